@@ -12,7 +12,7 @@ from time import monotonic
 from typing import Any
 
 from strideproof.models.ir.errors import InputError
-from strideproof.verify.campaign import bundle, relay
+from strideproof.verify.campaign import bundle, dask_worker
 from strideproof.verify.campaign.bench import Lost, Task
 from strideproof.verify.campaign.executors import Done
 
@@ -67,7 +67,7 @@ class Cluster:
                 ) from None
             stack.enter_context(self._client)
             # A task's result, unlike scattered data, is made again if its workers die.
-            self._bundle = self._client.submit(relay.hold, shipped, pure=False)
+            self._bundle = self._client.submit(dask_worker.hold, shipped, pure=False)
             self._close = stack.pop_all().close
 
     @property
@@ -81,8 +81,10 @@ class Cluster:
 
     def submit(self, task: Task) -> None:
         self._check_connection()
-        sealed = relay.seal(task)
-        future = self._client.submit(relay.relay, self._campaign, self._bundle, sealed, pure=False)
+        sealed = dask_worker.seal(task)
+        future = self._client.submit(
+            dask_worker.relay, self._campaign, self._bundle, sealed, pure=False
+        )
         self._running[future] = task
         future.add_done_callback(self._ended.put)
 
@@ -99,7 +101,7 @@ class Cluster:
         with suppress(Exception):  # idle workers also end by themselves
             if self._client.status == "running":
                 self._client.cancel(list(self._running))
-                self._client.run(relay.release, self._campaign, on_error="ignore")
+                self._client.run(dask_worker.release, self._campaign, on_error="ignore")
         self._close()
 
     def _check_connection(self) -> None:
@@ -109,7 +111,7 @@ class Cluster:
 
 def _result(future: Any) -> Any:
     try:
-        return relay.unseal(future.result(timeout=_CONNECT_S))
+        return dask_worker.unseal(future.result(timeout=_CONNECT_S))
     except Exception as error:
         return Lost(f"Dask lost a task ({type(error).__name__}: {str(error)[:100]})")
     finally:

@@ -14,7 +14,7 @@ from strideproof.models.ir.outcome import Finding
 from strideproof.models.ir.tensor import Tensor
 from strideproof.verify.native.arrays import HUGE_ELEMS, sparse, storage_of
 from strideproof.verify.native.trace import TRACE, Stores, Trace
-from strideproof.verify.targets.current import CALL, Call
+from strideproof.verify.targets.call_context import CALL, Call
 
 Coordinates = Sequence[Array]
 _CHUNK_ELEMS = 1 << 18

@@ -18,7 +18,7 @@ from strideproof.verify.native.report import Reporter
 from strideproof.verify.native.sources import PathLike
 from strideproof.verify.native.tiling import HostTiling
 from strideproof.verify.native.trace import TRACE
-from strideproof.verify.targets.current import CALL
+from strideproof.verify.targets.call_context import CALL
 
 Collisions = Literal["auto", "none", "rivals", "any"]
 IGNORABLE = ("race", "uninitialized", "unwritten")

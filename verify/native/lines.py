@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from strideproof.verify.native.toolchain import PACKAGE
-from strideproof.verify.targets.current import off_the_clock
+from strideproof.verify.targets.call_context import off_the_clock
 
 _NOT_THE_USERS = (f"{PACKAGE}/include/", "/usr/include/", "/usr/lib/gcc/")
 

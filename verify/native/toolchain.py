@@ -19,7 +19,7 @@ from pathlib import Path
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.textfile import write_atomic
 from strideproof.verify.native import diagnostics
-from strideproof.verify.targets.current import off_the_clock
+from strideproof.verify.targets.call_context import off_the_clock
 
 PACKAGE = Path(__file__).resolve().parent
 OLDEST_GCC = 11

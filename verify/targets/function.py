@@ -21,7 +21,7 @@ from strideproof.models.ir.dtypes import Array
 from strideproof.models.ir.errors import InputError, suggest
 from strideproof.models.ir.ops import INDEXED_OPS, OPS
 from strideproof.models.ir.outcome import Declined, Finding
-from strideproof.verify.targets.current import CALL, Call
+from strideproof.verify.targets.call_context import CALL, Call
 from strideproof.verify.targets.runner import Backend
 
 Function = Callable[..., Any]

@@ -13,8 +13,8 @@ from strideproof.models.ir.errors import InputError, suggest
 from strideproof.models.ir.outcome import Declined
 from strideproof.models.ir.shapes import Type
 from strideproof.models.ir.tensor import Tensor
-from strideproof.verify.targets import blame
-from strideproof.verify.targets.current import off_the_clock
+from strideproof.verify.targets import crash_site
+from strideproof.verify.targets.call_context import off_the_clock
 from strideproof.verify.targets.runner import Backend
 
 PROVIDERS = {
@@ -120,7 +120,7 @@ class _Sessions:
                 raise
             if refusal := _NO_KERNEL.search(str(error)):
                 raise Declined(refusal[0][:120]) from None
-            raise blame.raised_by_library(error) from None
+            raise crash_site.raised_by_library(error) from None
         if any(map(_overflows, watched, results[len(program.outputs) :])):
             raise Declined("an integer reduction overflows, which ONNX leaves unspecified")
         return {

@@ -16,8 +16,8 @@ from strideproof.models.ir.dtypes import DTYPES, NAMES, Array, bits
 from strideproof.models.ir.dynamic import Dynamic
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.outcome import Declined, Finding
-from strideproof.verify.targets import blame, torch_source
-from strideproof.verify.targets.current import off_the_clock
+from strideproof.verify.targets import crash_site, torch_source
+from strideproof.verify.targets.call_context import off_the_clock
 from strideproof.verify.targets.runner import Backend
 
 KEPT_COMPILES = 64
@@ -52,7 +52,7 @@ def load(device: str, compiled: bool) -> Backend:
         torch.zeros(1, device=device).cpu()
     except Exception as error:
         raise InputError(
-            f"device {device!r} is not usable ({blame.first_line(error)[:150]}); "
+            f"device {device!r} is not usable ({crash_site.first_line(error)[:150]}); "
             "install its build of PyTorch, or use --device cpu"
         ) from None
     torch.set_grad_enabled(False)
@@ -120,10 +120,10 @@ def _unless_unsupported(function: Callable[..., Any], *args: Any) -> Any:
     try:
         return function(*args)
     except Exception as error:
-        text = blame.first_line(error)
+        text = crash_site.first_line(error)
         if isinstance(error, NotImplementedError) or _NO_KERNEL.search(text):
             raise Declined(text[:120]) from None
-        raise blame.raised_by_library(error) from None
+        raise crash_site.raised_by_library(error) from None
 
 
 def _eager(program: Program, views: list[Any]) -> Any:
@@ -164,7 +164,7 @@ class _Inductor:
             self._compiled[key] = failure = _compile_failure(error)
             raise failure from None
         except Exception as error:
-            raise blame.raised_by_library(error) from None
+            raise crash_site.raised_by_library(error) from None
 
     @staticmethod
     def _decline_as_eager_does(program: Program, views: list[Any]) -> None:
@@ -192,4 +192,4 @@ def _compile_failure(error: BaseException) -> Finding:
     if type(error).__name__ == "InvalidCxxCompiler":
         raise InputError("Inductor found no C++ compiler; install g++, or name one in CXX")
     complaint = re.search(r"error: (.*)", getattr(error, "output", None) or "")
-    return blame.raised_by_library(error, complaint[1] if complaint else None)
+    return crash_site.raised_by_library(error, complaint[1] if complaint else None)

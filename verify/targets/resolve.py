@@ -11,9 +11,9 @@ from strideproof.models.ir.case import MODELS
 from strideproof.models.ir.errors import InputError, suggest
 from strideproof.models.ir.ops import OPS
 from strideproof.verify.targets import function
+from strideproof.verify.targets.isolated import Describe, IsolatedTarget
 from strideproof.verify.targets.protocol import DEFAULT_TIMEOUT_S, Target, TargetSpec
 from strideproof.verify.targets.runner import Loader
-from strideproof.verify.targets.worker import Describe, Worker
 
 EXEC_PREFIX = "exec:"
 # Each framework, the modules that it needs, and the extra that installs them.
@@ -45,7 +45,7 @@ def callable_spec(
 def open_target(spec: TargetSpec, *, searching: bool = False) -> Target:
     """Start a target, or raise `InputError`. The caller closes it.
 
-    A campaign passes `searching`, which halves the cost of a batch: see `Worker`.
+    A campaign passes `searching`, which halves the cost of a batch: see `IsolatedTarget`.
     """
     if spec.text in MODELS:
         from strideproof.verify.targets.builtin import ModelTarget
@@ -57,7 +57,7 @@ def open_target(spec: TargetSpec, *, searching: bool = False) -> Target:
         raise InputError(f"unknown op {spec.op!r}; {suggest(spec.op, OPS)}")
     load, describe = _backend(spec)
     start = partial(
-        Worker, spec.text, load, describe, timeout_s=spec.timeout_s, searching=searching
+        IsolatedTarget, spec.text, load, describe, timeout_s=spec.timeout_s, searching=searching
     )
     try:
         return start()
@@ -74,11 +74,11 @@ def _backend(spec: TargetSpec) -> tuple[Loader, Describe]:
     if text in FRAMEWORKS:
         return _framework(spec)
     if text.startswith(EXEC_PREFIX):
-        from strideproof.verify.targets import process
+        from strideproof.verify.targets import exec_target
 
         return partial(
-            process.load, text.removeprefix(EXEC_PREFIX), spec.timeout_s
-        ), process.describe
+            exec_target.load, text.removeprefix(EXEC_PREFIX), spec.timeout_s
+        ), exec_target.describe
     where, _, name = text.rpartition(":")
     if where and name:
         return partial(function.load, text, spec.op), partial(function.describe, spec.op)

@@ -13,10 +13,10 @@ import numpy as np
 from strideproof.models.ir.dtypes import DTYPES, Array
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.outcome import KINDS, Declined, Finding
-from strideproof.verify.targets import blame
-from strideproof.verify.targets.current import GUARD, SERVING
+from strideproof.verify.targets import crash_site
+from strideproof.verify.targets.call_context import GUARD, SERVING
 from strideproof.verify.targets.guards import Arenas
-from strideproof.verify.targets.mailbox import DONE, Job, Mailbox, Note, Slot
+from strideproof.verify.targets.shared_batch import DONE, Job, Note, SharedBatch, Slot
 
 # A backend maps a job's program and its inputs to its outputs by name. A loader makes one.
 Backend = Callable[[Any, dict[str, Array]], Mapping[str, object]]
@@ -26,13 +26,13 @@ Loader = Callable[[], Backend]
 FORK_SAFE_MODULES = ("torch", "torch._dynamo", "onnx", "strideproof.native")
 
 
-def serve(load: Loader, work: Connection, mailbox: Mailbox, dump_fd: int) -> None:
+def serve(load: Loader, work: Connection, mailbox: SharedBatch, dump_fd: int) -> None:
     faulthandler.enable(dump_fd)
     try:
         backend = load()
     except BaseException as error:
         text = str(error) if isinstance(error, InputError) else None
-        work.send(("refused", text, blame.raised(error).message))
+        work.send(("refused", text, crash_site.raised(error).message))
         return
     work.send(("ready", [name for name in FORK_SAFE_MODULES if name in sys.modules]))
     SERVING.append(mailbox)
@@ -65,13 +65,13 @@ def _run_job(backend: Backend, job: Job, memory: memoryview, arenas: Arenas) -> 
             target = np.ndarray(slot.shape, DTYPES[slot.dtype], memory, slot.start_bytes)
             target[...] = _checked(outputs, slot)
     except Finding as finding:
-        note = finding if finding.kind in KINDS else blame.raised(finding)
+        note = finding if finding.kind in KINDS else crash_site.raised(finding)
     except (Declined, InputError) as error:
         note = error
     except NotImplementedError as error:
-        note = Declined(blame.first_line(error) or "NotImplementedError")
+        note = Declined(crash_site.first_line(error) or "NotImplementedError")
     except BaseException as error:
-        note = blame.raised(error)
+        note = crash_site.raised(error)
     damage = None
     for one in placed:
         damage = damage or one.damage()

@@ -14,14 +14,15 @@ from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
 from strideproof.models.ir.errors import InputError
-from strideproof.verify.targets import blame, keeper
-from strideproof.verify.targets.mailbox import Mailbox, nameless_file
+from strideproof.verify.process import fork_server
+from strideproof.verify.targets import crash_site
 from strideproof.verify.targets.runner import Loader
+from strideproof.verify.targets.shared_batch import SharedBatch, nameless_file
 
 LOAD_TIMEOUT_S = 300.0  # importing a target may build a kernel
 _BOOT = (
     "import json, sys; sys.path[:] = json.loads(sys.argv.pop());"
-    f"from {keeper.__name__} import main; main(*map(int, sys.argv[1:]))"
+    f"from {fork_server.__name__} import main; main(*map(int, sys.argv[1:]))"
 )
 
 
@@ -35,7 +36,7 @@ class Supervisor:
     def __init__(self, name: str, load: Loader, inherit: bool) -> None:
         self._inherit = inherit
         self.name = name
-        self.mailbox = Mailbox(nameless_file())
+        self.mailbox = SharedBatch(nameless_file())
         self.alive = False
         self._load = load
         self._dump_fd = nameless_file()
@@ -62,7 +63,7 @@ class Supervisor:
         if reply is None:
             problem = f"loading took over {LOAD_TIMEOUT_S:.0f} s"
         elif reply[0] == "died":
-            problem = f"loading ended in {blame.ending(reply[1])}{self.dumped_place()}"
+            problem = f"loading ended in {crash_site.ending(reply[1])}{self.dumped_place()}"
         elif reply[1] is not None:
             raise InputError(f"target {self.name}: {reply[1]}")
         else:
@@ -97,7 +98,7 @@ class Supervisor:
             self.stop()
 
     def dumped_place(self) -> str:
-        return blame.dumped_place(os.pread(self._dump_fd, 1 << 16, 0).decode(errors="replace"))
+        return crash_site.dumped_place(os.pread(self._dump_fd, 1 << 16, 0).decode(errors="replace"))
 
     def stop(self) -> None:
         """End the keeper and the runner. `start` brings them back."""
@@ -158,7 +159,9 @@ class Supervisor:
                 sys.stdout = sys.stderr = os.fdopen(2, "w", buffering=1, closefd=False)
                 if "torch" in sys.modules:  # OpenMP's threads did not come along
                     sys.modules["torch"].set_num_threads(1)
-                keeper.keep(self._load, supervisor, control, work, self.mailbox.fd, self._dump_fd)
+                fork_server.keep(
+                    self._load, supervisor, control, work, self.mailbox.fd, self._dump_fd
+                )
             finally:
                 os._exit(1)
 

@@ -58,7 +58,7 @@ def nameless_file() -> int:
         return os.dup(file.fileno())
 
 
-class Mailbox:
+class SharedBatch:
     def __init__(self, fd: int) -> None:
         self.fd = fd
         self.memory = memoryview(b"")

@@ -15,8 +15,8 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import NoReturn
 
-from strideproof.verify.targets.mailbox import Mailbox
 from strideproof.verify.targets.runner import Loader, serve
+from strideproof.verify.targets.shared_batch import SharedBatch
 
 _PR_SET_PDEATHSIG = 1
 _ORPHAN_CHECK_S = 0.5  # a fork of the supervisor may hold its socket open after it has gone
@@ -97,7 +97,7 @@ def _become_runner(load: Loader, work: Connection, mailbox_fd: int, dump_fd: int
             signal.signal(number, signal.SIG_DFL)
         if sys.platform == "linux":  # in case the keeper itself is killed
             ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-        serve(load, work, Mailbox(mailbox_fd), dump_fd)
+        serve(load, work, SharedBatch(mailbox_fd), dump_fd)
     except (EOFError, ConnectionError):
         pass
     except BaseException:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from strideproof.models.ir.case import Node
 from strideproof.models.ir.dtypes import Array
 from strideproof.verify.targets.guards import Side
-from strideproof.verify.targets.mailbox import Mailbox
+from strideproof.verify.targets.shared_batch import SharedBatch
 
 COMPILE_TIMEOUT_S = 600.0
 
@@ -22,7 +22,7 @@ class Call(NamedTuple):
 
 CALL: ContextVar[Call | None] = ContextVar("call", default=None)
 GUARD: ContextVar[Side] = ContextVar("guard", default="end")
-SERVING: list[Mailbox] = []  # the runner's mailbox, in a runner
+SERVING: list[SharedBatch] = []  # the runner's mailbox, in a runner
 
 
 @contextmanager

@@ -12,9 +12,10 @@ from strideproof.models.ir.dtypes import DTYPES, itemsize
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.ops import arg_role
 from strideproof.models.ir.outcome import Declined, Finding, Run
-from strideproof.verify.targets import blame
+from strideproof.verify.targets import crash_site
 from strideproof.verify.targets.guards import Layout, Side
-from strideproof.verify.targets.mailbox import (
+from strideproof.verify.targets.runner import Loader
+from strideproof.verify.targets.shared_batch import (
     DONE,
     HEADER_BYTES,
     NOTE_BYTES,
@@ -23,7 +24,6 @@ from strideproof.verify.targets.mailbox import (
     Job,
     Slot,
 )
-from strideproof.verify.targets.runner import Loader
 from strideproof.verify.targets.supervisor import Supervisor
 
 # Gives the case whose inputs are sent, and the backend's program for it; or raises Declined.
@@ -76,7 +76,7 @@ class _Batch:
         return range(len(self.jobs) - len(sides), len(self.jobs))
 
 
-class Worker:
+class IsolatedTarget:
     """`describe` runs in this process, and `load` in the runner.
 
     Every case runs with its inputs against a guard page at their end, then at their start. With
@@ -199,7 +199,7 @@ class Worker:
             self._busy = False
             return None
         at = supervisor.mailbox.progress()[0]
-        ending = blame.ending(reply[1])
+        ending = crash_site.ending(reply[1])
         site = ending + supervisor.dumped_place()
         hint = f"; {_GUARD_HINTS[batch.jobs[at].side]}" if ending in ("SIGSEGV", "SIGBUS") else ""
         return at, Finding("crash", f"the process ended with {site}{hint}", site)

@@ -19,8 +19,8 @@ from strideproof.models.ir.dtypes import DTYPES, Array, itemsize
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.outcome import KINDS, Declined, Finding
 from strideproof.models.ir.shapes import Type
-from strideproof.verify.targets import blame
-from strideproof.verify.targets.current import GUARD, off_the_clock
+from strideproof.verify.targets import crash_site
+from strideproof.verify.targets.call_context import GUARD, off_the_clock
 from strideproof.verify.targets.runner import Backend
 
 GREETING = b"strideproof 1"
@@ -119,7 +119,7 @@ class _Program:
         for pipe in (self._requests, self._replies):
             with suppress(OSError):
                 pipe.close()
-        return blame.ending(self._process.wait())
+        return crash_site.ending(self._process.wait())
 
     def __call__(self, program: Program, inputs: dict[str, Array]) -> dict[str, Array]:
         if self._process.returncode is not None:

@@ -20,7 +20,7 @@ from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.outcome import Finding
 from strideproof.models.ir.tensor import Tensor
 from strideproof.verify.check import judge
-from strideproof.verify.targets.current import off_the_clock
+from strideproof.verify.targets.call_context import off_the_clock
 from strideproof.verify.targets.resolve import callable_spec, open_target
 from support.cases import index, single, tensor, view
 
@@ -117,14 +117,14 @@ def impatient():
 @pytest.mark.parametrize(
     ("fault", "kind", "site", "words"),
     [
-        ("past_end", "crash", "SIGSEGV at test_worker.py", "past the end"),
-        ("before_start", "crash", "SIGSEGV at test_worker.py", "before the start"),
+        ("past_end", "crash", "SIGSEGV at test_isolated.py", "past the end"),
+        ("before_start", "crash", "SIGSEGV at test_isolated.py", "before the start"),
         ("write_before", "out_of_bounds", "write beside x", "position -2 of a0"),
         ("change_input", "input_modified", "index", "a1 at storage position 1"),
-        ("in_thread", "crash", "SIGSEGV at test_worker.py", "in take"),
-        ("abort", "crash", "SIGABRT at test_worker.py", "in take"),
+        ("in_thread", "crash", "SIGSEGV at test_isolated.py", "in take"),
+        ("abort", "crash", "SIGABRT at test_isolated.py", "in take"),
         ("exit", "crash", "exit status 3", "exit status 3"),
-        ("raise", "crash", "IndexError at test_worker.py", "out of bounds"),
+        ("raise", "crash", "IndexError at test_isolated.py", "out of bounds"),
         ("sys_exit", "crash", "SystemExit", "SystemExit"),
         ("finding", "race", "k.cpp:7", "threads 1 and 2"),
         ("long_finding", "unwritten", "y", "\U0001f4a5..."),
@@ -173,7 +173,7 @@ def test_a_stall_is_a_hang_and_a_compile_has_its_own_limit(impatient):
         impatient, case("stall"), case("slow_compile"), case("stalled_compile")
     )
     assert (stall.kind, stall.site, slow.status) == ("hang", "timeout", "pass")
-    assert "test_worker.py" in stall.message
+    assert "test_isolated.py" in stall.message
     assert (stalled.kind, stalled.site) == ("hang", "compile")
 
 
