@@ -26,14 +26,15 @@ from types import SimpleNamespace
 import psutil
 
 from strideproof.verify.campaign import folder, launch
-from strideproof.verify.campaign.bench import Bench, Job, Task
 from strideproof.verify.campaign.cluster import loopback_options
 from strideproof.verify.campaign.executors import Done, Executor
-from strideproof.verify.campaign.recipe import Recipe
-from strideproof.verify.campaign.schedule import SHARD_CASES, Span
+from strideproof.verify.campaign.plan.schedule import SHARD_CASES, Span
+from strideproof.verify.campaign.plan.shard_plan import ShardPlan
 from strideproof.verify.campaign.settings import Budget, Settings
-from strideproof.verify.campaign.shard import Open, Outcome, Shard
-from strideproof.verify.campaign.sieve import Causes
+from strideproof.verify.campaign.work.open_targets import Job, OpenTargets
+from strideproof.verify.campaign.work.shard import Open, Shard, ShardResult
+from strideproof.verify.campaign.work.tasks import Task
+from strideproof.verify.findings.screen import Causes
 
 BUGS = Path(__file__).parent / "bugs"
 FUNCTION = f"{BUGS / 'correct.py'}:gather_elements"
@@ -63,7 +64,7 @@ class Instant:
     So the coordinator is as busy as a large cluster would make it, and none of its time is idle.
     """
 
-    def __init__(self, inner: Executor, outcomes: list[Outcome]) -> None:
+    def __init__(self, inner: Executor, outcomes: list[ShardResult]) -> None:
         self._inner, self._outcomes = inner, cycle(outcomes)
         self.slice_s, self.close = inner.slice_s, inner.close
         self.marks_s: list[float] = []  # this process's CPU time at each result
@@ -91,7 +92,7 @@ def shards(count: float = 600) -> None:
     """The coordinator is one thread, so it is the limit at (a worker's cost / its own) workers."""
     from distributed import LocalCluster
 
-    def coordinator_s(job: Job, outcomes: list[Outcome], workers: launch.Workers) -> float:
+    def coordinator_s(job: Job, outcomes: list[ShardResult], workers: launch.Workers) -> float:
         instant = Instant(workers(job), outcomes)
         cases = int(count * mean(outcome.tally.cases for outcome in outcomes))
         with tempfile.TemporaryDirectory() as out:
@@ -115,19 +116,21 @@ def shards(count: float = 600) -> None:
             print(f"  coordinator ({where}): {cost_s * 1000:.1f} ms; limit {limit:.0f} workers")
 
 
-def real_shards(job: Job, count: int = 6) -> tuple[list[Outcome], float]:
+def real_shards(job: Job, count: int = 6) -> tuple[list[ShardResult], float]:
     """Whole shards, and the mean CPU time of one, the target's process included."""
 
     def used_s() -> float:
         ours = psutil.Process()
         return sum(sum(one.cpu_times()[:2]) for one in [ours, *ours.children(recursive=True)])
 
-    with closing(Bench(job)) as bench:
-        Open().run(bench)
+    with closing(OpenTargets(job)) as targets:
+        Open().run(targets)
         began_s = used_s()
         spans = [Span(at * SHARD_CASES, (at + 1) * SHARD_CASES) for at in range(8, 8 + count)]
-        tasks = [Shard(one, Recipe(one.shard, {}), inf, Causes({}), frozenset()) for one in spans]
-        return [task.run(bench) for task in tasks], (used_s() - began_s) / count
+        tasks = [
+            Shard(one, ShardPlan(one.shard, {}), inf, Causes({}), frozenset()) for one in spans
+        ]
+        return [task.run(targets) for task in tasks], (used_s() - began_s) / count
 
 
 def memory(minutes: float = 30) -> None:

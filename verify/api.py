@@ -10,10 +10,10 @@ from warnings import warn
 from strideproof.models.ir.errors import InputError
 from strideproof.verify import config
 from strideproof.verify.campaign import launch, request, summary
-from strideproof.verify.campaign.bench import Job
 from strideproof.verify.campaign.executors import Inline
-from strideproof.verify.campaign.findings import Failure
 from strideproof.verify.campaign.settings import Budget, parse_duration
+from strideproof.verify.campaign.work.open_targets import Job
+from strideproof.verify.findings.saved import Failure
 from strideproof.verify.targets.protocol import DEFAULT_TIMEOUT_S, TargetSpec
 from strideproof.verify.targets.resolve import callable_spec
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import pytest
 
 if TYPE_CHECKING:
-    from strideproof.verify.campaign.suite import Suite
+    from strideproof.verify.campaign.pytest_tasks import PytestTasks
 
 _OPTIONS = {
     "corpus": "a folder of case files: one test per case and target",
@@ -54,9 +54,9 @@ class _Plugin:
             config.args.append(str(self._corpus))
 
     @cached_property
-    def suite(self) -> "Suite":
+    def suite(self) -> "PytestTasks":
         from strideproof.models.ir.errors import InputError
-        from strideproof.verify.campaign.suite import Suite
+        from strideproof.verify.campaign.pytest_tasks import PytestTasks
 
         chosen = self._chosen
         given = {
@@ -67,7 +67,7 @@ class _Plugin:
             "corpus": self._corpus and str(self._corpus),
         }
         try:
-            return Suite(given)
+            return PytestTasks(given)
         except InputError as error:
             raise pytest.UsageError(f"strideproof: {error}") from None
 
@@ -100,7 +100,7 @@ def _number(chosen: dict[str, Any], name: str) -> int:
 
 
 class _CaseFile(pytest.File):
-    def __init__(self, *, suite: "Suite", **rest: Any) -> None:
+    def __init__(self, *, suite: "PytestTasks", **rest: Any) -> None:
         super().__init__(**rest)
         self._suite = suite
 
@@ -110,7 +110,7 @@ class _CaseFile(pytest.File):
 
 
 class _Item(pytest.Item):
-    def __init__(self, *, suite: "Suite", **rest: Any) -> None:
+    def __init__(self, *, suite: "PytestTasks", **rest: Any) -> None:
         super().__init__(**rest)
         self.suite = suite
         self.add_marker("strideproof")

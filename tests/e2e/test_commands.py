@@ -11,7 +11,7 @@ import pytest
 
 from strideproof.models.ir.case import Record
 from strideproof.models.ir.casefile import read_case, write_case
-from strideproof.verify import store
+from strideproof.verify.findings import corpus
 from strideproof.verify.replay import shipped_corpus
 from support.cases import index, single, tensor
 from support.cli import cli
@@ -87,25 +87,25 @@ def test_a_known_mark_covers_only_its_own_target(saved, target, status):
 
 
 def test_the_small_seeds_pass_on_the_templates_that_they_list(tmp_path):
-    small = [path for path, case in store.cases(SEEDS) if case.elements < 10**6]
-    assert (len(small), len(store.paths(SEEDS))) == (15, 19)
+    small = [path for path, case in corpus.cases(SEEDS) if case.elements < 10**6]
+    assert (len(small), len(corpus.paths(SEEDS))) == (15, 19)
     for path in small:
         shutil.copy(path, tmp_path)
     ran = cli("replay", tmp_path, "--json")
     passed = {(r["case"], r["target"]) for r in ran.json["results"] if r["status"] == "pass"}
     assert ran.status == 0
-    assert {(str(p), t) for p, case in store.cases(tmp_path) for t in case.templates} <= passed
+    assert {(str(p), t) for p, case in corpus.cases(tmp_path) for t in case.templates} <= passed
 
 
 def test_minimize_shrinks_the_padded_rows_graph_and_saves_it_once(tmp_path):
-    out, corpus = tmp_path / "small.json", tmp_path / "corpus"
+    out, corpus_dir = tmp_path / "small.json", tmp_path / "corpus"
     for _ in range(2):
         assert (
-            cli("minimize", PADDED_ROWS, "--fault", "F1", "--out", out, "--save", corpus).status
+            cli("minimize", PADDED_ROWS, "--fault", "F1", "--out", out, "--save", corpus_dir).status
             == 0
         )
     assert max(np.prod(one.shape) for one in read_case(out).types.values()) <= 16
-    assert len(store.paths(corpus)) == 1
+    assert len(corpus.paths(corpus_dir)) == 1
     before, after = (
         cli("check", p, "--target", "simd", "--fault", "F1", "--json") for p in (PADDED_ROWS, out)
     )

@@ -14,7 +14,7 @@ import pytest
 
 from strideproof.models.ir.casefile import loads
 from strideproof.models.ir.json_schema import json_schema
-from strideproof.verify import store
+from strideproof.verify.findings import corpus
 from strideproof.verify.replay import shipped_corpus
 from support.extras import need_program
 
@@ -68,7 +68,7 @@ def test_generated_pages_are_fresh():
 
 def test_the_schema_takes_the_corpus_and_refuses_a_typo():
     validator = jsonschema.Draft202012Validator(json_schema())
-    for path in store.paths(shipped_corpus()):
+    for path in corpus.paths(shipped_corpus()):
         document = json.loads(path.read_text())
         validator.validate(document)
     document["nodes"][0]["axsi"] = 0

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from strideproof.models.ir.errors import InputError
-from strideproof.verify.campaign.bench import Bench, Job
+from strideproof.verify.campaign.work.open_targets import Job, OpenTargets
 from strideproof.verify.targets.protocol import TargetSpec
 from strideproof.verify.targets.resolve import EXEC_PREFIX
 
@@ -43,7 +43,7 @@ class Bundle:
         return cls(job, os.getcwd(), files)
 
     @contextmanager
-    def unpacked(self) -> Iterator[Bench]:
+    def unpacked(self) -> Iterator[OpenTargets]:
         """Changes the process's working folder, so that relative paths mean what they did."""
         with tempfile.TemporaryDirectory(prefix="strideproof-") as root:
             for name, (content, mode) in self.files.items():
@@ -55,8 +55,8 @@ class Bundle:
             os.chdir(root + self.cwd)
             sys.path.insert(0, root + self.cwd)
             specs = tuple(self._moved(spec, root) for spec in self.job.specs)
-            with closing(Bench(Job(self.job.settings, specs))) as bench:
-                yield bench
+            with closing(OpenTargets(Job(self.job.settings, specs))) as targets:
+                yield targets
 
     def _moved(self, spec: TargetSpec, root: str) -> TargetSpec:
         where = spec.text.rpartition(":")[0]

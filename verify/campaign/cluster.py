@@ -13,8 +13,8 @@ from typing import Any
 
 from strideproof.models.ir.errors import InputError
 from strideproof.verify.campaign import bundle, dask_worker
-from strideproof.verify.campaign.bench import Lost, Task
 from strideproof.verify.campaign.executors import Done
+from strideproof.verify.campaign.work.tasks import Lost, Task
 
 LOCAL = "local"
 LOOPBACK = "127.0.0.1"

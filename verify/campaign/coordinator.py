@@ -9,19 +9,19 @@ from typing import Any, Protocol
 
 from strideproof.models.ir.casefile import read_case
 from strideproof.models.ir.errors import InputError
-from strideproof.verify import store
 from strideproof.verify.campaign import folder
-from strideproof.verify.campaign.bench import Lost, Task
-from strideproof.verify.campaign.distinct import Distinct
+from strideproof.verify.campaign.counts.distinct import Distinct
+from strideproof.verify.campaign.counts.tally import count_text
 from strideproof.verify.campaign.executors import Executor
-from strideproof.verify.campaign.findings import Finding
-from strideproof.verify.campaign.ledger import Ledger
-from strideproof.verify.campaign.recipe import Planner, read_parents
-from strideproof.verify.campaign.schedule import SHARD_CASES, Schedule
-from strideproof.verify.campaign.shard import Open, Outcome, Shard
+from strideproof.verify.campaign.plan.schedule import SHARD_CASES, Schedule
+from strideproof.verify.campaign.plan.shard_plan import Planner, read_parents
 from strideproof.verify.campaign.state import Ending, State, versions
-from strideproof.verify.campaign.tally import count_text
-from strideproof.verify.campaign.triage import Examine, Examined, Replay
+from strideproof.verify.campaign.work.shard import Open, Shard, ShardResult
+from strideproof.verify.campaign.work.tasks import Lost, Task
+from strideproof.verify.findings import corpus
+from strideproof.verify.findings.log import FindingLog
+from strideproof.verify.findings.saved import SavedFinding
+from strideproof.verify.findings.triage import Examine, Examined, Replay
 
 _TICK_S = 0.1
 _COMPILE_PATIENCE = 6  # minimizing gets so many times longer where each step is a compile
@@ -35,7 +35,7 @@ _TRIAGE_S, _TRIAGE_SHARE = 3.0, 0.3
 class Watcher(Protocol):
     def tick(self, state: State, findings: int) -> None: ...
 
-    def found(self, finding: Finding) -> None: ...
+    def found(self, finding: SavedFinding) -> None: ...
 
 
 class Coordinator:
@@ -52,7 +52,7 @@ class Coordinator:
         self._watcher, self._stop = watcher, stop
         self._schedule = Schedule(state.progress)
         self._planner = Planner(root, state)
-        self._ledger = Ledger(root, state, versions(state.settings.names), watcher.found)
+        self._log = FindingLog(root, state, versions(state.settings.names), watcher.found)
         self._distinct = Distinct()
         self._distinct.add(folder.read_hashes(root, state))
         self._new_hashes = b""
@@ -80,8 +80,8 @@ class Coordinator:
         self._save()
 
     def _replay(self) -> None:
-        corpus = self._state.settings.corpus
-        paths = store.paths(corpus) if corpus else []
+        corpus_dir = self._state.settings.corpus
+        paths = corpus.paths(corpus_dir) if corpus_dir else []
         self._drive(_supply(Replay(path, read_case(path)) for path in paths), lambda: False)
         if not self._stop.is_set():
             self._state.replayed = len(paths)
@@ -101,7 +101,7 @@ class Coordinator:
             self._advance_clock()
             for task, result in done:
                 self._absorb(task, result)
-            self._watcher.tick(self._state, self._ledger.failing)
+            self._watcher.tick(self._state, self._log.failing)
 
     def _advance_clock(self) -> None:
         before, self._clock = self._clock, time.monotonic()
@@ -115,7 +115,7 @@ class Coordinator:
         """Which budget has run out, if any."""
         state = self._state
         budget, tally = state.budget, state.tally
-        if self._ledger.full:
+        if self._log.full:
             return "findings"
         if budget.cases is not None:
             if tally.cases >= budget.cases:
@@ -132,7 +132,7 @@ class Coordinator:
         settings, time_s = self._state.settings, self._state.budget.time_s
         # The case in hand may be a hang, which is a finding only once its timeout has passed.
         grace_s = 2.0 if settings.fills else min(settings.timeout_s * 1.2 + 2, 30.0)
-        return self._ledger.full or (time_s is not None and self._state.seconds > time_s + grace_s)
+        return self._log.full or (time_s is not None and self._state.seconds > time_s + grace_s)
 
     def _next(self) -> Task | None:
         spent = self._spent()
@@ -140,13 +140,13 @@ class Coordinator:
 
     def _next_examination(self, spent: Ending | None) -> Examine | None:
         """One at a time for a signature, so that each knows the causes found before it."""
-        ledger, state = self._ledger, self._state
-        waiting = [one for one in ledger.findings.values() if not one.found.examined]
+        log, state = self._log, self._state
+        waiting = [one for one in log.findings.values() if not one.found.examined]
         if spent != "findings":
             allowed_s = _TRIAGE_S * (2 if spent else 1) + _TRIAGE_SHARE * state.seconds
-            for one in ledger.pending.values():
+            for one in log.pending.values():
                 # With only known findings for peers, the exit status hangs on this case.
-                decisive = spent and not any(p.fails_run for p in ledger.peers(one.signature))
+                decisive = spent and not any(p.fails_run for p in log.peers(one.signature))
                 if decisive or self._triage_s < allowed_s:
                     waiting.append(one)
         busy = {task.signature for task in self._out if isinstance(task, Examine)}
@@ -155,10 +155,8 @@ class Coordinator:
             return None
         seconds = min(120.0, max(10.0, (state.budget.time_s or 0) / 20))
         seconds *= _COMPILE_PATIENCE if state.settings.fills else 1
-        pending = finding.name in ledger.pending
-        return Examine(
-            finding.path, finding.case, finding.signature, pending, ledger.causes, seconds
-        )
+        pending = finding.name in log.pending
+        return Examine(finding.path, finding.case, finding.signature, pending, log.causes, seconds)
 
     def _next_shard(self) -> Shard | None:
         """No more is out than could be compared, so `--cases` ends at one fixed position."""
@@ -174,8 +172,8 @@ class Coordinator:
         if budget.time_s is not None:
             seconds = min(seconds, budget.time_s - state.seconds)
         exemplified = frozenset(tag for tag, at in state.exemplars.items() if at < span.start)
-        recipe = self._planner.recipe(span.shard)
-        return Shard(span, recipe, seconds, self._ledger.causes, exemplified)
+        plan = self._planner.plan(span.shard)
+        return Shard(span, plan, seconds, self._log.causes, exemplified)
 
     def _absorb(self, task: Task, result: Any) -> None:
         self._out.pop(next(at for at, out in enumerate(self._out) if out is task))
@@ -189,15 +187,15 @@ class Coordinator:
         if isinstance(task, Shard):
             self._count(task, result)
         elif isinstance(task, Examine):
-            self._ledger.settle(task.path.name, result)
+            self._log.settle(task.path.name, result)
         elif isinstance(task, Replay):
             for replayed in result:
-                self._ledger.note_replay(task.path, task.case, replayed)
+                self._log.note_replay(task.path, task.case, replayed)
 
-    def _count(self, task: Shard, outcome: Outcome) -> None:
+    def _count(self, task: Shard, outcome: ShardResult) -> None:
         """Files first: if a write fails, the shard is not counted, and runs again on resume."""
-        for suspect in outcome.suspects:
-            self._ledger.note(suspect)
+        for failure in outcome.new_failures:
+            self._log.note(failure)
         self._planner.keep_exemplars(outcome.firsts)
         self._state.tally.add(outcome.tally)
         self._new_hashes += self._distinct.add(bytes(outcome.hashes))
@@ -225,7 +223,7 @@ class Coordinator:
             self._executor.submit(task)
         elif isinstance(task, Examine):
             count_text(self._state.tally.problems, f"a case was not minimized: {lost.reason}")
-            self._ledger.settle(task.path.name, Examined())
+            self._log.settle(task.path.name, Examined())
         else:
             count_text(self._state.tally.problems, f"{key} was not replayed: {lost.reason}")
 

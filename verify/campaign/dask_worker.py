@@ -7,8 +7,8 @@ from collections import deque
 from multiprocessing.connection import Connection
 from typing import Any
 
-from strideproof.verify.campaign.bench import Lost, Task
 from strideproof.verify.campaign.bundle import Bundle
+from strideproof.verify.campaign.work.tasks import Lost, Task
 from strideproof.verify.campaign.worker import Worker, serve, stop
 
 _IDLE_S = 120.0  # nothing else ends a worker whose campaign was killed outright

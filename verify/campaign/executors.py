@@ -3,7 +3,8 @@
 from multiprocessing.connection import wait
 from typing import Any, Protocol
 
-from strideproof.verify.campaign.bench import Bench, Job, Task, perform
+from strideproof.verify.campaign.work.open_targets import Job, OpenTargets
+from strideproof.verify.campaign.work.tasks import Task, perform
 from strideproof.verify.campaign.worker import Worker, stop
 
 Done = tuple[Task, Any]  # a task, and what `perform` made of it or `Lost`
@@ -34,7 +35,7 @@ class Inline:
     slots = 1
 
     def __init__(self, job: Job) -> None:
-        self._bench = Bench(job)
+        self._bench = OpenTargets(job)
         self._tasks: list[Task] = []
 
     def submit(self, task: Task) -> None:

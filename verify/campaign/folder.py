@@ -21,10 +21,10 @@ import msgspec
 
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.textfile import read_bytes, read_text, write_atomic
-from strideproof.verify import store
-from strideproof.verify.campaign.coverage import Coverage
-from strideproof.verify.campaign.findings import STATUSES, Finding
+from strideproof.verify.campaign.plan.coverage import Coverage
 from strideproof.verify.campaign.state import FORMAT, State, now
+from strideproof.verify.findings import corpus
+from strideproof.verify.findings.saved import STATUSES, SavedFinding
 
 STATE = "campaign.json"
 HASHES = "distinct.bin"
@@ -46,18 +46,18 @@ class Campaign:
 
     folder: Path
     state: State
-    findings: tuple[Finding, ...]
+    findings: tuple[SavedFinding, ...]
     pending: int
 
     @property
     def coverage(self) -> Coverage:
         return Coverage.of(self.state.progress.reached(), self.state.universe)
 
-    def hits(self, finding: Finding) -> int:
+    def hits(self, finding: SavedFinding) -> int:
         """How many failing cases were put down to this finding, its own included."""
         return self.state.tally.hits.get(finding.name, 0) + (finding.status != "fixed")
 
-    def command(self, finding: Finding) -> str:
+    def command(self, finding: SavedFinding) -> str:
         return finding.check_command(self.state.settings)
 
 
@@ -70,11 +70,11 @@ def load(folder: str | Path) -> Campaign:
 
 
 def case_files(folder: Path) -> list[Path]:
-    return store.paths(folder) if folder.is_dir() else []
+    return corpus.paths(folder) if folder.is_dir() else []
 
 
-def read_findings(folder: Path) -> list[Finding]:
-    return [Finding.read(path) for path in case_files(folder)]
+def read_findings(folder: Path) -> list[SavedFinding]:
+    return [SavedFinding.read(path) for path in case_files(folder)]
 
 
 class _Version(msgspec.Struct):

@@ -11,20 +11,20 @@ from typing import Any
 from strideproof.models.ir.errors import InputError
 from strideproof.strategies.features import universe
 from strideproof.verify.campaign import folder, request
-from strideproof.verify.campaign.bench import Job
 from strideproof.verify.campaign.bundle import Bundle
 from strideproof.verify.campaign.coordinator import Coordinator, Watcher
 from strideproof.verify.campaign.executors import Executor, Pool
-from strideproof.verify.campaign.findings import Finding
 from strideproof.verify.campaign.settings import DEFAULT_BUDGET, Budget, Settings
 from strideproof.verify.campaign.state import State, now, versions
+from strideproof.verify.campaign.work.open_targets import Job
+from strideproof.verify.findings.saved import SavedFinding
 
 
 class Unwatched:
     def tick(self, state: State, findings: int) -> None:
         pass
 
-    def found(self, finding: Finding) -> None:
+    def found(self, finding: SavedFinding) -> None:
         pass
 
 

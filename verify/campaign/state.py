@@ -9,9 +9,9 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from strideproof.verify.campaign.schedule import Progress
+from strideproof.verify.campaign.counts.tally import Tally
+from strideproof.verify.campaign.plan.schedule import Progress
 from strideproof.verify.campaign.settings import Budget, Settings
-from strideproof.verify.campaign.tally import Tally
 
 FORMAT = 1
 # `running` also stands for a campaign that was killed outright.

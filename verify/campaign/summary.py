@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from strideproof.verify.campaign.findings import Finding
+from strideproof.verify.campaign.counts.tally import TargetTally
 from strideproof.verify.campaign.folder import Campaign
-from strideproof.verify.campaign.tally import TargetTally
+from strideproof.verify.findings.saved import SavedFinding
 
 
 def failed(campaign: Campaign, fail_flaky: bool = False) -> bool:
@@ -91,7 +91,7 @@ def document(campaign: Campaign) -> dict[str, Any]:
     }
 
 
-def _entry(campaign: Campaign, finding: Finding) -> dict[str, Any]:
+def _entry(campaign: Campaign, finding: SavedFinding) -> dict[str, Any]:
     record = finding.record
     return {
         "path": str(finding.path),

@@ -13,7 +13,8 @@ from contextlib import AbstractContextManager, closing, suppress
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, NoReturn
 
-from strideproof.verify.campaign.bench import Bench, Job, Lost, Task, perform
+from strideproof.verify.campaign.work.open_targets import Job, OpenTargets
+from strideproof.verify.campaign.work.tasks import Lost, Task, perform
 
 _GOODBYE_S = 1.0  # how long a worker gets to close its targets
 _PARENT_POLL_S = 0.1
@@ -40,7 +41,7 @@ class Worker:
             os.setpgid(0, 0)
             for connection in (ours, *(sibling.connection for sibling in siblings)):
                 connection.close()
-            serve(theirs, parent, lambda: closing(Bench(job)))
+            serve(theirs, parent, lambda: closing(OpenTargets(job)))
         with suppress(OSError):  # both sides set the group, so neither has to wait for the other
             os.setpgid(pid, pid)
         theirs.close()
@@ -108,7 +109,7 @@ def _describe(status: int) -> str:
 def serve(
     connection: Connection,
     parent: int,
-    open_bench: Callable[[], AbstractContextManager[Bench]],
+    open_bench: Callable[[], AbstractContextManager[OpenTargets]],
     idle_s: float | None = None,
 ) -> NoReturn:
     """The worker's whole life. It ends with its parent, or after `idle_s` without a task."""

@@ -63,12 +63,12 @@ def replay(
 
 
 def _within(folder: str) -> list[str]:
-    from strideproof.verify import store
+    from strideproof.verify.findings import corpus
 
     is_campaign = Path(folder, "campaign.json").is_file()
     if is_campaign and not Path(folder, "findings").is_dir():
         raise InputError(f"{folder}: this campaign has no findings to run")
-    paths = store.paths(Path(folder, "findings") if is_campaign else folder)
+    paths = corpus.paths(Path(folder, "findings") if is_campaign else folder)
     if not paths:
         raise InputError(f"{folder}: holds no case files; give a folder with *.json cases")
     return [str(path) for path in paths]

@@ -15,7 +15,7 @@ Corpus = Annotated[Path, Argument(metavar="CORPUS", help="A folder of case files
 
 @app.command()
 def add(
-    corpus: Corpus,
+    corpus_dir: Corpus,
     sources: Annotated[
         list[Path], Argument(metavar="CASE...", help="Case files, or a campaign's folder.")
     ],
@@ -25,18 +25,18 @@ def add(
     json: options.Json = False,
 ) -> None:
     """Add cases under readable names. One that is there already is not added again."""
-    from strideproof.verify import store
-    from strideproof.verify.campaign.curate import incoming
+    from strideproof.verify.findings import corpus
+    from strideproof.verify.findings.prune import incoming
 
     if known is not None and not known.strip():
         raise InputError("--known: is empty; give a reason or a ticket")
-    if not corpus.exists():
-        corpus.mkdir(parents=True)
+    if not corpus_dir.exists():
+        corpus_dir.mkdir(parents=True)
     added = []
     for case in [case for source in sources for case in incoming(source)]:
-        case = store.marked(case, known) if known else case
-        held = store.find(corpus, case)
-        added.append({"path": str(store.add(corpus, case)), "new": held is None})
+        case = corpus.marked(case, known) if known else case
+        held = corpus.find(corpus_dir, case)
+        added.append({"path": str(corpus.add(corpus_dir, case)), "new": held is None})
     if json:
         emit_json({"cases": added})
         return
@@ -47,27 +47,27 @@ def add(
 
 
 @app.command("list")
-def list_(corpus: Corpus, json: options.Json = False) -> None:
+def list_(corpus_dir: Corpus, json: options.Json = False) -> None:
     """List the cases, with how each fails and whether that is accepted."""
     from strideproof.models.ir.case import Record
-    from strideproof.verify import store
+    from strideproof.verify.findings import corpus
 
     rows = []
-    for path, case in store.cases(corpus, runnable=False):
+    for path, case in corpus.cases(corpus_dir, runnable=False):
         record = case.finding or Record()
-        row = {"path": str(path), "op": store.main_op(case), "elements": case.elements}
+        row = {"path": str(path), "op": corpus.main_op(case), "elements": case.elements}
         rows.append(row | {"target": record.target, "kind": record.kind, "known": record.known})
     if json:
         emit_json({"cases": rows})
     elif rows:
         table(list(rows[0]), [["" if v is None else v for v in row.values()] for row in rows])
     else:
-        say(f"{corpus} holds no case.")
+        say(f"{corpus_dir} holds no case.")
 
 
 @app.command()
 def prune(
-    corpus: Corpus,
+    corpus_dir: Corpus,
     target: options.Targets = None,
     op: options.Op = None,
     fault: options.Faults = None,
@@ -76,11 +76,12 @@ def prune(
 ) -> None:
     """Remove duplicates. With --target, also unmark fixed cases and keep one repro per bug."""
     from strideproof.verify import config
-    from strideproof.verify.campaign import curate, request
+    from strideproof.verify.campaign import request
+    from strideproof.verify.findings.prune import prune as planned
 
     given = {"targets": target, "op": op, "faults": fault}
     settings = request.settings(given, config.load(op=op)) if target or fault else None
-    changes = curate.prune(corpus, settings)
+    changes = planned(corpus_dir, settings)
     done = []
     for change in changes:
         if not dry_run:

@@ -73,8 +73,8 @@ def fuzz(
     """Search for bugs, and save one minimized repro for each."""
     from strideproof.verify import report
     from strideproof.verify.campaign import launch, request, summary
-    from strideproof.verify.campaign.bench import Job
     from strideproof.verify.campaign.settings import Budget, parse_duration
+    from strideproof.verify.campaign.work.open_targets import Job
     from strideproof.verify.cli import fuzz_output
 
     time_s = None if time is None else parse_duration(time)

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from strideproof.verify.campaign import summary
-from strideproof.verify.campaign.findings import Finding
 from strideproof.verify.campaign.folder import Campaign
 from strideproof.verify.campaign.settings import Settings
 from strideproof.verify.campaign.state import State
 from strideproof.verify.cli.output import say, table, warn
+from strideproof.verify.findings.saved import SavedFinding
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -47,7 +47,7 @@ class Watcher:
         done = max((used / total for used, total in shares if total), default=0)
         self._bar.update(self._bar.task_ids[0], completed=done, description=line, refresh=True)
 
-    def found(self, finding: Finding) -> None:
+    def found(self, finding: SavedFinding) -> None:
         if self._quiet:
             return
         if self._bar:
@@ -120,7 +120,7 @@ def conclude(campaign: Campaign) -> None:
     )
 
 
-def _describe(campaign: Campaign, finding: Finding) -> None:
+def _describe(campaign: Campaign, finding: SavedFinding) -> None:
     say(_headline(finding), _COLORS[finding.status])
     case, found = finding.case, finding.found
     inputs = ", ".join(f"{n}: {t.dtype}{list(t.shape)}" for n, t in case.inputs.items())
@@ -141,7 +141,7 @@ def _describe(campaign: Campaign, finding: Finding) -> None:
             say(f"  {_one_line(line)}")
 
 
-def _headline(finding: Finding) -> str:
+def _headline(finding: SavedFinding) -> str:
     target, kind, site = finding.signature
     where = f" ({_one_line(site)})" if site else ""
     return f"{finding.status}: {kind or 'failure'} in {target}{where}"

@@ -32,8 +32,8 @@ def minimize(
 ) -> None:
     """Shrink a failing case, keeping the same failure."""
     from strideproof.models.ir.casefile import dumps, to_document, write_case
-    from strideproof.verify import store
     from strideproof.verify.campaign.settings import parse_duration
+    from strideproof.verify.findings import corpus
     from strideproof.verify.minimize import Budget
     from strideproof.verify.replay import minimize_file
 
@@ -49,7 +49,7 @@ def minimize(
         write_case(small.case, out)
         paths.append(str(out))
     if save is not None:
-        paths.append(str(store.add(save, small.case)))
+        paths.append(str(corpus.add(save, small.case)))
     if json:
         failure = {"target": result.target, "kind": result.kind, "message": result.message}
         effort = {"runs": small.calls, "finished": small.finished}

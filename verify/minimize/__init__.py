@@ -1,4 +1,4 @@
-"""Shrinking a failing case, and telling one bug from another by what is left."""
+"""Shrinking a failing case."""
 
 from strideproof.verify.minimize.reducer import Budget, Minimized, minimize
 

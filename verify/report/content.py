@@ -10,10 +10,10 @@ import msgspec
 
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.textfile import read_text
-from strideproof.verify import store
 from strideproof.verify.campaign import summary
-from strideproof.verify.campaign.findings import STATUSES, Finding
 from strideproof.verify.campaign.folder import Campaign
+from strideproof.verify.findings import corpus
+from strideproof.verify.findings.saved import STATUSES, SavedFinding
 
 PROOFS = "proofs.json"
 _NOT_TEXT = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -106,8 +106,8 @@ class Report:
         return sorted(rows, key=lambda row: -row[2])
 
 
-def caption(finding: Finding) -> str:
-    return f"{finding.record.kind} in {finding.record.target}, {store.main_op(finding.case)}"
+def caption(finding: SavedFinding) -> str:
+    return f"{finding.record.kind} in {finding.record.target}, {corpus.main_op(finding.case)}"
 
 
 def plural(count: int, noun: str) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from strideproof.models.ir.case import Case, Node
 from strideproof.models.ir.dynamic import spell
 from strideproof.models.ir.tensor import Tensor
-from strideproof.verify.campaign.findings import Finding, Wrong
+from strideproof.verify.findings.saved import SavedFinding, Wrong
 
 MOST_CELLS = 192
 _MOST_NODES = 40
@@ -137,7 +137,7 @@ def difference(wrong: Wrong) -> Cells:
     return Cells(columns, cells, size - len(cells), start)
 
 
-def timeline(findings: Sequence[Finding], seconds: float, width: int, height: int) -> str:
+def timeline(findings: Sequence[SavedFinding], seconds: float, width: int, height: int) -> str:
     """The SVG path of the running count of findings over the search."""
     times = sorted(finding.found.seconds for finding in findings)
     end = max([seconds, *times]) or 1.0

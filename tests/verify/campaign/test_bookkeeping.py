@@ -4,11 +4,11 @@ import msgspec
 import pytest
 
 from strideproof.models.ir.errors import InputError
-from strideproof.verify.campaign import coverage
-from strideproof.verify.campaign.distinct import Distinct
-from strideproof.verify.campaign.schedule import SHARD_CASES, Progress, Schedule, settled_for
+from strideproof.verify.campaign.counts.distinct import Distinct
+from strideproof.verify.campaign.counts.tally import count_text
+from strideproof.verify.campaign.plan import coverage
+from strideproof.verify.campaign.plan.schedule import SHARD_CASES, Progress, Schedule, settled_for
 from strideproof.verify.campaign.settings import Budget, parse_duration
-from strideproof.verify.campaign.tally import count_text
 
 
 def steering_seen(seed, shards=150):

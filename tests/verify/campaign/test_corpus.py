@@ -3,7 +3,7 @@ from pathlib import Path
 
 from strideproof.models.ir.case import Record
 from strideproof.models.ir.casefile import read_case, write_case
-from strideproof.verify import store
+from strideproof.verify.findings import corpus
 from support.campaigns import fuzz_words
 from support.cases import index, single, tensor
 from support.cli import cli
@@ -26,7 +26,7 @@ def test_a_bug_goes_from_new_to_known_to_fixed_to_regressed():
     Path("corpus").mkdir()
     assert night("clamps", "1") == (1, ["new"])
     assert cli("corpus", "add", "corpus", "1", "--known", "TICKET-1").status == 0
-    (path,) = store.paths("corpus")
+    (path,) = corpus.paths("corpus")
     assert read_case(path).finding.found.keys() == {"versions", "seed", "command"}
     assert night("clamps", "2") == (0, ["known"])
     assert night("two_bugs", "3") == (1, ["new", "known"])
@@ -36,18 +36,18 @@ def test_a_bug_goes_from_new_to_known_to_fixed_to_regressed():
 
 
 def test_adding_gives_one_stable_name_and_no_duplicate():
-    path = store.add("corpus", wraps(2))
+    path = corpus.add("corpus", wraps(2))
     assert path.name.startswith("kernels-kernel-mismatch-take-")
     path = path.rename("corpus/renamed by a person.json")
-    assert store.add("corpus", replace(wraps(2, "TICKET-2"), title="again")) == path
-    assert store.add("corpus", wraps(2)) == path
+    assert corpus.add("corpus", replace(wraps(2, "TICKET-2"), title="again")) == path
+    assert corpus.add("corpus", wraps(2)) == path
     (listed,) = cli("corpus", "list", "corpus", "--json").json["cases"]
     assert (listed["known"], listed["op"], listed["target"]) == ("TICKET-2", "take", TARGET)
     assert "TICKET-2" in cli("corpus", "list", "corpus").out
 
 
 def test_a_title_cannot_lead_out_of_the_folder():
-    path = store.add("corpus", replace(wraps(2), finding=None, title="../../ü x"))
+    path = corpus.add("corpus", replace(wraps(2), finding=None, title="../../ü x"))
     assert path.parent == Path("corpus") and path.name.startswith("x-")
 
 
@@ -63,7 +63,7 @@ def test_prune_keeps_the_simplest_repro_of_each_ticket():
 
     def after(*words):
         assert cli("corpus", "prune", "corpus", *words).status == 0
-        return [path.stem for path in store.paths("corpus")]
+        return [path.stem for path in corpus.paths("corpus")]
 
     assert after("--dry-run") == ["copy", "large", "other", "small"]
     assert after() == ["large", "other", "small"]

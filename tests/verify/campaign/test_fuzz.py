@@ -6,8 +6,10 @@ from pathlib import Path
 import pytest
 
 from strideproof.models.ir.casefile import read_case, write_case
-from strideproof.verify.campaign import folder, schedule, shard
-from strideproof.verify.campaign.recipe import Recipe
+from strideproof.verify.campaign import folder
+from strideproof.verify.campaign.plan import schedule
+from strideproof.verify.campaign.plan.shard_plan import ShardPlan
+from strideproof.verify.campaign.work import shard
 from support.campaigns import fuzz_words, hashes
 from support.cases import index, single, tensor
 from support.cli import cli
@@ -42,9 +44,9 @@ def test_a_target_that_always_fails_gives_few_findings_and_stop_after_gives_one(
 
 def test_seed_and_cases_fix_the_cases_at_any_job_count_and_across_resume(monkeypatch):
     """On the models, with rounds and shards so short that steering and mutation take part."""
-    whole = Recipe.cases
+    whole = ShardPlan.cases
     monkeypatch.setattr(schedule, "_ROUND_STARTS", (0, 2, 4, 6, 8, 12))
-    monkeypatch.setattr(Recipe, "cases", lambda *args: islice(whole(*args), 4))
+    monkeypatch.setattr(ShardPlan, "cases", lambda *args: islice(whole(*args), 4))
 
     def run(out, *words):
         common = ("--ops", "gather_elements", "--max-elements", 64, "--target", "simt")

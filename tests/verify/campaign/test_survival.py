@@ -13,7 +13,8 @@ from time import sleep
 import psutil
 import pytest
 
-from strideproof.verify.campaign import folder, shard
+from strideproof.verify.campaign import folder
+from strideproof.verify.campaign.work import shard
 from support.campaigns import KERNELS, cases_done, fuzz_words, hashes, running, start, until
 from support.cli import cli
 from support.extras import need
@@ -105,7 +106,7 @@ def test_a_finding_is_on_disk_before_it_is_minimized(monkeypatch):
         Path("seen").write_text(f"{raw.name} {raw.found.examined}")
         os._exit(9)
 
-    monkeypatch.setattr("strideproof.verify.campaign.triage.Examine.run", dies)
+    monkeypatch.setattr("strideproof.verify.findings.triage.Examine.run", dies)
     ran = cli(*fuzz_words("clamps", "--stop-after", 1))
     (finding,) = ran.json["findings"]
     assert Path("seen").read_text() == f"{Path(finding['path']).name} False"
@@ -115,8 +116,8 @@ def test_a_finding_is_on_disk_before_it_is_minimized(monkeypatch):
 def test_a_case_that_kills_every_worker_is_skipped(monkeypatch):
     run = shard.Shard.run
 
-    def deadly(task, bench):
-        return os._exit(9) if task.span.start <= 2 < task.span.stop else run(task, bench)
+    def deadly(task, targets):
+        return os._exit(9) if task.span.start <= 2 < task.span.stop else run(task, targets)
 
     monkeypatch.setattr(shard.Shard, "run", deadly)
     ran = cli("fuzz", "--op", "gather_elements", "--max-size", 2, "--cases", 8, "--json")

@@ -19,8 +19,9 @@ from strideproof.models.ir.tensor import Tensor
 from strideproof.strategies import ops
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import Domain
-from strideproof.verify import oracle, store
+from strideproof.verify import oracle
 from strideproof.verify.compare import accepted
+from strideproof.verify.findings import corpus
 from strideproof.verify.formats.writing import export_file
 from strideproof.verify.replay import shipped_corpus
 from support.cases import graph, index, node, single, view
@@ -33,7 +34,7 @@ HOSTILE = "=1+1\n\"\"\"'''\\\r; import os; os.mkdir('ran') # ../取"
 
 @cache
 def small_corpus():
-    found = store.cases(shipped_corpus())
+    found = corpus.cases(shipped_corpus())
     return [(path, case) for path, case in found if case.elements <= SMALL_ELEMS]
 
 

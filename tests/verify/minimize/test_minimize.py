@@ -13,8 +13,8 @@ from strideproof.strategies import alignment, graphs, ops
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import Domain
 from strideproof.verify.check import judge
+from strideproof.verify.findings.grouping import diagnose, explains, unexplained
 from strideproof.verify.minimize import Budget, minimize
-from strideproof.verify.minimize.cause import diagnose, explains, unexplained
 from support.cases import InProcess, index, single
 
 SMALL = Domain(max_elements=400, batch_dims=True)

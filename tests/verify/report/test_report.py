@@ -10,7 +10,7 @@ import pytest
 
 from strideproof.models.ir.case import Record
 from strideproof.models.ir.casefile import write_case
-from strideproof.verify.campaign.findings import STATUSES, Finding, Found, Wrong
+from strideproof.verify.findings.saved import STATUSES, Found, SavedFinding, Wrong
 from strideproof.verify.report import drawings
 from support.cases import graph, index, node, view
 from support.cli import cli
@@ -36,7 +36,7 @@ def add_findings(folder, count, text="y[1] is 9.0, expected 6.0"):
         found = Found(
             status=status, seconds=at / count, examined=True, wrong=Wrong("y", (2,), (1,), 1)
         )
-        write_case(Finding.of(path, replace(case, finding=record), found).case, path)
+        write_case(SavedFinding.of(path, replace(case, finding=record), found).case, path)
 
 
 @pytest.fixture(scope="module")

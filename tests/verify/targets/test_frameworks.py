@@ -15,8 +15,9 @@ from strideproof.models.ir.ops import OPS
 from strideproof.strategies import ops, stream
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import EVERYTHING
-from strideproof.verify import oracle, store
+from strideproof.verify import oracle
 from strideproof.verify.check import judge
+from strideproof.verify.findings import corpus
 from strideproof.verify.replay import shipped_corpus
 from strideproof.verify.targets import torch_source
 from strideproof.verify.targets.protocol import TargetSpec
@@ -114,7 +115,7 @@ def test_the_shipped_bugs_show_in_the_versions_that_have_them(targets):
     """Inductor's cost a compile each and depend on the CPU's width, so `replay` runs those."""
     released = {"torch": "2.13.0", "onnxruntime": "1.32.0"}
     by_chance = ("onnxruntime_scatter_add_race", "onnxruntime_scatter_add_float16")
-    found = list(store.cases(shipped_corpus() / "frameworks"))
+    found = list(corpus.cases(shipped_corpus() / "frameworks"))
     assert {case.finding.target for _, case in found} == set(FRAMEWORKS)
     for path, case in found:
         for result in judge([case], list(targets.values()))[0].results:

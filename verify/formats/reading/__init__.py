@@ -13,7 +13,7 @@ from strideproof.models.ir import textfile
 from strideproof.models.ir.casefile import parse_json, write_case
 from strideproof.models.ir.errors import CaseError, InputError
 from strideproof.models.ir.limits import MAX_FILE_BYTES
-from strideproof.verify import store
+from strideproof.verify.findings import corpus
 from strideproof.verify.formats.reading import atk, pypto, ttk
 from strideproof.verify.formats.reading.recipe import Row, Skip
 
@@ -73,7 +73,7 @@ def import_file(
             skipped.append(Skipped(number, row.name, str(reason)))
             continue
         case = replace(case, title=row.name or None, origin=f"imported from {form}")
-        paths.append(Path(out, store.name_of(case)))
+        paths.append(Path(out, corpus.name_of(case)))
         if not paths[-1].exists():
             write_case(case, paths[-1])
     return Imported(form, tuple(paths), tuple(skipped))

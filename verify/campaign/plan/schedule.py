@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from strideproof.verify.campaign.tally import add_counts
+from strideproof.verify.campaign.counts.tally import add_counts
 
 SHARD_CASES = 256  # positions; those after the end of a shorter shard hold no case
 # Early rounds are short so that steering starts soon; later ones can keep a cluster busy.

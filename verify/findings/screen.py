@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from strideproof.models.ir.case import Case
-from strideproof.verify.campaign.bench import Bench
-from strideproof.verify.campaign.tally import Tally, add_counts
-from strideproof.verify.minimize.cause import Cause, explains, unexplained
+from strideproof.verify.campaign.counts.tally import Tally, add_counts
+from strideproof.verify.campaign.work.open_targets import OpenTargets
+from strideproof.verify.findings.grouping import Cause, explains, unexplained
 from strideproof.verify.results import Result, Signature, Verdict
 
-_MOST_SUSPECTS = 2  # for each signature, in one report
+_MOST_NEW_FAILURES = 2  # for each signature, in one report
 _PROBING_SHARE = 0.15  # of a worker's time, at most
 _MOST_PROBED_ELEMS = 1 << 16
 
@@ -34,7 +34,7 @@ class Causes:
 
 
 @dataclass(frozen=True, slots=True)
-class Suspect:
+class NewFailure:
     """A failing case that no cause explains, from the case at `position` of the sequence."""
 
     case: Case
@@ -43,50 +43,50 @@ class Suspect:
     position: int
 
 
-class Sieve:
+class Screen:
     """Its work is bounded, so a target that fails on most cases hardly slows the search."""
 
-    def __init__(self, bench: Bench, causes: Causes, tally: Tally) -> None:
-        self._bench, self._causes, self._tally = bench, causes, tally
+    def __init__(self, targets: OpenTargets, causes: Causes, tally: Tally) -> None:
+        self._targets, self._causes, self._tally = targets, causes, tally
         self._looked_at: Counter[Signature] = Counter()
-        self.suspects: list[Suspect] = []
+        self.new_failures: list[NewFailure] = []
 
     @property
     def has_news(self) -> bool:
-        return any(suspect.signature not in self._causes.seen for suspect in self.suspects)
+        return any(failure.signature not in self._causes.seen for failure in self.new_failures)
 
     def sift(self, verdict: Verdict, position: int) -> None:
         case = verdict.case
-        for name, result in zip(self._bench.settings.names, verdict.results, strict=True):
+        for name, result in zip(self._targets.settings.names, verdict.results, strict=True):
             if result.status != "fail":
                 continue
             if finding := self._causes.explaining(case, result.signature):
                 add_counts(self._tally.hits, {finding: 1})
                 if variant := self._probe(case, result, name):
-                    self._suspect(variant, result, name, position)
+                    self._keep(variant, result, name, position)
             else:
-                self._suspect(case, result, name, position)
+                self._keep(case, result, name, position)
 
-    def _suspect(self, case: Case, result: Result, name: str, position: int) -> None:
+    def _keep(self, case: Case, result: Result, name: str, position: int) -> None:
         self._looked_at[result.signature] += 1
-        if self._looked_at[result.signature] > _MOST_SUSPECTS:
+        if self._looked_at[result.signature] > _MOST_NEW_FAILURES:
             self._tally.untriaged += 1
             return
         if result.kind != "hang":  # alone, a case meets both guard pages, and may fail otherwise
-            alone = self._bench.rerun(case, name)
+            alone = self._targets.rerun(case, name)
             result = alone if alone.status == "fail" else result
         if finding := self._causes.explaining(case, result.signature):
             add_counts(self._tally.hits, {finding: 1})
         else:
-            self.suspects.append(Suspect(case, result.signature, result.message, position))
+            self.new_failures.append(NewFailure(case, result.signature, result.message, position))
 
     def _probe(self, case: Case, result: Result, name: str) -> Case | None:
         """A second bug may need all that the first one does, but for one trait. Try without."""
-        bench, began = self._bench, time.monotonic()
-        if began < bench.probe_at or case.elements > _MOST_PROBED_ELEMS:
+        targets, began = self._targets, time.monotonic()
+        if began < targets.probe_at or case.elements > _MOST_PROBED_ELEMS:
             return None
-        settings = bench.settings
+        settings = targets.settings
         causes = list(self._causes.names)
-        variant = unexplained(causes, case, result, bench.target(name), settings.tolerance)
-        bench.probe_at = began + (time.monotonic() - began) / _PROBING_SHARE
+        variant = unexplained(causes, case, result, targets.target(name), settings.tolerance)
+        targets.probe_at = began + (time.monotonic() - began) / _PROBING_SHARE
         return variant if variant and settings.domain.admits(variant) else None

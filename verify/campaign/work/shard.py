@@ -10,14 +10,15 @@ from itertools import chain, islice
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.errors import InputError
 from strideproof.strategies.features import features
-from strideproof.verify.campaign import coverage
-from strideproof.verify.campaign.bench import Bench, describe
-from strideproof.verify.campaign.distinct import HASH_BYTES
-from strideproof.verify.campaign.recipe import MOST_PARENT_ELEMS, Recipe
-from strideproof.verify.campaign.schedule import SHARD_CASES, Span
-from strideproof.verify.campaign.sieve import Causes, Sieve, Suspect
-from strideproof.verify.campaign.tally import Tally, TargetTally, count_text
+from strideproof.verify.campaign.counts.distinct import HASH_BYTES
+from strideproof.verify.campaign.counts.tally import Tally, TargetTally, count_text
+from strideproof.verify.campaign.plan import coverage
+from strideproof.verify.campaign.plan.schedule import SHARD_CASES, Span
+from strideproof.verify.campaign.plan.shard_plan import MOST_PARENT_ELEMS, ShardPlan
+from strideproof.verify.campaign.work.open_targets import OpenTargets
+from strideproof.verify.campaign.work.tasks import describe
 from strideproof.verify.check import verdicts
+from strideproof.verify.findings.screen import Causes, NewFailure, Screen
 from strideproof.verify.results import Verdict
 
 # Batches are sized by the clock. That changes when a shard reports, but never what it holds.
@@ -33,14 +34,14 @@ class Open:
 
     shard: None = None
 
-    def run(self, bench: Bench) -> int:
-        if not bench.settings.vary:
-            _fill([], Recipe(0, {}).cases(bench.settings), 1, Tally())
-        return len(bench.targets)
+    def run(self, targets: OpenTargets) -> int:
+        if not targets.settings.vary:
+            _fill([], ShardPlan(0, {}).cases(targets.settings), 1, Tally())
+        return len(targets.all)
 
 
 @dataclass(slots=True)
-class Outcome:
+class ShardResult:
     """What the first `count` positions of a span came to.
 
     `hashes` has one packed hash per compared case. `firsts` has the position of the first small
@@ -53,7 +54,7 @@ class Outcome:
     reached: dict[str, int] = field(default_factory=dict)
     hashes: bytearray = field(default_factory=bytearray)
     firsts: dict[str, tuple[int, Case]] = field(default_factory=dict)
-    suspects: list[Suspect] = field(default_factory=list)
+    new_failures: list[NewFailure] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +65,7 @@ class Shard:
     """
 
     span: Span
-    recipe: Recipe
+    plan: ShardPlan
     seconds: float
     causes: Causes
     exemplified: frozenset[str]
@@ -73,54 +74,54 @@ class Shard:
     def shard(self) -> int:
         return self.span.shard
 
-    def run(self, bench: Bench) -> Outcome:
+    def run(self, targets: OpenTargets) -> ShardResult:
         deadline = time.monotonic() + self.seconds
-        outcome = Outcome()
-        sieve = Sieve(bench, self.causes, outcome.tally)
+        outcome = ShardResult()
+        screen = Screen(targets, self.causes, outcome.tally)
         seen: Counter[tuple[frozenset[str], bool]] = Counter()
-        unrun, cases = self._resumed(bench)
+        unrun, cases = self._resumed(targets)
         while outcome.count < self.span.size:
             began = time.monotonic()
-            wanted = min(bench.batch_cases, self.span.size - outcome.count)
+            wanted = min(targets.batch_cases, self.span.size - outcome.count)
             batch, unrun = _fill(unrun, cases, wanted, outcome.tally)
             if not batch:
                 outcome.count, outcome.exhausted = self.span.size, True
                 break
-            judged = _judge(batch, bench, outcome.tally, deadline)
+            judged = _judge(batch, targets, outcome.tally, deadline)
             unrun = batch[len(judged) :] + unrun
             for verdict in judged:
                 position = self.span.start + outcome.count
                 outcome.count += 1
                 if verdict is not None:
-                    seen[self._count(verdict, position, bench, outcome), verdict.compared] += 1
-                    sieve.sift(verdict, position)
+                    seen[self._count(verdict, position, targets, outcome), verdict.compared] += 1
+                    screen.sift(verdict, position)
             ended = time.monotonic()
             fitting = int(len(judged) * _BATCH_S / max(ended - began, 1e-6))
-            bench.batch_cases = max(1, min(fitting, 4 * bench.batch_cases, _MOST_BATCH_CASES))
-            if sieve.has_news or ended >= deadline:
+            targets.batch_cases = max(1, min(fitting, 4 * targets.batch_cases, _MOST_BATCH_CASES))
+            if screen.has_news or ended >= deadline:
                 break
         position = self.span.start + outcome.count
         if position % SHARD_CASES:
-            bench.cursor = (position, unrun, cases)
+            targets.cursor = (position, unrun, cases)
         outcome.reached = coverage.count(seen)
-        outcome.suspects = sieve.suspects
+        outcome.new_failures = screen.new_failures
         return outcome
 
-    def _resumed(self, bench: Bench) -> tuple[list[Case], Iterator[Case]]:
+    def _resumed(self, targets: OpenTargets) -> tuple[list[Case], Iterator[Case]]:
         """The span's cases: those drawn already, then the rest."""
-        cursor, bench.cursor = bench.cursor, None
+        cursor, targets.cursor = targets.cursor, None
         if cursor and cursor[0] == self.span.start:
             return cursor[1:]
-        return [], islice(self.recipe.cases(bench.settings), self.span.start % SHARD_CASES, None)
+        return [], islice(self.plan.cases(targets.settings), self.span.start % SHARD_CASES, None)
 
     def _count(
-        self, verdict: Verdict, position: int, bench: Bench, outcome: Outcome
+        self, verdict: Verdict, position: int, targets: OpenTargets, outcome: ShardResult
     ) -> frozenset[str]:
         """Add the verdict to the counters, and return all tags that it reached."""
         case, tally = verdict.case, outcome.tally
         tally.drawn += 1
         reached: set[str] = set()
-        for name, result in zip(bench.settings.names, verdict.results, strict=True):
+        for name, result in zip(targets.settings.names, verdict.results, strict=True):
             own = tally.targets.get(name) or tally.targets.setdefault(name, TargetTally())
             if result.status == "declined":
                 count_text(own.declines, result.reason)
@@ -157,11 +158,13 @@ def _fill(
     return batch, unrun[len(batch) :]
 
 
-def _judge(batch: list[Case], bench: Bench, tally: Tally, deadline: float) -> list[Verdict | None]:
+def _judge(
+    batch: list[Case], targets: OpenTargets, tally: Tally, deadline: float
+) -> list[Verdict | None]:
     """Verdicts up to a hang or the deadline, and at least one. None where we went wrong."""
     judged: list[Verdict | None] = []
     try:
-        with closing(verdicts(batch, bench.targets, bench.settings.tolerance)) as coming:
+        with closing(verdicts(batch, targets.all, targets.settings.tolerance)) as coming:
             for verdict in coming:
                 judged.append(verdict)
                 late = len(judged) < len(batch) and time.monotonic() > deadline + _LATE_S
@@ -171,7 +174,7 @@ def _judge(batch: list[Case], bench: Bench, tally: Tally, deadline: float) -> li
         raise
     except Exception as error:
         if len(batch) > 1:  # the caller comes back with the rest
-            return judged or _judge(batch[:1], bench, tally, deadline)
+            return judged or _judge(batch[:1], targets, tally, deadline)
         count_text(tally.problems, describe(error))
         return [None]
     return judged

@@ -11,11 +11,12 @@ from strideproof.models.ir.casefile import read_case, write_case
 from strideproof.models.ir.errors import InputError
 from strideproof.strategies import mutate, stream
 from strideproof.strategies.choose import Seeded, seed_of
-from strideproof.verify import store
-from strideproof.verify.campaign import coverage, folder
-from strideproof.verify.campaign.schedule import SHARD_CASES, round_of, settled_for
+from strideproof.verify.campaign import folder
+from strideproof.verify.campaign.plan import coverage
+from strideproof.verify.campaign.plan.schedule import SHARD_CASES, round_of, settled_for
 from strideproof.verify.campaign.settings import Settings
 from strideproof.verify.campaign.state import State
+from strideproof.verify.findings import corpus
 
 MUTATE_EVERY = 5  # one shard in so many mutates, once there is something to mutate
 MOST_PARENT_ELEMS = 1 << 14
@@ -24,7 +25,7 @@ _NEIGHBOURS_PER_PARENT = 16
 
 
 @dataclass(frozen=True, slots=True)
-class Recipe:
+class ShardPlan:
     """With `parents`, the shard is their neighbours. Otherwise it is drawn, under `steering`."""
 
     shard: int
@@ -65,7 +66,7 @@ def read_parents(settings: Settings) -> list[Case]:
     """The cases of `vary`, or else the small ones of the corpus, that have the campaign's ops."""
     given = settings.vary or settings.corpus
     parents = []
-    for _, case in store.cases(given, runnable=False) if given else ():
+    for _, case in corpus.cases(given, runnable=False) if given else ():
         ops = {node.op for node in case.nodes if node.family == "indexed"}
         fits = ops <= set(settings.domain.ops) and (settings.domain.graphs or case.only_node)
         small = settings.vary or case.elements <= MOST_PARENT_ELEMS
@@ -77,7 +78,7 @@ def read_parents(settings: Settings) -> list[Case]:
 
 
 class Planner:
-    """A recipe depends only on rounds that have ended, so never on timing."""
+    """A plan depends only on rounds that have ended, so never on timing."""
 
     def __init__(self, root: Path, state: State) -> None:
         self._root = root
@@ -94,15 +95,15 @@ class Planner:
             write_case(case, self._root / folder.PARENTS / f"{case.digest().hex()[:16]}.json")
         self._parents = folder.case_files(self._root / folder.PARENTS)
 
-    def recipe(self, shard: int) -> Recipe:
+    def plan(self, shard: int) -> ShardPlan:
         settings = self._state.settings
         if settings.vary:  # in turn, so that every case has its neighbours soon
             turns = range(shard * _PARENTS_PER_SHARD, (shard + 1) * _PARENTS_PER_SHARD)
             chosen = [self._parents[turn % len(self._parents)] for turn in turns]
-            return Recipe(shard, {}, tuple(map(self._read, chosen)))
+            return ShardPlan(shard, {}, tuple(map(self._read, chosen)))
         steering, exemplars = self._lessons(settled_for(shard))
         if shard % MUTATE_EVERY != MUTATE_EVERY - 1 or not (self._parents or exemplars):
-            return Recipe(shard, steering)
+            return ShardPlan(shard, steering)
         choose = Seeded(settings.seed, shard)
         chosen = [
             choose.pick(self._parents)
@@ -110,7 +111,7 @@ class Planner:
             else choose.weighted(exemplars)
             for _ in range(_PARENTS_PER_SHARD)
         ]
-        return Recipe(shard, {}, tuple(map(self._read, chosen)))
+        return ShardPlan(shard, {}, tuple(map(self._read, chosen)))
 
     def keep_exemplars(self, firsts: Mapping[str, tuple[int, Case]]) -> None:
         """The generator cannot aim at a kernel's paths, but it can vary a case that took one."""

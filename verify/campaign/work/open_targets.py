@@ -1,13 +1,9 @@
-"""What a worker keeps between tasks, and the form of a task."""
+"""What a worker keeps between tasks."""
 
-import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, Protocol
 
 from strideproof.models.ir.case import Case
-from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.outcome import Run
 from strideproof.verify.campaign.settings import Settings
 from strideproof.verify.check import judge
@@ -24,7 +20,7 @@ class Job:
     specs: tuple[TargetSpec, ...]
 
 
-class Bench:
+class OpenTargets:
     """Open targets, and the place in a shard that was cut short. Results depend on neither."""
 
     def __init__(self, job: Job) -> None:
@@ -48,7 +44,7 @@ class Bench:
         return judge([case], [self.target(name)], self.settings.tolerance)[0].results[0]
 
     @property
-    def targets(self) -> list[Target]:
+    def all(self) -> list[Target]:
         return [self.target(name) for name in self._specs]
 
     def close(self) -> None:
@@ -73,37 +69,3 @@ class _Renamed:
 def _opened(name: str, spec: TargetSpec) -> Target:
     target = open_target(spec, searching=True)
     return target if target.name == name else _Renamed(name, target)
-
-
-class Task(Protocol):
-    """Plain data that pickles, and what to do with it."""
-
-    @property
-    def shard(self) -> int | None:
-        """A worker that has this shard open saves drawing it again."""
-
-    def run(self, bench: Bench) -> Any: ...
-
-
-@dataclass(frozen=True, slots=True)
-class Lost:
-    """A task ended without a result: its worker died, or strideproof itself went wrong."""
-
-    reason: str
-
-
-def perform(task: Task, bench: Bench) -> Any:
-    """The task's result, the user's mistake as an `InputError`, or `Lost`."""
-    try:
-        return task.run(bench)
-    except InputError as error:
-        return InputError(str(error))
-    except Exception as error:
-        return Lost(describe(error))
-
-
-def describe(error: Exception) -> str:
-    """A fault of strideproof's own, on one line. It must not end a night's run."""
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    place = f"{Path(frame.filename).name}:{frame.lineno}"
-    return f"internal error: {type(error).__name__} at {place}: {str(error)[:200]}"

@@ -1,4 +1,4 @@
-"""A campaign's tasks as tests. One `Suite` serves all tests of a pytest process."""
+"""A campaign's tasks as tests. One `PytestTasks` serves all tests of a pytest process."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -8,34 +8,35 @@ from warnings import warn
 
 from strideproof.models.ir.case import Record
 from strideproof.models.ir.casefile import read_case
-from strideproof.verify import config, store
+from strideproof.verify import config
 from strideproof.verify.campaign import request
-from strideproof.verify.campaign.bench import Bench, Job
-from strideproof.verify.campaign.findings import Failure, noted
-from strideproof.verify.campaign.recipe import Recipe
-from strideproof.verify.campaign.schedule import SHARD_CASES, Span
-from strideproof.verify.campaign.shard import Shard
-from strideproof.verify.campaign.sieve import Causes, Suspect
-from strideproof.verify.campaign.triage import Examine, Replay
+from strideproof.verify.campaign.plan.schedule import SHARD_CASES, Span
+from strideproof.verify.campaign.plan.shard_plan import ShardPlan
+from strideproof.verify.campaign.work.open_targets import Job, OpenTargets
+from strideproof.verify.campaign.work.shard import Shard
+from strideproof.verify.findings import corpus
+from strideproof.verify.findings.saved import Failure, noted
+from strideproof.verify.findings.screen import Causes, NewFailure
+from strideproof.verify.findings.triage import Examine, Replay
 
 _MINIMIZE_S = 20.0
 _SLICE_S = 5.0
 
 
-class Suite:
+class PytestTasks:
     def __init__(self, given: Mapping[str, Any]) -> None:
         self.settings = request.settings(given, config.load(op=given["op"]))
-        self._bench = Bench(Job(self.settings, self.settings.specs))
+        self._targets = OpenTargets(Job(self.settings, self.settings.specs))
 
     def close(self) -> None:
-        self._bench.close()
+        self._targets.close()
 
     def replay(
         self, path: Path, target: str
     ) -> tuple[Literal["pass", "declined", "known", "fixed", "flaky"], str]:
         """How the case ends, and why. A regression raises `Failure`."""
         case = read_case(path)
-        replayed = Replay(path, case).on(self._bench, target)
+        replayed = Replay(path, case).on(self._targets, target)
         if replayed.status == "regressed":
             raise Failure(noted(case, replayed.signature, replayed.message, self.settings), path)
         return replayed.status, replayed.known or replayed.message
@@ -44,35 +45,35 @@ class Suite:
         """Run a shard, unsteered, and return how many cases it compared; or raise `Failure`."""
         span, compared = Span(shard * SHARD_CASES, (shard + 1) * SHARD_CASES), 0
         while span.size:
-            task = Shard(span, Recipe(shard, {}), _SLICE_S, self._causes, frozenset())
-            outcome = task.run(self._bench)
-            for suspect in outcome.suspects:
-                self._examine(suspect)
+            task = Shard(span, ShardPlan(shard, {}), _SLICE_S, self._causes, frozenset())
+            outcome = task.run(self._targets)
+            for failure in outcome.new_failures:
+                self._examine(failure)
             if outcome.tally.problems:
                 raise AssertionError("; ".join(outcome.tally.problems))
             compared += outcome.tally.cases
             span = Span(span.start + outcome.count, span.stop)
         return compared
 
-    def _examine(self, suspect: Suspect) -> None:
-        signature = suspect.signature
-        task = Examine(Path(), suspect.case, signature, True, self._causes, _MINIMIZE_S)
-        examined = task.run(self._bench)
+    def _examine(self, failure: NewFailure) -> None:
+        signature = failure.signature
+        task = Examine(Path(), failure.case, signature, True, self._causes, _MINIMIZE_S)
+        examined = task.run(self._targets)
         if not examined.recurs:
-            warn(f"flaky, as no rerun failed: {signature.kind}: {suspect.message}", stacklevel=1)
+            warn(f"flaky, as no rerun failed: {signature.kind}: {failure.message}", stacklevel=1)
         elif examined.same_as is None:
-            message = examined.message or f"{suspect.message} ({examined.flaky})"
-            raise Failure(noted(examined.case or suspect.case, signature, message, self.settings))
+            message = examined.message or f"{failure.message} ({examined.flaky})"
+            raise Failure(noted(examined.case or failure.case, signature, message, self.settings))
 
     @cached_property
     def _causes(self) -> Causes:
         """Those of the corpus's known failures."""
-        corpus = self.settings.corpus
+        corpus_dir = self.settings.corpus
         names = {
             replayed.cause: path.name
-            for path, case in (store.cases(corpus) if corpus else ())
+            for path, case in (corpus.cases(corpus_dir) if corpus_dir else ())
             if (case.finding or Record()).known
-            for replayed in Replay(path, case).run(self._bench)
+            for replayed in Replay(path, case).run(self._targets)
             if replayed.status == "known" and replayed.cause
         }
         return Causes(names, tuple(names))

@@ -11,7 +11,7 @@ from strideproof.models.ir.case import Case, Record
 from strideproof.models.ir.casefile import dumps, read_case
 from strideproof.models.ir.errors import InputError
 from strideproof.verify.campaign.settings import Settings
-from strideproof.verify.minimize.cause import Cause
+from strideproof.verify.findings.grouping import Cause
 from strideproof.verify.results import Result, Signature
 
 Status = Literal["new", "regressed", "flaky", "known", "fixed"]
@@ -58,14 +58,14 @@ class Found(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class SavedFinding:
     path: Path
     case: Case
     record: Record
     found: Found
 
     @classmethod
-    def read(cls, path: Path) -> "Finding":
+    def read(cls, path: Path) -> "SavedFinding":
         case = read_case(path, runnable=False)
         record = case.finding or Record()
         try:
@@ -76,7 +76,7 @@ class Finding:
             ) from None
 
     @classmethod
-    def of(cls, path: Path, case: Case, found: Found) -> "Finding":
+    def of(cls, path: Path, case: Case, found: Found) -> "SavedFinding":
         record = replace(case.finding or Record(), found=msgspec.to_builtins(found))
         return cls(path, replace(case, finding=record), record, found)
 

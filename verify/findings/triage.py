@@ -8,11 +8,11 @@ from typing import Final, Literal
 
 from strideproof.models.ir.case import Case, Record
 from strideproof.models.ir.errors import InputError
-from strideproof.verify.campaign.bench import Bench
-from strideproof.verify.campaign.findings import Wrong
-from strideproof.verify.campaign.sieve import Causes
+from strideproof.verify.campaign.work.open_targets import OpenTargets
+from strideproof.verify.findings.grouping import Cause, diagnose, explains
+from strideproof.verify.findings.saved import Wrong
+from strideproof.verify.findings.screen import Causes
 from strideproof.verify.minimize import Budget, Minimized, minimize
-from strideproof.verify.minimize.cause import Cause, diagnose, explains
 from strideproof.verify.replay import known_reason, same_target
 from strideproof.verify.results import Result, Signature
 from strideproof.verify.targets.protocol import Target
@@ -47,35 +47,37 @@ class Examine:
     seconds: float
     shard: None = None
 
-    def run(self, bench: Bench) -> Examined:
+    def run(self, targets: OpenTargets) -> Examined:
         if self.signature.kind == "hang":
-            return self._examine_hang(bench)
-        if unsteady := _unsteady(bench, self.case, self.signature):
+            return self._examine_hang(targets)
+        if unsteady := _unsteady(targets, self.case, self.signature):
             return unsteady
-        minimal = self._minimize(bench, bench.target(self.signature.target))
-        if minimal is None or _unsteady(bench, minimal.case, self.signature):
+        minimal = self._minimize(targets, targets.target(self.signature.target))
+        if minimal is None or _unsteady(targets, minimal.case, self.signature):
             return Examined(flaky="it fails on most reruns, but not on all")
         return self._conclude(minimal.case, minimal.result)
 
-    def _examine_hang(self, bench: Bench) -> Examined:
+    def _examine_hang(self, targets: OpenTargets) -> Examined:
         """Every step that keeps a hang costs a timeout, so only the last gets the full one."""
         name = self.signature.target
-        timeout_s = min(bench.settings.timeout_s, max(0.2, bench.settings.timeout_s / _IMPATIENCE))
-        with closing(bench.impatient(name, timeout_s)) as impatient:
-            minimal = self._minimize(bench, impatient)
+        timeout_s = min(
+            targets.settings.timeout_s, max(0.2, targets.settings.timeout_s / _IMPATIENCE)
+        )
+        with closing(targets.impatient(name, timeout_s)) as impatient:
+            minimal = self._minimize(targets, impatient)
         for case in [minimal.case, self.case] if minimal else [self.case]:
-            if (result := bench.rerun(case, name)).signature == self.signature:
+            if (result := targets.rerun(case, name)).signature == self.signature:
                 return self._conclude(case, result)
         return Examined(flaky="it did not hang again", recurs=False)
 
-    def _minimize(self, bench: Bench, target: Target) -> Minimized | None:
+    def _minimize(self, targets: OpenTargets, target: Target) -> Minimized | None:
         def keep(case: Case) -> bool:  # a new bug must not slide into one that is accepted
             known = explains(self.causes.known, case, self.signature)
-            return not known and bench.settings.domain.admits(case)
+            return not known and targets.settings.domain.admits(case)
 
         with suppress(InputError):  # it passed this time
             budget = Budget(seconds=self.seconds)
-            minimal = minimize(self.case, target, bench.settings.tolerance, budget, keep)
+            minimal = minimize(self.case, target, targets.settings.tolerance, budget, keep)
             if minimal.result.signature == self.signature:
                 return minimal
         return None
@@ -93,9 +95,9 @@ def cause_of(minimal: Case, signature: Signature) -> Cause:
     )
 
 
-def _unsteady(bench: Bench, case: Case, signature: Signature) -> Examined | None:
+def _unsteady(targets: OpenTargets, case: Case, signature: Signature) -> Examined | None:
     """Nothing if every rerun fails in this way, and otherwise how many did."""
-    reruns = _rerun(bench, case, signature.target)
+    reruns = _rerun(targets, case, signature.target)
     failing = sum(result.signature == signature for result in reruns)
     if failing == len(reruns):
         return None
@@ -103,11 +105,11 @@ def _unsteady(bench: Bench, case: Case, signature: Signature) -> Examined | None
     return Examined(flaky=f"{failing} of {len(reruns)} reruns failed alike", recurs=recurs)
 
 
-def _rerun(bench: Bench, case: Case, name: str) -> list[Result]:
+def _rerun(targets: OpenTargets, case: Case, name: str) -> list[Result]:
     deadline = time.monotonic() + _RERUNS_S
-    results = [bench.rerun(case, name)]
+    results = [targets.rerun(case, name)]
     while len(results) < _MOST_RERUNS and time.monotonic() < deadline:
-        results.append(bench.rerun(case, name))
+        results.append(targets.rerun(case, name))
     return results
 
 
@@ -132,20 +134,20 @@ class Replay:
     case: Case
     shard: None = None
 
-    def run(self, bench: Bench) -> list[Replayed]:
-        return [self.on(bench, name) for name in bench.settings.names]
+    def run(self, targets: OpenTargets) -> list[Replayed]:
+        return [self.on(targets, name) for name in targets.settings.names]
 
-    def on(self, bench: Bench, name: str) -> Replayed:
-        settings = bench.settings
+    def on(self, targets: OpenTargets, name: str) -> Replayed:
+        settings = targets.settings
         record = self.case.finding or Record()
         named = record.target is not None and same_target(record.target, name)
         if not named and (field := settings.domain.objection(self.case)):
             return Replayed("declined", Signature(name, "", ""), f"outside the domain's {field}")
-        first = bench.rerun(self.case, name)
+        first = targets.rerun(self.case, name)
         marked = record.known and (named or record.target is None)
         if first.status == "declined" or (first.status == "pass" and not marked):
             return Replayed(first.status, first.signature, first.reason)
-        results = [first, *_rerun(bench, self.case, name)]
+        results = [first, *_rerun(targets, self.case, name)]
         failures = [result for result in results if result.status == "fail"]
         if not failures:
             if not set(record.faults) <= set(settings.faults) or not (

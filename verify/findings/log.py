@@ -12,14 +12,14 @@ from msgspec.structs import replace as amend
 
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.casefile import write_case
-from strideproof.verify import store
 from strideproof.verify.campaign import folder
-from strideproof.verify.campaign.findings import Finding, Found, Status, noted
-from strideproof.verify.campaign.sieve import Causes, Suspect
+from strideproof.verify.campaign.counts.tally import add_counts
 from strideproof.verify.campaign.state import State, now
-from strideproof.verify.campaign.tally import add_counts
-from strideproof.verify.campaign.triage import Examined, Replayed
-from strideproof.verify.minimize.cause import Cause
+from strideproof.verify.findings import corpus
+from strideproof.verify.findings.grouping import Cause
+from strideproof.verify.findings.saved import Found, SavedFinding, Status, noted
+from strideproof.verify.findings.screen import Causes, NewFailure
+from strideproof.verify.findings.triage import Examined, Replayed
 from strideproof.verify.results import Signature
 
 _MOST_FLUKES = 2
@@ -27,7 +27,7 @@ MOST_PENDING = 4  # for each signature
 MOST_FINDINGS = 12  # for each signature, not counting those of the corpus
 
 
-class Ledger:
+class FindingLog:
     """`announce` hears of each finding once it is examined."""
 
     def __init__(
@@ -35,7 +35,7 @@ class Ledger:
         root: Path,
         state: State,
         versions: dict[str, str],
-        announce: Callable[[Finding], None],
+        announce: Callable[[SavedFinding], None],
     ) -> None:
         self._root = root
         self._state = state
@@ -65,15 +65,15 @@ class Ledger:
             frozenset(one.signature for one in [*held, *self.pending.values()]),
         )
 
-    def peers(self, signature: Signature) -> list[Finding]:
+    def peers(self, signature: Signature) -> list[SavedFinding]:
         return [one for one in self.findings.values() if one.signature == signature]
 
-    def note(self, suspect: Suspect) -> None:
+    def note(self, failure: NewFailure) -> None:
         """A failure of the search that no cause explains."""
-        signature = suspect.signature
-        command = f"{self._state.command} --cases {suspect.position + 1}"
+        signature = failure.signature
+        command = f"{self._state.command} --cases {failure.position + 1}"
         found = self._found("new", command=command)
-        finding = self._draft(suspect.case, signature, suspect.message, found)
+        finding = self._draft(failure.case, signature, failure.message, found)
         if finding.name in self.findings or finding.name in self.pending:
             return  # its shard ran again after a kill
         if self._explained(finding):  # by a cause that is younger than the shard
@@ -128,7 +128,7 @@ class Ledger:
         )
         record = replace(finding.record, message=examined.message or finding.record.message)
         minimal = replace(examined.case or finding.case, finding=record)
-        saved = self._save(Finding.of(finding.path, minimal, found), folder.FINDINGS)
+        saved = self._save(SavedFinding.of(finding.path, minimal, found), folder.FINDINGS)
         if finding.name in self.pending:
             self._drop(finding.name)
         self._announce(saved)
@@ -136,15 +136,15 @@ class Ledger:
             if other.signature == saved.signature and self._explained(other):
                 self._drop(other.name)
 
-    def _escalate(self, finding: Finding) -> None:
+    def _escalate(self, finding: SavedFinding) -> None:
         """What the search meets again and again is a bug, though it needs earlier calls to show."""
         if finding.status == "flaky" and self._state.tally.hits[finding.name] >= _MOST_FLUKES:
             note = f"{finding.found.flaky}, but the search keeps meeting it"
             found = amend(finding.found, status="new", flaky=note)
-            escalated = Finding.of(finding.path, finding.case, found)
+            escalated = SavedFinding.of(finding.path, finding.case, found)
             self._announce(self._save(escalated, folder.FINDINGS))
 
-    def _explained(self, failure: Finding) -> bool:
+    def _explained(self, failure: SavedFinding) -> bool:
         """Whether a finding's cause explains the failure, which then counts as its hit."""
         name = self.causes.explaining(failure.case, failure.signature)
         add_counts(self._state.tally.hits, {name: 1} if name else {})
@@ -171,11 +171,11 @@ class Ledger:
 
     def _draft(
         self, case: Case, signature: Signature, message: str, found: Found, known: str | None = None
-    ) -> Finding:
+    ) -> SavedFinding:
         case = noted(case, signature, message, self._state.settings, known)
-        return Finding.of(Path(store.name_of(case)), case, found)
+        return SavedFinding.of(Path(corpus.name_of(case)), case, found)
 
-    def _save(self, finding: Finding, where: str) -> Finding:
+    def _save(self, finding: SavedFinding, where: str) -> SavedFinding:
         finding = replace(finding, path=self._root / where / finding.name)
         write_case(finding.case, finding.path)
         if where != folder.FIXED:

@@ -1,0 +1,1 @@
+"""Findings: saved records, telling bugs apart, triage, and the corpus."""
