@@ -1,4 +1,4 @@
-# Needs only Python 3.11 or later, and make. Everything is installed into .venv.
+# Needs only Python 3.10 or later, and make. Everything is installed into .venv.
 PYTHON ?= python3
 BIN := .venv/bin
 # An editable install has no bytecode, and where Python may write none, each start costs seconds.
@@ -19,6 +19,7 @@ lint: .venv/.lint .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --python-version 3.11 --warn-return-any
 	$(BIN)/lint-imports
 
 docs: .venv/.core  ## the pages that are derived from the code

@@ -1,11 +1,12 @@
 """A project's settings, from `strideproof.toml` or `[tool.strideproof]` in `pyproject.toml`."""
 
 import os
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
+
+import tomli
 
 from strideproof.models.ir.errors import CaseError, InputError, suggest
 from strideproof.models.ir.ops import OPS
@@ -79,8 +80,8 @@ def find(start: Path) -> Path | None:
 def _table(path: Path) -> dict[str, Any] | None:
     """The settings in a file. Either file may hold them under `[tool.strideproof]`."""
     try:
-        document = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
+        document = tomli.loads(read_text(path))
+    except tomli.TOMLDecodeError as error:
         raise InputError(f"{path}: {error}; correct the TOML") from None
     except RecursionError:
         raise InputError(f"{path}: the TOML nests too deeply; use plain keys and lists") from None

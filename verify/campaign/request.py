@@ -5,7 +5,7 @@ import secrets
 import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import fields
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from math import isfinite
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,7 @@ def default_folder(resume: bool) -> Path:
     held = sorted(DEFAULT_HOME.glob(f"*/{folder.STATE}")) if resume else []
     if held:
         return held[-1].parent
-    return DEFAULT_HOME / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.getpid()}"
+    return DEFAULT_HOME / f"{datetime.now(timezone.utc):%Y%m%d-%H%M%S}-{os.getpid()}"
 
 
 def earlier(root: Path, budget: Budget, warn: Callable[[str], None]) -> Settings | None:

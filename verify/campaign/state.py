@@ -3,7 +3,7 @@
 import platform
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from importlib.metadata import PackageNotFoundError, version
 from typing import Literal
 
@@ -47,7 +47,7 @@ class State(Struct, kw_only=True):
 
 
 def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
+    return datetime.now(timezone.utc).isoformat(timespec="seconds")
 
 
 def versions(targets: Iterable[str]) -> dict[str, str]:

@@ -52,8 +52,12 @@ class Worker:
         """Runs `python -m module SOCKET PARENT`, which must call `serve`."""
         ours, theirs = socket.socketpair()
         with theirs:
-            command = [sys.executable, "-P", "-m", module, str(theirs.fileno()), str(os.getpid())]
-            popen = subprocess.Popen(command, pass_fds=[theirs.fileno()], process_group=0)
+            boot = (  # unlike -m, this keeps the current folder off the path
+                "import sys; sys.path[:] = filter(None, sys.path);"
+                f"import runpy; runpy.run_module({module!r}, run_name='__main__', alter_sys=True)"
+            )
+            command = [sys.executable, "-c", boot, str(theirs.fileno()), str(os.getpid())]
+            popen = subprocess.Popen(command, pass_fds=[theirs.fileno()], start_new_session=True)
         return cls(popen.pid, Connection(ours.detach()), popen)
 
     def send(self, message: object) -> None:

@@ -1,7 +1,7 @@
 """`strideproof import` and `strideproof export`."""
 
 from dataclasses import asdict
-from enum import StrEnum
+from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +12,7 @@ from strideproof.verify.cli import options
 from strideproof.verify.cli.output import emit_json, say, warn
 
 
-class Form(StrEnum):
+class Form(str, Enum):
     numpy = "numpy"
     torch = "torch"
     pytest = "pytest"

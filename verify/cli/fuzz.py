@@ -1,6 +1,6 @@
 """`strideproof fuzz`."""
 
-from enum import StrEnum
+from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +11,7 @@ from strideproof.verify.cli.domain import Narrowing, with_domain_flags
 from strideproof.verify.cli.output import emit_json, finish, say, warn
 
 
-class Engine(StrEnum):
+class Engine(str, Enum):
     hypothesis = "hypothesis"
     random = "random"
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from numbers import Integral, Real
 
 import numpy as np
-from numpy.lib.array_utils import byte_bounds
 
 from strideproof.models.ir.dtypes import Array, itemsize
 from strideproof.models.ir.errors import InputError
@@ -158,8 +157,9 @@ class Arguments:
         first = _address_of(array) if quick else array.ctypes.data
         start, nbytes = first, array.nbytes
         if nbytes and not dense and not marks.c_contiguous:
-            start, end = byte_bounds(array)
-            nbytes = end - start
+            reaches = [(n - 1) * step for n, step in zip(array.shape, array.strides, strict=True)]
+            start = first + sum(reach for reach in reaches if reach < 0)
+            nbytes = sum(map(abs, reaches)) + array.itemsize
         huge = nbytes > HUGE_ELEMS * array.itemsize or (storage is not None and storage.huge)
         flags = abi.LAZY if huge else 0
         if is_input:

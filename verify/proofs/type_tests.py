@@ -35,7 +35,8 @@ def _misled_line(code: CodeType, symbolic: bool) -> int | None:
         is_test = {step.opname, str(step.argval)} & _TESTS and _NUMBERS.intersection(code.co_names)
         is_identity = step.opname == "IS_OP" and isinstance(before.argval, bool)
         if step.opname == "STORE_GLOBAL" or (symbolic and (is_test or is_identity)):
-            return (step.positions and step.positions.lineno) or code.co_firstlineno
+            lines = [line for start, line in dis.findlinestarts(code) if start <= step.offset]
+            return lines[-1] or code.co_firstlineno
     return None
 
 

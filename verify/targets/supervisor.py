@@ -21,7 +21,8 @@ from strideproof.verify.targets.shared_batch import SharedBatch, nameless_file
 
 LOAD_TIMEOUT_S = 300.0  # importing a target may build a kernel
 _BOOT = (
-    "import json, sys; sys.path[:] = json.loads(sys.argv.pop());"
+    "import sys; sys.path[:] = filter(None, sys.path);"  # not the current folder's json.py
+    "import json; sys.path[:] = json.loads(sys.argv.pop());"
     f"from {fork_server.__name__} import main; main(*map(int, sys.argv[1:]))"
 )
 
@@ -130,7 +131,7 @@ class Supervisor:
         fds = (control.fileno(), work.fileno(), self.mailbox.fd, self._dump_fd)
         path = json.dumps([str(entry) for entry in sys.path])
         process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _BOOT, str(os.getpid()), *map(str, fds), path],
+            [sys.executable, "-c", _BOOT, str(os.getpid()), *map(str, fds), path],
             stdin=subprocess.DEVNULL,
             stdout=2,  # what a target prints must stay out of --json
             pass_fds=fds,
@@ -147,7 +148,8 @@ class Supervisor:
 
     def _fork_keeper(self, control: Connection, work: Connection) -> Callable[[], object]:
         supervisor = os.getpid()
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)
             pid = os.fork()
         if pid == 0:
             try:

@@ -89,7 +89,7 @@ def _is_model(path: str | Path) -> bool:
 def _seed(name: str, occurrence: int) -> int:
     """From the row's name, so that its values stay when rows are added above it."""
     text = f"{occurrence} {name.lower()}".encode(errors="replace")
-    return int.from_bytes(blake2b(text, digest_size=3).digest())
+    return int.from_bytes(blake2b(text, digest_size=3).digest(), "big")
 
 
 def _recognise(raw: bytes, sizes: Mapping[str, int]) -> tuple[str, list[Row]]:

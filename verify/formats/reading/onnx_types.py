@@ -66,7 +66,8 @@ def infer(model: Any, sizes: Mapping[str, int]) -> Facts:
     opsets = {one.domain: one.version for one in model.opset_import}
     for node in graph.node:
         # What cannot be inferred stays unknown, and a gather that needs it is skipped as such.
-        with suppress(Exception), warnings.catch_warnings(action="ignore"):
+        with suppress(Exception), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
             _infer_node(node, opsets, facts)
     return facts
 

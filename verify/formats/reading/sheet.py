@@ -112,7 +112,8 @@ def literal(text: str, column: str) -> Any:
 
     plain = " ".join(unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY).split())
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
             return convert(ast.parse(plain, mode="eval").body)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise problem from None
