@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from warnings import warn
@@ -14,7 +14,8 @@ from strideproof.verify.campaign.executors import Inline
 from strideproof.verify.campaign.settings import Budget, parse_duration
 from strideproof.verify.campaign.work.open_targets import Job
 from strideproof.verify.findings.saved import Failure
-from strideproof.verify.targets.protocol import DEFAULT_TIMEOUT_S, TargetSpec
+from strideproof.verify.targets.function import address
+from strideproof.verify.targets.protocol import DEFAULT_TIMEOUT_S
 from strideproof.verify.targets.resolve import callable_spec
 
 __all__ = ["Failure", "Passed", "fuzz"]
@@ -55,12 +56,12 @@ def fuzz(
     """
     __tracebackhide__ = True
     loaded = config.load(overrides=narrowing, op=op)
-    if isinstance(target, str):
-        spec = TargetSpec(target, loaded.op, timeout_s=timeout)
-    else:
-        spec = callable_spec(target, loaded.op, timeout)
-    given = {"seed": seed, "targets": [spec.text], "timeout_s": timeout}
+    text = target if isinstance(target, str) else address(target)
+    given = {"seed": seed, "targets": [text], "timeout_s": timeout}
     settings = request.settings(given | {"corpus": corpus and str(corpus)}, loaded)
+    (spec,) = settings.specs
+    if not isinstance(target, str):
+        spec = replace(callable_spec(target), **settings.chosen)
     if cases is not None and cases < 1:
         raise InputError(f"cases is {cases}; use 1 or more")
     time_s = None if time is None else parse_duration(str(time))
@@ -71,7 +72,7 @@ def fuzz(
     for finding in campaign.findings:
         if finding.fails_run:
             raise Failure(finding.case, finding.found.corpus or (out and finding.path))
-    declines = summary.tallies(campaign)[spec.text].declines
+    declines = summary.tallies(campaign)[settings.names[0]].declines
     if doubts := list(summary.doubts(campaign)):
         reasons = sorted(declines, key=declines.__getitem__, reverse=True)
         raise AssertionError("; ".join([*doubts, *(f"declined: {r}" for r in reasons[:3])]))

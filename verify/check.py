@@ -6,6 +6,7 @@ from dataclasses import replace
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.dtypes import Array
 from strideproof.models.ir.outcome import Declined, Finding, Run
+from strideproof.models.ir.text import escaped
 from strideproof.verify import compare, oracle
 from strideproof.verify.compare import DERIVED_BOUND, Tolerance
 from strideproof.verify.oracle import Expected
@@ -13,6 +14,7 @@ from strideproof.verify.results import ORACLE, Result, Verdict
 from strideproof.verify.targets.protocol import Target
 
 UNDEFINED = "an index is out of range, which kernels leave undefined"
+NOTHING_TO_COMPARE = "no element has a single right answer"
 _DETERMINISTIC = "deterministic:yes"
 _PASS = Result(ORACLE, "pass")
 
@@ -41,7 +43,7 @@ def verdicts(
                 else Result(target.name, "declined", reason=UNDEFINED)
                 for target, stream in zip(targets, streams, strict=True)
             )
-            yield Verdict(case, own, tuple(results))
+            yield Verdict(case, own, tuple(map(_legible, results)))
         for stream in streams:
             next(stream, None)  # lets a target see that its batch is over
     finally:
@@ -68,7 +70,28 @@ def _consult(case: Case, tolerance: Tolerance) -> tuple[Result, Answers | None]:
             message = f'in "expect", {wrong}'
             return Result(ORACLE, "fail", "mismatch", "expect", message, difference=wrong), answers
     uncompared = sum(one.uncompared for one in answers.values())
-    return (replace(_PASS, uncompared=uncompared) if uncompared else _PASS), answers
+    own = _unless_vacuous(replace(_PASS, uncompared=uncompared), answers) if uncompared else _PASS
+    return own, answers
+
+
+def _unless_vacuous(passed: Result, answers: Answers) -> Result:
+    """Where any values would have passed, none did."""
+    if 0 < passed.uncompared == sum(one.value.size for one in answers.values()):
+        return replace(passed, status="declined", reason=NOTHING_TO_COMPARE, gap=True)
+    return passed
+
+
+def _legible(result: Result) -> Result:
+    """Foreign text enters here, and from here on it is valid Unicode."""
+    if (result.target + result.site + result.message + result.reason).isascii():
+        return result
+    return replace(
+        result,
+        target=escaped(result.target),
+        site=escaped(result.site),
+        message=escaped(result.message),
+        reason=escaped(result.reason),
+    )
 
 
 def _judge_runs(
@@ -82,7 +105,8 @@ def _judge_runs(
         if target in (case.templates or ()):
             message = f'the case lists {target} in "templates", but it declined: {reason}'
             return Result(target, "fail", "invariant", "templates", message, plan=plan)
-        return Result(target, "declined", reason=reason, plan=plan)
+        gap = any(isinstance(run.result, Declined) and run.result.gap for run in runs)
+        return Result(target, "declined", reason=reason, plan=plan, gap=gap)
     passed = Result(
         target,
         "pass",
@@ -95,7 +119,7 @@ def _judge_runs(
     for run in ran:
         if failed := _failure(run, answers, tolerance, first, passed):
             return failed
-    return passed
+    return _unless_vacuous(passed, answers)
 
 
 def _failure(

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
 
-from strideproof.models.ir.case import MODELS, Case, Record
+from strideproof.models.ir.case import Case, Record
 from strideproof.models.ir.casefile import read_case
 from strideproof.models.ir.errors import InputError
+from strideproof.models.ir.text import escaped
 from strideproof.verify.check import judge
 from strideproof.verify.compare import Tolerance
 from strideproof.verify.minimize import Budget, Minimized, minimize
@@ -26,8 +27,6 @@ def shipped_corpus() -> Path:
 
 @contextmanager
 def opened(specs: Sequence[TargetSpec]) -> Iterator[list[Target]]:
-    if any(spec.faults for spec in specs) and not any(spec.text in MODELS for spec in specs):
-        raise InputError("--fault acts on the built-in models; add --target simd, simt or sk")
     with ExitStack() as stack:
         yield [stack.enter_context(closing(open_target(spec))) for spec in specs]
 
@@ -45,7 +44,9 @@ def same_target(a: str, b: str) -> bool:
     """`k.py:f` and `./k.py:f` are one target."""
     (a_file, _, a_name), (b_file, _, b_name) = a.rpartition(":"), b.rpartition(":")
     alike = a_file.endswith(".py") and b_file.endswith(".py") and a_name == b_name
-    return a == b or (alike and os.path.abspath(a_file) == os.path.abspath(b_file))
+    return a == b or (
+        alike and escaped(os.path.abspath(a_file)) == escaped(os.path.abspath(b_file))
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,12 +82,15 @@ def minimize_file(
             if result.status == "fail":
                 small = minimize(case, target, tolerance, budget)
                 last, old = small.result, case.finding or Record()
-                faults = spec.faults if spec.text in MODELS else ()
                 known = known_reason(case, result)
-                record = Record(last.target, faults, last.kind, last.site, last.message, known)
-                noted = replace(
-                    small.case, finding=replace(record, found=old.provenance, op=spec.op)
+                record = replace(
+                    spec.noted_for(last.target),
+                    kind=last.kind,
+                    site=last.site,
+                    message=last.message,
+                    known=known,
                 )
+                noted = replace(small.case, finding=replace(record, found=old.provenance))
                 if (
                     case.title
                     and not case.title.startswith(_FROM)

@@ -43,7 +43,7 @@ class Result:
     """One target on one case. A failure has `kind`, `site` and `message`; a decline `reason`.
 
     `uncompared` counts the elements that have no single right answer. `outputs` are those of the
-    variant that failed, if it got that far.
+    variant that failed, if it got that far. `gap` marks a decline that is strideproof's own doing.
     """
 
     target: str
@@ -58,6 +58,7 @@ class Result:
     uncompared: int = 0
     difference: Difference | None = None
     outputs: Mapping[str, Array] | None = field(default=None, repr=False, compare=False)
+    gap: bool = False
 
     @property
     def signature(self) -> Signature:
@@ -78,5 +79,5 @@ class Verdict:
 
     @property
     def compared(self) -> bool:
-        """Whether some target ran the case."""
+        """Whether some target ran the case, and could have got it wrong."""
         return any(result.status != "declined" for result in self.results)

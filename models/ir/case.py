@@ -91,6 +91,7 @@ class Record:
     known: str | None = None
     found: Mapping[str, Any] = field(default_factory=dict)
     op: str | None = None  # as given to --op, which decides how a function is called
+    options: Mapping[str, Any] = field(default_factory=dict)  # other target options, if given
 
     @property
     def provenance(self) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.schema import FORMAT
 from strideproof.models.ir.settings import Machine
 from strideproof.models.ir.tensor import Tensor, row_major
+from strideproof.models.ir.text import escaped
 
 _LINE_CHARS = 100
 
@@ -108,7 +109,7 @@ def to_document(case: Case) -> dict[str, Any]:
 
 
 def dumps(case: Case) -> str:
-    return _layout(to_document(case), 0, 0) + "\n"
+    return escaped(_layout(to_document(case), 0, 0), backslash="\\\\") + "\n"
 
 
 def _layout(value: Any, depth: int, used_chars: int) -> str:

@@ -38,11 +38,23 @@ class Finding(Exception):
 
 
 class Declined(Exception):
-    """The case is outside what a target does. Reasons are counted, so they hold no sizes."""
+    """The case is outside what a target does. Reasons are counted, so they hold no sizes.
 
-    def __init__(self, reason: str) -> None:
+    `gap` says that the limit is strideproof's, such as a missing stand-in or binding, and not the
+    target's. A campaign that gaps keep from most of its cases is undecided.
+    """
+
+    def __init__(self, reason: str, gap: bool = False) -> None:
         super().__init__(reason)
         self.reason = reason
+        self.gap = gap
+
+
+class CannotCheck(Declined, NotImplementedError):
+    """A gap met inside a user's function, where a decline is a `NotImplementedError`."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason, gap=True)
 
 
 @dataclass(frozen=True, slots=True)

@@ -79,6 +79,7 @@ class FindingDoc(_Strict):
     known: str | None = None
     found: dict[str, Any] = {}
     op: str | None = None
+    options: dict[str, Any] = {}
 
 
 class CaseDoc(_Strict, rename={"schema": "$schema"}):

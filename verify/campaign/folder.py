@@ -11,6 +11,7 @@ distinct.bin    the sample of case hashes behind `distinct`
 
 import errno
 import fcntl
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -87,10 +88,11 @@ def read_state(root: Path) -> State:
         raise InputError(f"{root}: holds no campaign; give the folder that `fuzz --out` wrote")
     text = read_text(path)
     try:
-        version = msgspec.json.decode(text, type=_Version).format
+        document = json.loads(text)  # msgspec's own JSON refuses a path that is not valid Unicode
+        version = msgspec.convert(document, _Version).format
         if version == FORMAT:
-            return msgspec.json.decode(text, type=State)
-    except (msgspec.MsgspecError, RecursionError) as error:
+            return msgspec.convert(document, State, str_keys=True)
+    except (msgspec.MsgspecError, ValueError, RecursionError) as error:
         raise InputError(f"{path}: is damaged ({error}); start again with another --out") from None
     raise InputError(
         f"{path}: has folder format {version}, and this strideproof reads format {FORMAT}; "
@@ -110,7 +112,7 @@ def write_state(root: Path, state: State, new_hashes: bytes = b"") -> None:
             raise OSError(error.errno, error.strerror, str(path)) from None
         state.hashes_bytes += len(new_hashes)
     state.updated = now()
-    write_atomic(root / STATE, msgspec.json.encode(state))
+    write_atomic(root / STATE, json.dumps(msgspec.to_builtins(state), separators=(",", ":")))
 
 
 def read_hashes(root: Path, state: State) -> bytes:

@@ -4,7 +4,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -90,7 +90,7 @@ def _begin(root: Path, settings: Settings, budget: Budget) -> State:
 
 
 def _check_same(root: Path, held: Settings, given: Settings) -> None:
-    for name in held.__struct_fields__:
+    for name in (one.name for one in fields(held)):
         if getattr(held, name) != getattr(given, name):
             shown = "" if name == "domain" else f" ({getattr(held, name)})"
             raise InputError(

@@ -2,23 +2,19 @@
 
 import os
 import secrets
-import shlex
 from collections.abc import Callable, Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from datetime import datetime, timezone
-from math import isfinite
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import asdict
-
-from strideproof.models.ir.case import MODELS
-from strideproof.models.ir.errors import InputError
+from strideproof.models.ir.text import shell_command
 from strideproof.strategies.domain import EVERYTHING, Domain
 from strideproof.verify.campaign import folder
 from strideproof.verify.campaign.settings import Budget, Settings
 from strideproof.verify.campaign.state import versions
 from strideproof.verify.config import Config
+from strideproof.verify.selection import checked_options, stored_options
 
 DEFAULT_HOME = Path("strideproof-out")
 
@@ -50,29 +46,21 @@ def settings(
 
     `narrowed` says whether the command itself narrowed the domain or widened the bound.
     """
-    chosen: dict[str, Any] = {"targets": config.targets, "op": config.op}
-    chosen |= asdict(earlier) if earlier else {"seed": secrets.randbelow(10**9)}
+    chosen: dict[str, Any] = {"targets": config.targets, **stored_options(config)}
+    chosen |= vars(earlier) if earlier else {"seed": secrets.randbelow(10**9)}
     if narrowed or earlier is None:
         chosen |= {"domain": config.domain, "tolerance": config.tolerance}
     chosen |= {name: value for name, value in given.items() if value not in (None, [], ())}
     chosen["targets"] = tuple(dict.fromkeys(chosen["targets"]))
-    if chosen.get("faults"):
-        from strideproof.models.catalog import resolve_faults
-
-        chosen["faults"] = tuple(sorted(resolve_faults(chosen["faults"])))
     made = Settings(**chosen)
-    if made.faults and not set(made.names) & set(MODELS):
-        raise InputError("--fault acts on the built-in models; add --target simd, simt or sk")
-    if not (isfinite(made.timeout_s) and made.timeout_s > 0):
-        raise InputError(f"--timeout: is {made.timeout_s}; give a number of seconds above 0")
-    return made
+    return replace(made, **checked_options(made, made.names).chosen)
 
 
 def command(settings: Settings) -> str:
     """The `fuzz` command for the same sequence of cases. It names every setting of the file too."""
     words = ["strideproof", "fuzz"]
     words += [word for target in settings.targets for word in ("--target", target)]
-    words += settings.judging_flags(settings.faults)
+    words += settings.judging_flags()
     plain = Domain(ops=(settings.op,), graphs=False) if settings.op else EVERYTHING
     for field in fields(Domain):
         value, flag = getattr(settings.domain, field.name), field.name.replace("_", "-")
@@ -90,4 +78,4 @@ def command(settings: Settings) -> str:
         ("--from", settings.vary),
     ):
         words += [flag, text] if text else []
-    return shlex.join([*words, "--seed", str(settings.seed)])
+    return shell_command([*words, "--seed", str(settings.seed)])

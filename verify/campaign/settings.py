@@ -1,6 +1,7 @@
 """What a campaign is asked to do."""
 
 import re
+from dataclasses import dataclass
 from math import isfinite
 from typing import Literal
 
@@ -8,9 +9,10 @@ from msgspec import Struct
 
 from strideproof.models.ir.case import MODELS
 from strideproof.models.ir.errors import InputError
+from strideproof.models.ir.text import escaped
 from strideproof.strategies.domain import EVERYTHING, Domain
-from strideproof.verify.compare import Tolerance
-from strideproof.verify.targets.protocol import DEFAULT_TIMEOUT_S, TargetSpec
+from strideproof.verify.compare import DERIVED_BOUND, Tolerance
+from strideproof.verify.targets.protocol import TargetOptions, TargetSpec
 from strideproof.verify.targets.resolve import FILLS_PER_COMPILE
 
 DEFAULT_TIME_S = 30.0
@@ -18,7 +20,8 @@ _UNITS_S = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _TERM = r"(\d+\.?\d*|\.\d+)\s*(ms|min|s|m|h|d)\s*"
 
 
-class Settings(Struct, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Settings(TargetOptions):
     """All that decides which cases run and how they are judged. A resume cannot change it.
 
     Without `targets` the built-in models run. `corpus` is replayed first, and mutated now and then.
@@ -27,46 +30,30 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     seed: int
     targets: tuple[str, ...] = ()
-    op: str | None = None
-    faults: tuple[str, ...] = ()
-    device: str = "cpu"
-    timeout_s: float = DEFAULT_TIMEOUT_S
     domain: Domain = EVERYTHING
-    tolerance: Tolerance = Tolerance()
+    tolerance: Tolerance = DERIVED_BOUND
     engine: Literal["hypothesis", "random"] = "hypothesis"
     corpus: str | None = None
     vary: str | None = None
 
     @property
     def names(self) -> tuple[str, ...]:
-        return self.targets or MODELS
+        """What results and findings call the targets."""
+        return tuple(map(escaped, self.targets)) or MODELS
 
     @property
     def specs(self) -> tuple[TargetSpec, ...]:
-        return tuple(
-            TargetSpec(name, self.op, self.faults, self.device, self.timeout_s)
-            for name in self.names
-        )
+        return tuple(map(self.spec, self.targets or MODELS))
 
     @property
     def fills(self) -> int | None:
         """Cases per drawn structure, if some target compiles each structure."""
         return max(FILLS_PER_COMPILE.get(name, 0) for name in self.names) or None
 
-    def judging_flags(self, faults: tuple[str, ...]) -> list[str]:
+    def judging_flags(self) -> list[str]:
         """The options that `fuzz` and `check` share, where they are not the default."""
-        options: list[tuple[str, object]] = [
-            ("--op", self.op),
-            *(("--fault", fault) for fault in faults),
-            ("--device", self.device != "cpu" and self.device),
-            ("--timeout", self.timeout_s != DEFAULT_TIMEOUT_S and self.timeout_s),
-            ("--rtol", self.tolerance.rtol),
-            ("--atol", self.tolerance.atol),
-        ]
-        return [word for flag, value in options if value for word in (flag, str(value))]
-
-    def faults_of(self, target: str) -> tuple[str, ...]:
-        return self.faults if target in MODELS else ()
+        widened = (("--rtol", self.tolerance.rtol), ("--atol", self.tolerance.atol))
+        return self.flags() + [word for flag, by in widened if by for word in (flag, str(by))]
 
 
 class Budget(Struct, frozen=True, kw_only=True):

@@ -23,15 +23,26 @@ def doubts(campaign: Campaign) -> Iterator[str]:
     state = campaign.state
     if state.ending in ("interrupted", "running"):
         yield "the campaign was interrupted; --resume spends the rest of its budget"
-    idle = [name for name in state.settings.targets if not tallies(campaign)[name].compared]
-    for name in idle:
-        yield f"{name} compared no case"
+    for name, tally in tallies(campaign).items():
+        if state.settings.targets and not tally.compared:
+            yield f"{name} compared no case"
     if not state.settings.targets and not state.tally.cases:
         yield "no model compared any case"
+    for name, tally in tallies(campaign).items():
+        if _held_back(tally):
+            yield (
+                f"strideproof could not check {sum(tally.gaps.values()):,} cases on {name}, and "
+                f"compared {tally.compared:,}: {max(tally.gaps, key=tally.gaps.__getitem__)}"
+            )
     if state.ending == "declined" and state.tally.cases:
         yield "the search gave up before --cases was reached, since nearly all were declined"
     for problem, count in state.tally.problems.items():
         yield f"{problem} ({count:,} in all)"
+
+
+def _held_back(tally: TargetTally) -> bool:
+    """Whether our own gaps took most of the cases that the target did not decline itself."""
+    return sum(tally.gaps.values()) > tally.compared
 
 
 def warnings(campaign: Campaign) -> Iterator[str]:
@@ -39,7 +50,7 @@ def warnings(campaign: Campaign) -> Iterator[str]:
     state = campaign.state
     if state.settings.targets:
         for name, tally in tallies(campaign).items():
-            if 0 < tally.compared < tally.declined:
+            if 0 < tally.compared < tally.declined and not _held_back(tally):
                 share = tally.declined / (tally.declined + tally.compared)
                 yield (
                     f"{name} declined {share:.0%} of the cases; narrow the domain to what it "
@@ -81,6 +92,7 @@ def document(campaign: Campaign) -> dict[str, Any]:
                 "failed": tally.failed,
                 "declined": tally.declined,
                 "declines": dict(sorted(tally.declines.items(), key=lambda item: -item[1])),
+                "gaps": sum(tally.gaps.values()),
                 "uncompared_elements": tally.uncompared,
             }
             for name, tally in tallies(campaign).items()

@@ -1,5 +1,6 @@
 """The command line: arguments, printing and exit status. Commands load their work on first use."""
 
+import io
 import os
 import sys
 from typing import Annotated
@@ -70,6 +71,8 @@ _root_command = typer.main.get_command(app)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the terminal's encoding may lack a character
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _root_command(prog_name="strideproof")
     except InputError as error:

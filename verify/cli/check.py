@@ -7,58 +7,58 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 from typer import Argument, Exit, Option
 
 from strideproof.models.ir.errors import InputError
+from strideproof.models.ir.text import escaped
 from strideproof.verify.cli import options
 from strideproof.verify.cli.output import BAD_INPUT, emit_json, finish, refuse, say, warn
-from strideproof.verify.cli.selection import Selection, select
 
 if TYPE_CHECKING:
     from strideproof.verify.replay import Checked
     from strideproof.verify.results import Result
+    from strideproof.verify.selection import Selection
 
 Explain = Annotated[bool, Option("--explain", help="Print each model's plan.")]
 _COLORS = {"pass": "green", "fail": "red", "known": "yellow"}
 
 
+@options.with_target_flags
 def check(
     cases: Annotated[
         list[str], Argument(metavar="CASE...", help="Case files, or folders of them.")
     ],
-    target: options.Targets = None,
-    op: options.Op = None,
-    fault: options.Faults = None,
+    *,
+    targeting: options.Targeting,
     explain: Explain = False,
-    device: options.Device = None,
-    timeout: options.Timeout = None,
     rtol: options.Rtol = None,
     atol: options.Atol = None,
     json: options.Json = False,
 ) -> None:
     """Run case files on the oracle and the targets, and compare."""
+    from strideproof.verify.selection import select
+
     paths = [
         path for given in cases for path in (_within(given) if Path(given).is_dir() else [given])
     ]
-    _run(paths, select(target, op, fault, device, timeout, rtol, atol), explain, json, brief=False)
+    _run(paths, select(targeting, rtol, atol), explain, json, brief=False)
 
 
+@options.with_target_flags
 def replay(
     folder: Annotated[
         str | None, Argument(metavar="[DIR]", help="A corpus. Default: the one that ships.")
     ] = None,
-    target: options.Targets = None,
-    op: options.Op = None,
-    fault: options.Faults = None,
+    *,
+    targeting: options.Targeting,
     explain: Explain = False,
-    device: options.Device = None,
-    timeout: options.Timeout = None,
     rtol: options.Rtol = None,
     atol: options.Atol = None,
     json: options.Json = False,
 ) -> None:
     """Run every case of a corpus. Failures that are marked as known do not fail the run."""
     from strideproof.verify.replay import shipped_corpus
+    from strideproof.verify.selection import select
 
     paths = _within(folder or str(shipped_corpus()))
-    selection = select(target, op, fault, device, timeout, rtol, atol)
+    selection = select(targeting, rtol, atol)
     _run(paths, selection, explain, json, brief=not explain)
 
 
@@ -75,7 +75,7 @@ def _within(folder: str) -> list[str]:
 
 
 def _run(
-    paths: list[str], selection: Selection, explain: bool, json: bool, brief: bool
+    paths: list[str], selection: "Selection", explain: bool, json: bool, brief: bool
 ) -> NoReturn:
     """A bad file is reported and the others still run."""
     from strideproof.verify.replay import check_file, opened
@@ -104,7 +104,7 @@ def _run(
     if errors:
         raise Exit(BAD_INPUT)
     ran = {entry["target"] for entry in entries if entry["status"] != "declined"}
-    idle = [spec.text for spec in selection.specs if selection.named and spec.text not in ran]
+    idle = [s.text for s in selection.specs if selection.named and escaped(s.text) not in ran]
     for name in idle:
         warn(f"warning: {name} compared no case")
     finish(found=found, undecided=bool(idle))

@@ -66,11 +66,11 @@ def list_(corpus_dir: Corpus, json: options.Json = False) -> None:
 
 
 @app.command()
+@options.with_target_flags
 def prune(
     corpus_dir: Corpus,
-    target: options.Targets = None,
-    op: options.Op = None,
-    fault: options.Faults = None,
+    *,
+    targeting: options.Targeting,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would change.")] = False,
     json: options.Json = False,
 ) -> None:
@@ -79,8 +79,9 @@ def prune(
     from strideproof.verify.campaign import request
     from strideproof.verify.findings.prune import prune as planned
 
-    given = {"targets": target, "op": op, "faults": fault}
-    settings = request.settings(given, config.load(op=op)) if target or fault else None
+    settings = None
+    if targeting.keys() & {"targets", "faults"}:
+        settings = request.settings(targeting, config.load(op=targeting.get("op")))
     changes = planned(corpus_dir, settings)
     done = []
     for change in changes:

@@ -17,11 +17,10 @@ class Engine(str, Enum):
 
 
 @with_domain_flags
+@options.with_target_flags
 def fuzz(
     *,
-    target: options.Targets = None,
-    op: options.Op = None,
-    fault: options.Faults = None,
+    targeting: options.Targeting,
     time: Annotated[
         str | None,
         Option("--time", metavar="DURATION", help="Search this long: 30s (default), 10m, 8h."),
@@ -65,8 +64,6 @@ def fuzz(
     fail_flaky: Annotated[
         bool, Option("--fail-flaky", help="Also fail on a finding that no rerun repeats.")
     ] = False,
-    device: options.Device = None,
-    timeout: options.Timeout = None,
     json: options.Json = False,
     narrowing: Narrowing,
 ) -> None:
@@ -83,16 +80,12 @@ def fuzz(
     earlier = request.earlier(root, budget, warn) if resume else None
     given = {
         "seed": seed,
-        "targets": target,
-        "op": op,
-        "faults": fault,
-        "device": device,
-        "timeout_s": timeout,
+        **targeting,
         "engine": engine and engine.value,
         "corpus": corpus and str(corpus),
         "vary": vary and str(vary),
     }
-    config = narrowing.load(op or (earlier.op if earlier else None))
+    config = narrowing.load(targeting.get("op") or (earlier.op if earlier else None))
     settings = request.settings(given, config, earlier, narrowed=narrowing != Narrowing())
     if config.path and not earlier and not json:
         say(f"Settings from {config.path}")

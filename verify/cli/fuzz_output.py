@@ -3,12 +3,13 @@
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from strideproof.verify.campaign import summary
+from strideproof.verify.campaign.counts.tally import TargetTally
 from strideproof.verify.campaign.folder import Campaign
 from strideproof.verify.campaign.settings import Settings
 from strideproof.verify.campaign.state import State
@@ -22,6 +23,7 @@ _COLORS = {"new": "red", "regressed": "red", "flaky": "yellow", "known": None, "
 _REDRAW_S = 0.2
 _LOG_EVERY_S = 300.0  # off a terminal: enough to show a CI log that the run is alive
 _MOST_REASONS = 3
+_MOST_REASON_CHARS = 80
 _MOST_HOLES = 8
 
 
@@ -92,13 +94,7 @@ def conclude(campaign: Campaign) -> None:
         ["target", "compared", "failed", "declined"],
         [(name, one.compared, one.failed, one.declined) for name, one in tallies.items()],
     )
-    for name, tally in tallies.items():
-        if tally.declines:
-            say(f"\n{name} declined:")
-            common = Counter(tally.declines).most_common(_MOST_REASONS)
-            rest = tally.declined - sum(count for _, count in common)
-            for reason, count in common + ([("for other reasons", rest)] if rest else []):
-                say(f"  {count:>8,}  {_one_line(reason)}")
+    _declines(tallies)
     for finding in campaign.findings:
         say()
         _describe(campaign, finding)
@@ -118,6 +114,20 @@ def conclude(campaign: Campaign) -> None:
         f"in {state.seconds:.1f} s. " + (f"Findings: {found}." if found else "No findings."),
         "red" if summary.failed(campaign) else None,
     )
+
+
+def _declines(tallies: Mapping[str, TargetTally]) -> None:
+    """The commonest few of all targets together. The report has the rest."""
+    reasons = Counter(
+        {(name, why): n for name, one in tallies.items() for why, n in one.declines.items()}
+    )
+    if reasons:
+        more = f" (the report has all {len(reasons):,})" * (len(reasons) > _MOST_REASONS)
+        say(f"\nCommonest reasons to decline{more}:")
+    for (name, why), count in reasons.most_common(_MOST_REASONS):
+        line = _one_line(why)
+        line = line if len(line) <= _MOST_REASON_CHARS else f"{line[:_MOST_REASON_CHARS]}..."
+        say(f"  {count:>8,}  {f'{name}: ' * (len(tallies) > 1)}{line}")
 
 
 def _describe(campaign: Campaign, finding: SavedFinding) -> None:

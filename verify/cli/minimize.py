@@ -8,24 +8,21 @@ from typer import Argument, Option
 from strideproof.models.ir.errors import InputError
 from strideproof.verify.cli import options
 from strideproof.verify.cli.output import emit_json, finish, say, warn
-from strideproof.verify.cli.selection import select
 
 if TYPE_CHECKING:
     from strideproof.models.ir.case import Case
 
 
+@options.with_target_flags
 def minimize(
     case: Annotated[str, Argument(metavar="CASE", help="A case file that fails.")],
     out: Annotated[Path | None, Option(metavar="FILE", help="Write the repro here.")] = None,
     save: Annotated[
         Path | None, Option(metavar="DIR", help="Add the repro to this corpus.")
     ] = None,
-    target: options.Targets = None,
-    op: options.Op = None,
-    fault: options.Faults = None,
+    *,
+    targeting: options.Targeting,
     time: Annotated[str, Option("--time", metavar="DURATION", help="Stop shrinking then.")] = "2m",
-    device: options.Device = None,
-    timeout: options.Timeout = None,
     rtol: options.Rtol = None,
     atol: options.Atol = None,
     json: options.Json = False,
@@ -36,12 +33,13 @@ def minimize(
     from strideproof.verify.findings import corpus
     from strideproof.verify.minimize import Budget
     from strideproof.verify.replay import minimize_file
+    from strideproof.verify.selection import select
 
     if out is not None and out.is_dir():
         raise InputError(f"--out {out} is a folder; name a file, or use --save for a corpus")
     if save is not None and save.exists() and not save.is_dir():
         raise InputError(f"--save {save} is a file; name a folder, or use --out for a file")
-    selection = select(target, op, fault, device, timeout, rtol, atol)
+    selection = select(targeting, rtol, atol)
     budget = Budget(calls=10**6, seconds=parse_duration(time))
     before, small = minimize_file(case, selection.specs, selection.tolerance, budget)
     result, paths = small.result, []

@@ -8,12 +8,14 @@ from typing import Any, NoReturn
 
 import typer
 
+from strideproof.models.ir.text import escaped
+
 OK, FOUND, BAD_INPUT, UNDECIDED = 0, 1, 2, 3
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def printable(text: str) -> str:
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], escaped(text))
 
 
 def say(text: str = "", color: str | None = None) -> None:
@@ -31,6 +33,7 @@ def refuse(message: str) -> None:
 
 
 def emit_json(document: dict[str, Any]) -> None:
+    """ASCII. A path that is not valid Unicode keeps its bytes, as `os.fsdecode` has them."""
     json.dump(document, sys.stdout, indent=2)
     print()
 

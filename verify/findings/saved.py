@@ -1,6 +1,5 @@
 """A finding is a case file. What the campaign knows of it is in the file's `finding.found`."""
 
-import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, get_args
@@ -10,9 +9,11 @@ import msgspec
 from strideproof.models.ir.case import Case, Record
 from strideproof.models.ir.casefile import dumps, read_case
 from strideproof.models.ir.errors import InputError
+from strideproof.models.ir.text import escaped, shell_command
 from strideproof.verify.campaign.settings import Settings
 from strideproof.verify.findings.grouping import Cause
 from strideproof.verify.results import Result, Signature
+from strideproof.verify.targets.protocol import TargetOptions
 
 Status = Literal["new", "regressed", "flaky", "known", "fixed"]
 STATUSES: tuple[Status, ...] = get_args(Status)  # the most urgent first
@@ -104,8 +105,10 @@ class SavedFinding:
 
     def check_command(self, settings: Settings) -> str:
         """The command that shows this failure."""
-        words = ["strideproof", "check", str(self.path), "--target", self.signature.target]
-        return shlex.join([*words, *settings.judging_flags(self.record.faults)])
+        name = self.signature.target
+        target = next((text for text in settings.targets if escaped(text) == name), name)
+        flags = replace(settings, faults=self.record.faults).judging_flags()
+        return shell_command(["strideproof", "check", str(self.path), "--target", target, *flags])
 
 
 class Failure(AssertionError):
@@ -121,17 +124,19 @@ class Failure(AssertionError):
         text = dumps(replace(self.case, finding=None))
         if len(text) > _MOST_SHOWN_CHARS:
             text = text[:_MOST_SHOWN_CHARS] + "\n... (the whole is in this exception's `case`)"
-        where = f"is in {self.path}" if self.path else "is a case file for `strideproof check`"
+        where = (
+            escaped(f"is in {self.path}") if self.path else "is a case file for `strideproof check`"
+        )
         return f"{record.kind} in {record.target}: {record.message}\nThe repro {where}:\n{text}"
 
 
 def noted(
-    case: Case, signature: Signature, message: str, settings: Settings, known: str | None = None
+    case: Case, signature: Signature, message: str, options: TargetOptions, known: str | None = None
 ) -> Case:
     """The case with a record of how it fails."""
     target, kind, site = signature
-    record = Record(
-        target, settings.faults_of(target), kind or None, site, message, known, op=settings.op
+    record = replace(
+        options.noted_for(target), kind=kind or None, site=site, message=message, known=known
     )
     return replace(case, finding=record)
 

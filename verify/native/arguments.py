@@ -10,6 +10,7 @@ import numpy as np
 
 from strideproof.models.ir.dtypes import Array, itemsize
 from strideproof.models.ir.errors import InputError
+from strideproof.models.ir.outcome import CannotCheck
 from strideproof.verify.native import abi
 from strideproof.verify.native.arrays import (
     HUGE_ELEMS,
@@ -50,7 +51,7 @@ class Buffer:
         assert storage.fill_with is not None
         fill, dtype = storage.fill_with
         if itemsize(dtype) != self.itemsize:
-            raise NotImplementedError("a filled sparse array is passed under another item size")
+            raise CannotCheck("a filled sparse array is passed under another item size")
         position = (self.address - storage.ctypes.data) // self.itemsize
         counter = ((fill.seed << 32) + 1 + position) % _WORD
         if dtype in abi.FILL_KINDS:
@@ -148,7 +149,7 @@ class Arguments:
         array, original = given, None
         if dense and not marks.c_contiguous:
             if storage is not None and storage.huge:
-                raise NotImplementedError("a huge strided array would have to be copied")
+                raise CannotCheck("a huge strided array would have to be copied")
             for number, known in enumerate(self.buffers):
                 if known.original is given:
                     return self._address(number)
@@ -187,7 +188,7 @@ class Arguments:
             known.flags &= buffer.flags | ~abi.READ_ONLY
             return self._address(number) - known.origin_bytes + inside_bytes + buffer.origin_bytes
         if len(self.buffers) == abi.MAX_BUFFERS:
-            raise NotImplementedError(f"a launch has more than {abi.MAX_BUFFERS} buffers")
+            raise CannotCheck(f"a launch has more than {abi.MAX_BUFFERS} buffers")
         self.buffers.append(buffer)
         return self._address(len(self.buffers) - 1)
 

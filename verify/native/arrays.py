@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike
 from strideproof.models.ir.dtypes import Array
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.fill import Fill
+from strideproof.models.ir.outcome import CannotCheck
 from strideproof.verify.native.sources import dtype_name
 
 # Above this a buffer is not copied, and only the elements that the kernel touches exist.
@@ -104,7 +105,7 @@ def _allocate(count: int, itemsize: int, *, huge: bool) -> Storage:
     try:
         pages = mmap.mmap(-1, count * itemsize, flags=mmap.MAP_PRIVATE | _MAP_NORESERVE)
     except (OSError, OverflowError):
-        raise NotImplementedError("a tensor is too large to map") from None
+        raise CannotCheck("a tensor is too large to map") from None
     pages.madvise(mmap.MADV_NOHUGEPAGE)
     storage = Storage(count * itemsize, np.uint8, pages)
     storage.huge = True

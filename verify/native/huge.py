@@ -10,7 +10,7 @@ from strideproof.models.ir.case import Case
 from strideproof.models.ir.dtypes import DTYPES, Array, bits
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.fill import Fill
-from strideproof.models.ir.outcome import Finding
+from strideproof.models.ir.outcome import CannotCheck, Finding
 from strideproof.models.ir.tensor import Tensor
 from strideproof.verify.native.arrays import HUGE_ELEMS, sparse, storage_of
 from strideproof.verify.native.trace import TRACE, Stores, Trace
@@ -49,9 +49,7 @@ def check_huge(target: Callable[..., Array], case: Case) -> Checked:
         CALL.reset(call_token)
     for storage in map(storage_of, arrays):
         if storage is not None and not any(b.storage is storage for b in trace.buffers):
-            raise NotImplementedError(
-                "a huge input reaches the kernel as a copy, without its values"
-            )
+            raise CannotCheck("a huge input reaches the kernel as a copy, without its values")
     wanted = case.types[node.out]
     if not isinstance(result, np.ndarray) or (result.shape, result.dtype) != (
         wanted.shape,
@@ -84,7 +82,7 @@ def check_huge(target: Callable[..., Array], case: Case) -> Checked:
     # A counter that wraps stores right values in the wrong part of the output. So may a sound
     # kernel whose last core is idle, which makes this no finding, but no pass either.
     if result.size and positions.max(initial=-1) < result.size - 1 - result.size // 16:
-        raise NotImplementedError("no sampled thread nears the output's end; a counter may wrap")
+        raise CannotCheck("no sampled thread nears the output's end; a counter may wrap")
     return Checked(np.unique(positions).size, result.size)
 
 
@@ -92,7 +90,7 @@ def _array(tensor: Tensor) -> Array:
     if not isinstance(tensor.source, Fill) or tensor.storage_elems <= HUGE_ELEMS // 8:
         return tensor.view()
     if tensor.source.unique is not None:
-        raise NotImplementedError("a fill of unique indices cannot be sparse")
+        raise CannotCheck("a fill of unique indices cannot be sparse")
     return tensor.view_of(sparse(tensor.storage_elems, DTYPES[tensor.dtype], tensor.source))
 
 
@@ -104,7 +102,7 @@ def _stores_into(result: Array, trace: Trace) -> Stores | None:
         if same and result.flags.c_contiguous and buffer.itemsize == result.itemsize:
             return stores if stores.sampled or _unchanged(result, stores) else None
     if any(stores.sampled for stores in trace.stores):
-        raise NotImplementedError("the huge output is not returned as the kernel stored it")
+        raise CannotCheck("the huge output is not returned as the kernel stored it")
     return None
 
 

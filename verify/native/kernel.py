@@ -8,7 +8,7 @@ from typing import Literal, get_args
 
 from strideproof.models.ir.case import Node
 from strideproof.models.ir.errors import InputError, suggest
-from strideproof.models.ir.outcome import Finding
+from strideproof.models.ir.outcome import CannotCheck, Finding
 from strideproof.verify.native import abi, program, sources
 from strideproof.verify.native.arguments import Arguments
 from strideproof.verify.native.arrays import Workspace
@@ -167,7 +167,7 @@ def _run(
         elif buffer.address:
             elems += buffer.nbytes // buffer.itemsize
     if sampled and trace is None:
-        raise NotImplementedError("the output is too large to check whole; see native.check_huge")
+        raise CannotCheck("the output is too large to check whole; see native.check_huge")
     if timeout_s is None:
         timeout_s = HUGE_TIMEOUT_S if lazy else BASE_TIMEOUT_S + TIMEOUT_S_PER_ELEM * elems
     words = b"".join(packer.words)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
-from strideproof.models.ir.outcome import Finding, Kind
+from strideproof.models.ir.outcome import CannotCheck, Finding, Kind
 from strideproof.verify.native import abi
 from strideproof.verify.native.arguments import Buffer
 from strideproof.verify.native.lines import Line, lines_at
@@ -32,7 +32,7 @@ class Reporter:
     def error(self, report: abi.Report) -> Exception:
         kind, text = abi.KINDS[report.kind], report.text.decode(errors="replace")
         if kind in ("declined", "fenced_race"):
-            return NotImplementedError(text if kind == "declined" else _FENCED)
+            return CannotCheck(text if kind == "declined" else _FENCED)
         line = self.line(report.now.pc)
         if kind == "race":
             line = self.line(_racing_side(report).pc)

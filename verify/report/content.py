@@ -1,5 +1,6 @@
 """What every form of the report says."""
 
+import json
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any
 import msgspec
 
 from strideproof.models.ir.errors import InputError
+from strideproof.models.ir.text import escaped
 from strideproof.models.ir.textfile import read_text
 from strideproof.verify.campaign import summary
 from strideproof.verify.campaign.folder import Campaign
@@ -16,7 +18,7 @@ from strideproof.verify.findings import corpus
 from strideproof.verify.findings.saved import STATUSES, SavedFinding
 
 PROOFS = "proofs.json"
-_NOT_TEXT = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_NOT_TEXT = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
 
 
 class Proof(msgspec.Struct, frozen=True):
@@ -45,8 +47,8 @@ def read_proofs(root: Path, given: str | Path | None) -> tuple[tuple[Proof, ...]
     if not given and not path.is_file():
         return (), ""
     try:
-        results = msgspec.json.decode(read_text(path), type=_Proofs).results
-    except (msgspec.MsgspecError, RecursionError, InputError) as error:
+        results = msgspec.convert(json.loads(read_text(path)), _Proofs).results
+    except (msgspec.MsgspecError, ValueError, RecursionError, InputError) as error:
         cause = str(error).removeprefix(f"{path}: ")
         problem = f"{path}: is not the output of `strideproof prove --json` ({cause})"
         if given:
@@ -122,4 +124,4 @@ def duration(seconds: float) -> str:
 
 def legible(text: str) -> str:
     """With the characters that XML and HTML forbid spelled out."""
-    return _NOT_TEXT.sub(lambda match: ascii(match[0])[1:-1], text)
+    return _NOT_TEXT.sub(lambda match: ascii(match[0])[1:-1], escaped(text))

@@ -1,24 +1,66 @@
 """What every target is, and the plain data that names one."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field, fields
+from typing import Any, Protocol
 
-from strideproof.models.ir.case import Case
+from strideproof.models.ir.case import MODELS, Case, Record
 from strideproof.models.ir.outcome import Run
 
 DEFAULT_TIMEOUT_S = 10.0
 
 
-@dataclass(frozen=True, slots=True)
-class TargetSpec:
-    """`text` is as given to `--target`. With `op`, a Python function takes that op's arguments."""
+@dataclass(frozen=True)
+class TargetOptions:
+    """How targets are run. With `op`, a Python function takes that op's arguments.
 
-    text: str
+    A field added here reaches each target's spec, a campaign's stored settings and a finding's
+    record. It needs a default and a row in `cli/options.py`; a `Config` field of its name gives it
+    a key in the settings file. Its flag is its name with dashes, unless `flag` says otherwise.
+    """
+
     op: str | None = None
-    faults: tuple[str, ...] = ()
+    faults: tuple[str, ...] = field(default=(), metadata={"flag": "--fault"})
     device: str = "cpu"
-    timeout_s: float = DEFAULT_TIMEOUT_S
+    timeout_s: float = field(default=DEFAULT_TIMEOUT_S, metadata={"flag": "--timeout"})
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        """The options that are not at their default."""
+        pairs = ((one, getattr(self, one.name)) for one in fields(TargetOptions))
+        return {one.name: value for one, value in pairs if value != one.default}
+
+    def spec(self, text: str) -> "TargetSpec":
+        return TargetSpec(text, **self.chosen)
+
+    def flags(self) -> list[str]:
+        """The words of a command that asks for these options."""
+        words: list[str] = []
+        for name, value in self.chosen.items():
+            flag = flag_of(name)
+            for item in value if isinstance(value, tuple) else (value,):
+                words += [flag] if item is True else [flag, str(item)]
+        return words
+
+    def noted_for(self, target: str) -> Record:
+        """The start of the record of a failure on this target."""
+        rest = {name: value for name, value in self.chosen.items() if name not in ("op", "faults")}
+        return Record(target, self.faults if target in MODELS else (), op=self.op, options=rest)
+
+
+def flag_of(option: str) -> str:
+    (one,) = (one for one in fields(TargetOptions) if one.name == option)
+    return str(one.metadata.get("flag", f"--{option.replace('_', '-')}"))
+
+
+@dataclass(frozen=True)
+class _Named:
+    text: str
+
+
+@dataclass(frozen=True)
+class TargetSpec(TargetOptions, _Named):
+    """`text`, as given to `--target`, and then the options."""
 
 
 class Target(Protocol):

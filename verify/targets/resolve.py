@@ -26,7 +26,7 @@ FRAMEWORKS = {
 FILLS_PER_COMPILE = {"inductor": 24}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class CallableSpec(TargetSpec):
     """A function given as an object. `text` only names it in results."""
 

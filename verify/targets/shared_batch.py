@@ -84,8 +84,10 @@ class SharedBatch:
         if note is not None:
             if isinstance(note, Finding):
                 kind, text, site = str(note.kind), str(note.message), str(note.site)[:200]
+            elif isinstance(note, Declined):
+                kind, text, site = "gap" if note.gap else "declined", str(note), ""
             else:
-                kind, text, site = "declined" if isinstance(note, Declined) else "", str(note), ""
+                kind, text, site = "", str(note), ""
             while len(raw := json.dumps([kind, text, site]).encode()) > NOTE_BYTES - 8:
                 text = text[: len(text) // 2] + "..."
             _LENGTH.pack_into(self.memory, start + 4, len(raw))
@@ -96,6 +98,6 @@ class SharedBatch:
         start = job.note_start_bytes
         (length,) = _LENGTH.unpack_from(self.memory, start + 4)
         kind, text, site = json.loads(bytes(self.memory[start + 8 : start + 8 + length]))
-        if kind == "declined":
-            return Declined(text)
+        if kind in ("declined", "gap"):
+            return Declined(text, gap=kind == "gap")
         return Finding(kind, text, site) if kind else InputError(text)

@@ -19,12 +19,16 @@ def count_text(total: dict[str, int], text: str, count: int = 1) -> None:
 
 
 class TargetTally(Struct):
-    """`failed` is part of `compared`. `uncompared` counts elements with no single right answer."""
+    """`failed` is part of `compared`. `uncompared` counts elements with no single right answer.
+
+    `gaps` has those of the `declines` that are strideproof's own doing.
+    """
 
     compared: int = 0
     failed: int = 0
     uncompared: int = 0
     declines: dict[str, int] = field(default_factory=dict)
+    gaps: dict[str, int] = field(default_factory=dict)
 
     @property
     def declined(self) -> int:
@@ -59,3 +63,5 @@ class Tally(Struct):
             ours.uncompared += theirs.uncompared
             for reason, count in theirs.declines.items():
                 count_text(ours.declines, reason, count)
+            for reason, count in theirs.gaps.items():
+                count_text(ours.gaps, reason, count)

@@ -123,12 +123,14 @@ class Shard:
         reached: set[str] = set()
         for name, result in zip(targets.settings.names, verdict.results, strict=True):
             own = tally.targets.get(name) or tally.targets.setdefault(name, TargetTally())
+            own.uncompared += result.uncompared
             if result.status == "declined":
                 count_text(own.declines, result.reason)
+                if result.gap:
+                    count_text(own.gaps, result.reason)
                 continue
             own.compared += 1
             own.failed += result.status == "fail"
-            own.uncompared += result.uncompared
             reached |= result.reached
         if verdict.compared:
             tally.cases += 1
