@@ -119,6 +119,8 @@ def _judge_runs(
     for run in ran:
         if failed := _failure(run, answers, tolerance, first, passed):
             return failed
+    if lacks := next((run.lacks for run in ran if run.lacks), ""):
+        return Result(target, "declined", reason=f"no failure, but {lacks}", unmet=True)
     return _unless_vacuous(passed, answers)
 
 
@@ -154,6 +156,7 @@ def _failure(
         site=finding.site,
         message=finding.message,
         variant=run.variant,
+        threads=run.threads,
         difference=difference,
         outputs=outputs,
     )

@@ -15,6 +15,7 @@ from strideproof.verify.check import judge
 from strideproof.verify.compare import Tolerance
 from strideproof.verify.minimize import Budget, Minimized, minimize
 from strideproof.verify.results import Result, Verdict
+from strideproof.verify.targets.conditions import recorded
 from strideproof.verify.targets.protocol import Target, TargetSpec
 from strideproof.verify.targets.resolve import open_target
 
@@ -90,6 +91,7 @@ def minimize_file(
                     message=last.message,
                     known=known,
                 )
+                record = recorded(record, replace(spec, threads=last.threads))
                 noted = replace(small.case, finding=replace(record, found=old.provenance))
                 if (
                     case.title

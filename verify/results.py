@@ -44,6 +44,8 @@ class Result:
 
     `uncompared` counts the elements that have no single right answer. `outputs` are those of the
     variant that failed, if it got that far. `gap` marks a decline that is strideproof's own doing.
+    `threads` is set if the case failed only on the number of them that it records.
+    A decline is `unmet` if the case ran right, but without a condition in its record.
     """
 
     target: str
@@ -56,6 +58,8 @@ class Result:
     reached: frozenset[str] = frozenset()
     plan: tuple[str, ...] = ()
     uncompared: int = 0
+    threads: int | None = None
+    unmet: bool = False
     difference: Difference | None = None
     outputs: Mapping[str, Array] | None = field(default=None, repr=False, compare=False)
     gap: bool = False

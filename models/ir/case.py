@@ -81,6 +81,7 @@ class Record:
 
     `target`, `faults`, `kind` and `site` say how it fails. `known` holds a reason or ticket
     while the failure is accepted. `found` says how to find it again: versions, seed, command.
+    `threads` is how many the target ran on, which the failure may need.
     """
 
     target: str | None = None
@@ -92,6 +93,12 @@ class Record:
     found: Mapping[str, Any] = field(default_factory=dict)
     op: str | None = None  # as given to --op, which decides how a function is called
     options: Mapping[str, Any] = field(default_factory=dict)  # other target options, if given
+    threads: int | None = None
+
+    @property
+    def device(self) -> str | None:
+        """As given to --device, unless that was the default."""
+        return str(self.options["device"]) if "device" in self.options else None
 
     @property
     def provenance(self) -> dict[str, Any]:

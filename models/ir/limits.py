@@ -1,6 +1,7 @@
 """How large a case may be. Past these a case is refused before anything is allocated."""
 
 MAX_RANK = 16
+MAX_THREADS = 1024
 MAX_NODES = 512
 MAX_INPUTS = 512
 MAX_FILE_BYTES = 64 << 20

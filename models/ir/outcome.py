@@ -63,6 +63,8 @@ class Run:
 
     `plan` is what `--explain` prints. `reached` holds coverage tags, as `feature:value`.
     `slack` is extra absolute error, per output, for a kernel that has a bound of its own.
+    `threads` is set if the case's record chose their number. `lacks` is a condition in that record
+    which this run did not meet, so that a right result decides nothing.
     """
 
     result: Mapping[str, Array] | Finding | Declined
@@ -70,3 +72,5 @@ class Run:
     plan: Sequence[str] = ()
     reached: frozenset[str] = frozenset()
     slack: Mapping[str, Array] = field(default_factory=dict)
+    threads: int | None = None
+    lacks: str = ""

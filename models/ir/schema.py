@@ -1,8 +1,10 @@
 """The shape of a format 1 document. It validates files, and gives editors their JSON Schema."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
+
+from strideproof.models.ir.limits import MAX_THREADS
 
 FORMAT = 1
 
@@ -80,6 +82,7 @@ class FindingDoc(_Strict):
     found: dict[str, Any] = {}
     op: str | None = None
     options: dict[str, Any] = {}
+    threads: Annotated[int, Meta(ge=1, le=MAX_THREADS)] | None = None
 
 
 class CaseDoc(_Strict, rename={"schema": "$schema"}):

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from strideproof.models.ir.errors import InputError
 from strideproof.verify.campaign.work.open_targets import Job, OpenTargets
+from strideproof.verify.targets.conditions import threads
 from strideproof.verify.targets.protocol import TargetSpec
 from strideproof.verify.targets.resolve import EXEC_PREFIX
 
@@ -40,7 +41,9 @@ class Bundle:
                 "its own, or install it on the workers and name it as MODULE:FUNC"
             )
         files = {os.path.abspath(p): (p.read_bytes(), p.stat().st_mode & 0o777) for p in paths}
-        return cls(job, os.getcwd(), files)
+        # Dask holds its workers to one thread, and findings record the coordinator's count.
+        specs = tuple(replace(spec, threads=threads(spec)) for spec in job.specs)
+        return cls(replace(job, specs=specs), os.getcwd(), files)
 
     @contextmanager
     def unpacked(self) -> Iterator[OpenTargets]:

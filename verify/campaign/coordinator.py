@@ -15,13 +15,14 @@ from strideproof.verify.campaign.counts.tally import count_text
 from strideproof.verify.campaign.executors import Executor
 from strideproof.verify.campaign.plan.schedule import SHARD_CASES, Schedule
 from strideproof.verify.campaign.plan.shard_plan import Planner, read_parents
-from strideproof.verify.campaign.state import Ending, State, versions
+from strideproof.verify.campaign.state import Ending, State
 from strideproof.verify.campaign.work.shard import Open, Shard, ShardResult
 from strideproof.verify.campaign.work.tasks import Lost, Task
 from strideproof.verify.findings import corpus
 from strideproof.verify.findings.log import FindingLog
 from strideproof.verify.findings.saved import SavedFinding
 from strideproof.verify.findings.triage import Examine, Examined, Replay
+from strideproof.verify.targets.conditions import versions
 
 _TICK_S = 0.1
 _COMPILE_PATIENCE = 6  # minimizing gets so many times longer where each step is a compile

@@ -15,9 +15,10 @@ from strideproof.verify.campaign.bundle import Bundle
 from strideproof.verify.campaign.coordinator import Coordinator, Watcher
 from strideproof.verify.campaign.executors import Executor, Pool
 from strideproof.verify.campaign.settings import DEFAULT_BUDGET, Budget, Settings
-from strideproof.verify.campaign.state import State, now, versions
+from strideproof.verify.campaign.state import State, now
 from strideproof.verify.campaign.work.open_targets import Job
 from strideproof.verify.findings.saved import SavedFinding
+from strideproof.verify.targets.conditions import versions
 
 
 class Unwatched:

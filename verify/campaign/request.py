@@ -12,9 +12,9 @@ from strideproof.models.ir.text import shell_command
 from strideproof.strategies.domain import EVERYTHING, Domain
 from strideproof.verify.campaign import folder
 from strideproof.verify.campaign.settings import Budget, Settings
-from strideproof.verify.campaign.state import versions
 from strideproof.verify.config import Config
 from strideproof.verify.selection import checked_options, stored_options
+from strideproof.verify.targets.conditions import versions
 
 DEFAULT_HOME = Path("strideproof-out")
 

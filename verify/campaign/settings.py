@@ -12,8 +12,8 @@ from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.text import escaped
 from strideproof.strategies.domain import EVERYTHING, Domain
 from strideproof.verify.compare import DERIVED_BOUND, Tolerance
+from strideproof.verify.targets.abilities import abilities
 from strideproof.verify.targets.protocol import TargetOptions, TargetSpec
-from strideproof.verify.targets.resolve import FILLS_PER_COMPILE
 
 DEFAULT_TIME_S = 30.0
 _UNITS_S = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -48,7 +48,7 @@ class Settings(TargetOptions):
     @property
     def fills(self) -> int | None:
         """Cases per drawn structure, if some target compiles each structure."""
-        return max(FILLS_PER_COMPILE.get(name, 0) for name in self.names) or None
+        return max(abilities(name).fills_per_compile for name in self.names) or None
 
     def judging_flags(self) -> list[str]:
         """The options that `fuzz` and `check` share, where they are not the default."""

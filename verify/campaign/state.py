@@ -1,10 +1,6 @@
 """The form of `campaign.json`: all that a resume needs, apart from the findings."""
 
-import platform
-from collections.abc import Iterable
-from contextlib import suppress
 from datetime import datetime, timezone
-from importlib.metadata import PackageNotFoundError, version
 from typing import Literal
 
 from msgspec import Struct, field
@@ -16,7 +12,6 @@ from strideproof.verify.campaign.settings import Budget, Settings
 FORMAT = 1
 # `running` also stands for a campaign that was killed outright.
 Ending = Literal["running", "time", "cases", "findings", "declined", "interrupted"]
-_PACKAGES = {"torch": "torch", "inductor": "torch", "onnxruntime": "onnxruntime"}
 
 
 class State(Struct, kw_only=True):
@@ -48,13 +43,3 @@ class State(Struct, kw_only=True):
 
 def now() -> str:
     return datetime.now(timezone.utc).isoformat(timespec="seconds")
-
-
-def versions(targets: Iterable[str]) -> dict[str, str]:
-    """Of all that decides which cases run and how they end."""
-    found = {"python": platform.python_version(), "machine": platform.machine()}
-    frameworks = [_PACKAGES[name] for name in targets if name in _PACKAGES]
-    for package in ["strideproof", "numpy", "hypothesis", *frameworks]:
-        with suppress(PackageNotFoundError):
-            found[package] = version(package)
-    return found

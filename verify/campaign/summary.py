@@ -6,6 +6,7 @@ from typing import Any
 from strideproof.verify.campaign.counts.tally import TargetTally
 from strideproof.verify.campaign.folder import Campaign
 from strideproof.verify.findings.saved import SavedFinding
+from strideproof.verify.targets.conditions import one_thread_warnings
 
 
 def failed(campaign: Campaign, fail_flaky: bool = False) -> bool:
@@ -58,6 +59,7 @@ def warnings(campaign: Campaign) -> Iterator[str]:
                 )
     elif 0 < 2 * state.tally.cases < state.tally.drawn:
         yield "the models declined most of the cases; narrow the domain, with --op for one"
+    yield from one_thread_warnings(state.settings.specs)
     if flaky := [finding.path for finding in campaign.findings if finding.status == "flaky"]:
         more = f" and {len(flaky) - 1} more" if flaky[1:] else ""
         yield f"flaky, since the failure did not recur on any rerun: {flaky[0]}{more}"
@@ -113,6 +115,7 @@ def _entry(campaign: Campaign, finding: SavedFinding) -> dict[str, Any]:
         "site": record.site,
         "message": record.message,
         "known": record.known,
+        "threads": record.threads,
         "hits": campaign.hits(finding),
         "seconds": finding.found.seconds,
         "command": campaign.command(finding),

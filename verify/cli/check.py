@@ -79,10 +79,11 @@ def _run(
 ) -> NoReturn:
     """A bad file is reported and the others still run."""
     from strideproof.verify.replay import check_file, opened
+    from strideproof.verify.targets.conditions import one_thread_warnings
 
     entries: list[dict[str, Any]] = []
     errors: list[str] = []
-    found = False
+    found = unmet = False
     with opened(selection.specs) as targets:
         for path in paths:
             try:
@@ -97,6 +98,10 @@ def _run(
                 _print(checked, explain, brief)
             entries += [_entry(checked, result, explain) for result in checked.results]
             found = found or checked.fails_run
+            for result in checked.results:
+                if result.unmet:
+                    unmet = True
+                    warn(f"warning: {path} is undecided on {result.target}: {result.reason}")
     if json:
         emit_json({"results": entries, "builtin_models": not selection.named, "errors": errors})
     elif entries:
@@ -107,7 +112,9 @@ def _run(
     idle = [s.text for s in selection.specs if selection.named and escaped(s.text) not in ran]
     for name in idle:
         warn(f"warning: {name} compared no case")
-    finish(found=found, undecided=bool(idle))
+    for line in one_thread_warnings(selection.specs):
+        warn(f"warning: {line}")
+    finish(found=found, undecided=unmet or bool(idle))
 
 
 def _entry(checked: "Checked", result: "Result", explain: bool) -> dict[str, Any]:
@@ -123,6 +130,7 @@ def _entry(checked: "Checked", result: "Result", explain: bool) -> dict[str, Any
         entry |= {
             "kind": result.kind,
             "site": result.site,
+            "threads": result.threads,
             "message": result.message,
             "known": known_reason(checked.verdict.case, result),
             "agreement": agreement(checked.verdict),
@@ -138,6 +146,7 @@ def _entry(checked: "Checked", result: "Result", explain: bool) -> dict[str, Any
 def _print(checked: "Checked", explain: bool, brief: bool) -> None:
     from strideproof.verify.check import agreement
     from strideproof.verify.replay import known_reason
+    from strideproof.verify.targets.conditions import found_with
 
     verdict = checked.verdict
     if brief and not verdict.failures:
@@ -145,11 +154,15 @@ def _print(checked: "Checked", explain: bool, brief: bool) -> None:
         say(f"pass  {checked.path}  ({', '.join(ran)})")
         return
     say(checked.path)
+    if verdict.case.finding and (conditions := found_with(verdict.case.finding)):
+        say(f"  found with {conditions}")
     width = max(len(result.target) for result in checked.results)
     for result in checked.results:
         known = known_reason(verdict.case, result)
         status = "known" if known else result.status
         notes = [result.reason, result.variant and f"[{result.variant}]"]
+        if result.threads:
+            notes.append(f"[threads: {result.threads}]")
         if result.status == "fail":
             notes += [f"{result.kind}: {result.message}", f"({known})" if known else ""]
         if result.uncompared:

@@ -63,15 +63,18 @@ def export(
         ),
     ] = None,
     op: options.Op = None,
+    rerun: Annotated[
+        bool, Option(help="Run the export, and so its target, to see that it still fails.")
+    ] = True,
     json: options.Json = False,
 ) -> None:
     """Write a repro that needs no strideproof."""
     from strideproof.verify.formats.writing import export_file
 
-    done = export_file(case, to.value, out, target, op)
+    done = export_file(case, to.value, out, target, op, rerun=rerun)
     paths = list(map(str, done.paths))
     if json:
-        emit_json({"paths": paths, "notes": done.notes})
+        emit_json({"paths": paths, "notes": done.notes, "fails": done.fails})
         return
     say(f"Wrote {', '.join(paths)}")
     for note in done.notes:

@@ -15,6 +15,7 @@ from strideproof.verify.campaign.settings import Settings
 from strideproof.verify.campaign.state import State
 from strideproof.verify.cli.output import say, table, warn
 from strideproof.verify.findings.saved import SavedFinding
+from strideproof.verify.targets.conditions import found_with
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -141,6 +142,7 @@ def _describe(campaign: Campaign, finding: SavedFinding) -> None:
         finding.record.known and f"marked as known: {finding.record.known}",
         found.corpus and f"from {found.corpus}",
         found.flaky,
+        (conditions := found_with(finding.record)) and f"found with {conditions}",
         found.needs and f"needs: {'; '.join(found.needs)}",
         not found.examined and "not minimized yet; --resume does that",
         hits > 1 and f"explains {hits:,} failing cases",

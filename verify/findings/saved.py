@@ -13,6 +13,7 @@ from strideproof.models.ir.text import escaped, shell_command
 from strideproof.verify.campaign.settings import Settings
 from strideproof.verify.findings.grouping import Cause
 from strideproof.verify.results import Result, Signature
+from strideproof.verify.targets.conditions import recorded
 from strideproof.verify.targets.protocol import TargetOptions
 
 Status = Literal["new", "regressed", "flaky", "known", "fixed"]
@@ -138,7 +139,9 @@ def noted(
     record = replace(
         options.noted_for(target), kind=kind or None, site=site, message=message, known=known
     )
-    return replace(case, finding=record)
+    threads = case.finding.threads if case.finding else None  # a case of the corpus keeps its own
+    spec = replace(options.spec(target), threads=threads)
+    return replace(case, finding=recorded(record, spec))
 
 
 def for_corpus(case: Case) -> Case:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from strideproof.models.ir.case import MODELS, Case
+from strideproof.models.ir.case import MODELS, Case, Record
 from strideproof.models.ir.errors import CaseError, InputError
 from strideproof.models.ir.settings import Machine
 from strideproof.verify.check import judge
@@ -127,7 +127,9 @@ def minimize(
     def run(candidate: Case) -> Result:
         return judge([candidate], [target], tolerance)[0].results[0]
 
-    case = replace(case, expect={}, expect_index_error=False, finding=None)
+    threads = case.finding and case.finding.threads  # the failure may need them
+    record = Record(threads=threads) if threads else None
+    case = replace(case, expect={}, expect_index_error=False, finding=record)
     result = run(case)
     if result.status != "fail":
         raise InputError(f"the case does not fail on {target.name}, so there is nothing to shrink")

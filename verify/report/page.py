@@ -12,6 +12,7 @@ from strideproof.models.ir.ops import INDEXED_OPS
 from strideproof.verify.campaign import summary
 from strideproof.verify.report import content, drawings
 from strideproof.verify.report.content import Report
+from strideproof.verify.targets.conditions import found_with
 
 _MOST_CASE_CHARS = 3000
 
@@ -49,6 +50,7 @@ def render(report: Report) -> str:
         plural=content.plural,
         sizes=drawings.sizes,
         case_text=_case_text,
+        found_with=found_with,
         as_json=json.dumps,
     )
     page = environment.get_template("report.html").render(

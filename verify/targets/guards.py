@@ -18,7 +18,7 @@ GUARD_BYTES = 1 << 20
 _PAGE_BYTES = mmap.PAGESIZE
 _LARGEST_KEPT_BYTES = 1 << 23
 # NaN in every float dtype, a far-off index in every integer one, and a valid bool.
-_POISON = dict.fromkeys(DTYPES, b"\x5a") | dict.fromkeys(FLOATS, b"\xff") | {"bool": b"\x01"}
+POISON = dict.fromkeys(DTYPES, b"\x5a") | dict.fromkeys(FLOATS, b"\xff") | {"bool": b"\x01"}
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -87,7 +87,7 @@ class Placed:
         return Finding("input_modified", message, layout.role)
 
     def wipe(self) -> None:
-        self._window[:] = _POISON[self._layout.dtype] * len(self._window)
+        self._window[:] = POISON[self._layout.dtype] * len(self._window)
 
 
 class Arenas:
@@ -101,7 +101,7 @@ class Arenas:
         self._kept: dict[tuple[int, int, bytes], memoryview] = {}
 
     def place(self, position: int, layout: Layout, source: memoryview, side: Side) -> Placed:
-        poison = _POISON[layout.dtype]
+        poison = POISON[layout.dtype]
         pages = layout.size_bytes // _PAGE_BYTES + 1
         if layout.size_bytes > _LARGEST_KEPT_BYTES:
             return Placed(layout, source, _arena(pages * _PAGE_BYTES, poison), side)

@@ -1,7 +1,7 @@
 """A target whose code runs in a supervised process, so that a crash or a stall is a finding."""
 
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import prod
 from typing import Any
 
@@ -93,6 +93,7 @@ class IsolatedTarget:
         timeout_s: float,
         searching: bool = False,
         inherit: bool = False,
+        environment: Mapping[str, str] | None = None,
     ) -> None:
         self.name = name
         self._describe = describe
@@ -101,7 +102,7 @@ class IsolatedTarget:
         self._turn = 0
         self._batch: _Batch | None = None
         self._busy = False  # whether the runner owes a reply
-        self._supervisor = Supervisor(name, load, inherit)
+        self._supervisor = Supervisor(name, load, inherit, environment or {})
         try:
             self._supervisor.start()
         except BaseException:

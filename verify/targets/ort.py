@@ -26,6 +26,7 @@ PROVIDERS = {
 _NO_KERNEL = re.compile(
     r"Could not find an implementation for \w+|CPU execution provider: [^\n]*not supported[^\n]*"
 )
+_ON_THE_CPU = "fallback to CPU EP has been explicitly disabled"
 
 
 class Program(NamedTuple):
@@ -39,7 +40,7 @@ def describe(case: Case) -> tuple[Case, Program]:
     return case, Program(tuple(case.inputs), case.nodes, case.outputs, case.types)
 
 
-def load(device: str) -> Backend:
+def load(device: str, threads: int) -> Backend:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or its wheels report every session over the network
     import onnxruntime
 
@@ -51,7 +52,8 @@ def load(device: str) -> Backend:
             f"this build has no {PROVIDERS[kind]}; install one that has, or use --device cpu"
         )
     onnxruntime.set_default_logger_severity(4)  # errors arrive as exceptions
-    return _Sessions(PROVIDERS[kind], {"device_id": number} if number and kind != "cpu" else {})
+    options = {"device_id": number} if number and kind != "cpu" else {}
+    return _Sessions(PROVIDERS[kind], options, threads)
 
 
 def _may_overflow(node: Node, types: Mapping[str, Type]) -> bool:
@@ -72,10 +74,17 @@ def _overflows(node: Node, operand: Array) -> bool:
 class _Sessions:
     """Keeps the last session, since the fills of one graph arrive together."""
 
-    def __init__(self, provider: str, options: dict[str, str]) -> None:
-        self._provider, self._options = provider, options
+    def __init__(self, provider: str, options: dict[str, str], threads: int) -> None:
+        from strideproof.verify.targets import onnx_model
+
+        self._provider, self._options, self._threads = provider, options, threads
         self._last: tuple[Program, Any] | None = None
         self._refusals: dict[tuple[str, str | None], str | None] = {}
+        # A provider that does not start must be an error, and not a decline of every case.
+        trivial = Case.single("abs", {"x": Tensor.dense(np.zeros(1, np.float32))}, {})
+        session = self._open(onnx_model.build(trivial), cpu_allowed=True)
+        if provider not in session.get_providers():
+            raise InputError(f"{provider} did not start; check its driver and libraries")
 
     def __call__(self, program: Program, inputs: dict[str, Array]) -> dict[str, Array]:
         for node in program.nodes:
@@ -112,12 +121,15 @@ class _Sessions:
             if self._last is None or self._last[0] != program:
                 shown = (*program.outputs, *(node.args[0] for node in watched))
                 model = onnx_model.build_graph(*program._replace(outputs=shown))
-                self._last = program, self._open(model)
+                self._last = program, self._open(model, self._provider == PROVIDERS["cpu"])
             feeds = {f"x{at}": onnx_model.feed(array) for at, array in enumerate(inputs.values())}
             results = self._last[1].run(None, feeds)
         except Exception as error:
             if not type(error).__module__.startswith("onnxruntime"):
                 raise
+            if _ON_THE_CPU in str(error):
+                reason = f"{self._provider} lacks a kernel, and would fall back to the CPU"
+                raise Declined(reason) from None
             if refusal := _NO_KERNEL.search(str(error)):
                 raise Declined(refusal[0][:120]) from None
             raise crash_site.raised_by_library(error) from None
@@ -130,16 +142,17 @@ class _Sessions:
             for name, value in zip(program.outputs, results, strict=False)
         }
 
-    def _open(self, model: Any) -> Any:
+    def _open(self, model: Any, cpu_allowed: bool) -> Any:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.intra_op_num_threads = self._threads
+        if not cpu_allowed:
+            options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
         with off_the_clock():
             session = onnxruntime.InferenceSession(
                 model.SerializeToString(), options, [self._provider], [self._options]
             )
         session.disable_fallback()
-        if self._provider not in session.get_providers():
-            raise InputError(f"{self._provider} did not start; check its driver and libraries")
         return session

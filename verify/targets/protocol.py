@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Protocol
 
-from strideproof.models.ir.case import MODELS, Case, Record
+from strideproof.models.ir.case import Case, Record
 from strideproof.models.ir.outcome import Run
+from strideproof.verify.targets.abilities import abilities
 
 DEFAULT_TIMEOUT_S = 10.0
 
@@ -45,7 +46,9 @@ class TargetOptions:
     def noted_for(self, target: str) -> Record:
         """The start of the record of a failure on this target."""
         rest = {name: value for name, value in self.chosen.items() if name not in ("op", "faults")}
-        return Record(target, self.faults if target in MODELS else (), op=self.op, options=rest)
+        return Record(
+            target, self.faults if abilities(target).is_model else (), op=self.op, options=rest
+        )
 
 
 def flag_of(option: str) -> str:
@@ -60,7 +63,12 @@ class _Named:
 
 @dataclass(frozen=True)
 class TargetSpec(TargetOptions, _Named):
-    """`text`, as given to `--target`, and then the options."""
+    """`text`, as given to `--target`, and then the options.
+
+    Without `threads`, the environment or the number of cores decides.
+    """
+
+    threads: int | None = None
 
 
 class Target(Protocol):

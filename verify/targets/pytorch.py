@@ -6,8 +6,8 @@ import re
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
-from typing import Any, NamedTuple
+from functools import lru_cache, partial
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from strideproof.verify.targets.call_context import off_the_clock
 from strideproof.verify.targets.runner import Backend
 
 KEPT_COMPILES = 64
-_PLUGINS = {"npu": "torch_npu"}  # devices that exist once a package is imported
+PLUGINS = {"npu": "torch_npu"}  # devices that exist once a package is imported
 # Most of PyTorch says this with NotImplementedError, and the rest with RuntimeError.
 _NO_KERNEL = re.compile(r"not implemented for '\w+'|Promotion for uint16, uint32, uint64 types")
 
@@ -41,13 +41,13 @@ def describe(case: Case) -> tuple[Case, Program]:
     return case, Program(torch_source.source(case), case.outputs, dynamic)
 
 
-def load(device: str, compiled: bool) -> Backend:
+def load(device: str, threads: int, compiled: bool) -> Backend:
     import torch
 
     warnings.simplefilter("ignore")
     logging.disable()  # what fails arrives as an exception
     try:
-        if plugin := _PLUGINS.get(device.partition(":")[0]):
+        if plugin := PLUGINS.get(device.partition(":")[0]):
             importlib.import_module(plugin)
         torch.zeros(1, device=device).cpu()
     except Exception as error:
@@ -56,12 +56,19 @@ def load(device: str, compiled: bool) -> Backend:
             "install its build of PyTorch, or use --device cpu"
         ) from None
     torch.set_grad_enabled(False)
+    torch.set_num_threads(threads)
     return _Torch(device, _Inductor() if compiled else _eager)
 
 
 class _Torch:
     def __init__(self, device: str, run: Callable[[Program, list[Any]], Any]) -> None:
+        import torch
+
         self._device, self._run = device, run
+        self._overrides = torch.library.Library("aten", "IMPL")  # they last as long as this does
+        if (kind := torch.device(device).type) != "cpu":
+            key = torch._C._dispatch_key_for_device(kind)
+            self._overrides.impl("_to_cpu", partial(_decline_fallback, kind), key)
 
     def __call__(self, program: Program, inputs: dict[str, Array]) -> dict[str, Array]:
         hosts = [_storage(array) for array in inputs.values()]
@@ -70,8 +77,16 @@ class _Torch:
         results = self._run(program, views)
         for host, storage in zip(hosts, storages, strict=True):
             if storage is not host:  # so that a change made on the device is seen
-                host.copy_(storage)
+                host.copy_(storage.cpu())
         return dict(zip(program.outputs, map(_array, results), strict=True))
+
+
+def _decline_fallback(device: str, _tensors: list[Any]) -> NoReturn:
+    """PyTorch's fallback for an op that a device lacks fetches the operands with `_to_cpu`.
+
+    Its warning would not do: torch_npu gives it once for each op, and not through Python.
+    """
+    raise Declined(f"PyTorch has no {device} kernel for this, and would fall back to the CPU")
 
 
 def _storage(array: Array) -> Any:
@@ -119,6 +134,8 @@ _defined = lru_cache(maxsize=256)(_define)
 def _unless_unsupported(function: Callable[..., Any], *args: Any) -> Any:
     try:
         return function(*args)
+    except Declined:
+        raise
     except Exception as error:
         text = crash_site.first_line(error)
         if isinstance(error, NotImplementedError) or _NO_KERNEL.search(text):
@@ -160,6 +177,8 @@ class _Inductor:
         try:
             with off_the_clock():
                 return function(*views)
+        except Declined:
+            raise
         except torch._dynamo.exc.TorchDynamoException as error:
             self._compiled[key] = failure = _compile_failure(error)
             raise failure from None
@@ -189,6 +208,8 @@ def _timed_inductor(module: Any, examples: list[Any]) -> Callable[..., Any]:
 def _compile_failure(error: BaseException) -> Finding:
     while (inner := getattr(error, "inner_exception", None)) is not None:
         error = inner
+    if isinstance(error, Declined):
+        raise error
     if type(error).__name__ == "InvalidCxxCompiler":
         raise InputError("Inductor found no C++ compiler; install g++, or name one in CXX")
     complaint = re.search(r"error: (.*)", getattr(error, "output", None) or "")

@@ -10,20 +10,13 @@ from typing import Any
 from strideproof.models.ir.case import MODELS
 from strideproof.models.ir.errors import InputError, suggest
 from strideproof.models.ir.ops import OPS
-from strideproof.verify.targets import function
+from strideproof.verify.targets import conditions, function
+from strideproof.verify.targets.abilities import FRAMEWORKS, abilities
 from strideproof.verify.targets.isolated import Describe, IsolatedTarget
 from strideproof.verify.targets.protocol import DEFAULT_TIMEOUT_S, Target, TargetSpec
 from strideproof.verify.targets.runner import Loader
 
 EXEC_PREFIX = "exec:"
-# Each framework, the modules that it needs, and the extra that installs them.
-FRAMEWORKS = {
-    "torch": (("torch",), "torch"),
-    "inductor": (("torch",), "torch"),
-    "onnxruntime": (("onnx", "onnxruntime"), "onnx"),
-}
-# A compile costs as much as thousands of runs, so a search should reuse each graph and layout.
-FILLS_PER_COMPILE = {"inductor": 24}
 
 
 @dataclass(frozen=True)
@@ -47,7 +40,7 @@ def open_target(spec: TargetSpec, *, searching: bool = False) -> Target:
 
     A campaign passes `searching`, which halves the cost of a batch: see `IsolatedTarget`.
     """
-    if spec.text in MODELS:
+    if abilities(spec.text).is_model:
         from strideproof.verify.targets.builtin import ModelTarget
 
         return ModelTarget(spec)
@@ -55,9 +48,19 @@ def open_target(spec: TargetSpec, *, searching: bool = False) -> Target:
         raise InputError(f"the timeout is {spec.timeout_s} s; use more than 0")
     if spec.op is not None and spec.op not in OPS:
         raise InputError(f"unknown op {spec.op!r}; {suggest(spec.op, OPS)}")
+    return conditions.AsFound(spec, partial(_isolated, searching=searching))
+
+
+def _isolated(spec: TargetSpec, searching: bool) -> Target:
     load, describe = _backend(spec)
     start = partial(
-        IsolatedTarget, spec.text, load, describe, timeout_s=spec.timeout_s, searching=searching
+        IsolatedTarget,
+        spec.text,
+        load,
+        describe,
+        timeout_s=spec.timeout_s,
+        searching=searching,
+        environment=conditions.environment(spec),
     )
     try:
         return start()
@@ -89,17 +92,17 @@ def _backend(spec: TargetSpec) -> tuple[Loader, Describe]:
 
 
 def _framework(spec: TargetSpec) -> tuple[Loader, Describe]:
-    modules, extra = FRAMEWORKS[spec.text]
-    for module in modules:
+    able, threads = FRAMEWORKS[spec.text], conditions.threads(spec)
+    for module in able.packages:
         if find_spec(module) is None:
             raise InputError(
-                f"target {spec.text} needs {module}; in the checkout, run: pip install '.[{extra}]'"
+                f"target {spec.text} needs {module}; "
+                f"in the checkout, run: pip install '.[{able.extra}]'"
             )
     if spec.text == "onnxruntime":
         from strideproof.verify.targets import ort
 
-        return partial(ort.load, spec.device), ort.describe
+        return partial(ort.load, spec.device, threads), ort.describe
     from strideproof.verify.targets import pytorch
 
-    compiled = spec.text == "inductor"
-    return partial(pytorch.load, spec.device, compiled), pytorch.describe
+    return partial(pytorch.load, spec.device, threads, able.fills_per_compile > 0), pytorch.describe

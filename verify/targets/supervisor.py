@@ -8,7 +8,7 @@ import subprocess
 import sys
 import warnings
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 from typing import Any
@@ -34,7 +34,10 @@ class Supervisor:
     `inherit` it is a fork of this process instead, for a loader that cannot be sent.
     """
 
-    def __init__(self, name: str, load: Loader, inherit: bool) -> None:
+    def __init__(
+        self, name: str, load: Loader, inherit: bool, environment: Mapping[str, str]
+    ) -> None:
+        self._environment = environment
         self._inherit = inherit
         self.name = name
         self.mailbox = SharedBatch(nameless_file())
@@ -135,7 +138,8 @@ class Supervisor:
             stdin=subprocess.DEVNULL,
             stdout=2,  # what a target prints must stay out of --json
             pass_fds=fds,
-            env={"OMP_WAIT_POLICY": "PASSIVE", **os.environ},  # spinning threads starve the oracle
+            # Spinning threads starve the oracle.
+            env={"OMP_WAIT_POLICY": "PASSIVE", **os.environ, **self._environment},
             start_new_session=True,  # Ctrl-C is for the supervisor to handle
         )
 

@@ -59,7 +59,7 @@ def test_scripts_of_the_corpus_run_and_agree(tmp_path, form):
     chosen = [p for p, c in small_corpus() if form == "numpy" or p.parent.name != "frameworks"]
     assert len(chosen) > 30
     for path in chosen:
-        export_file(str(path), form, tmp_path / "repro.py")
+        export_file(str(path), form, tmp_path / "repro.py", "torch" if form == "torch" else None)
         assert "import strideproof" not in (tmp_path / "repro.py").read_text()
         run_script(tmp_path / "repro.py", form)
 
@@ -209,3 +209,68 @@ def test_the_case_itself_is_never_overwritten(tmp_path):
     path = saved(tmp_path, single("abs", index([1])))
     assert cli("export", path, "--to", "numpy", "--out", path).status == 2
     assert read_case(path).nodes
+
+
+HIDDEN_BUGS = """
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+def right(x, index, axis):
+    return np.take(x, index, axis)
+def reads_a_gap(x, index, axis):
+    return np.take(x, as_strided(index, strides=(8,)), axis)
+def reads_past_the_end(x, index, axis):
+    return np.take(x, index, axis) + 0 * as_strided(x, (3,))[2]
+def reads_before_the_start(x, index, axis):
+    as_strided(x, (2,), (-4,)).sum()
+    return np.take(x, index, axis)
+def writes_a_gap(x, index, axis):
+    index.base[1] = 1
+    return np.take(x, index, axis)
+def returns_a_list(x, index, axis):
+    return list(np.take(x, index, axis))
+"""
+GAPPED = single("take", view([1, 2], [2], [1]), view([0, 0, 0], [2], [2], dtype="int64"), axis=0)
+
+
+@pytest.mark.parametrize(
+    ("function", "form", "words"),
+    [
+        ("right", "numpy", "no longer fails"),
+        ("reads_a_gap", "numpy", "still fails: IndexError"),
+        ("reads_a_gap", "pytest", "still fails: IndexError"),
+        ("reads_past_the_end", "numpy", "still fails: Fatal Python error: Segm"),
+        ("reads_before_the_start", "numpy", "still fails: Fatal Python error: Segm"),
+        ("writes_a_gap", "numpy", "still fails: AssertionError: input_modified"),
+        ("returns_a_list", "numpy", "still fails: AttributeError"),
+    ],
+)
+def test_an_export_is_rerun_and_fails_where_check_does(
+    tmp_path, monkeypatch, function, form, words
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "k.py").write_text(HIDDEN_BUGS)
+    record = Record(f"k.py:{function}", kind="crash", op="take")
+    path = saved(tmp_path, replace(GAPPED, finding=record))
+    done = cli("export", path, "--to", form, "--out", "r.py", "--json").json
+    assert words in done["notes"][-1]
+    assert done["fails"] == (function != "right")
+
+
+def test_an_export_says_when_it_was_not_rerun(tmp_path):
+    path = saved(tmp_path, replace(GAPPED, finding=Record("gone.py:f", kind="crash", op="take")))
+    assert (
+        "gone.py is not found" in cli("export", path, "--to", "numpy", "--out", tmp_path / "r").err
+    )
+    assert "not rerun" in cli("export", path, "--to", "bin", "--out", tmp_path / "b").err
+    _, gapped = json.loads((tmp_path / "b" / "manifest.json").read_text())["inputs"]
+    poisoned = np.fromfile(tmp_path / "b" / gapped["poisoned"], np.int64)
+    assert poisoned.tolist() == [0, 0x5A5A5A5A5A5A5A5A, 0]
+
+
+def test_an_onnx_model_is_rerun(tmp_path):
+    need("onnxruntime")
+    for case in (GAPPED, read_case(shipped_corpus() / "frameworks/onnxruntime_min_nan.json")):
+        path = saved(tmp_path, case)
+        done = export_file(path, "onnx", tmp_path / "m.onnx", "onnxruntime", rerun=True)
+        results = cli("check", path, "--target", "onnxruntime", "--json").json["results"]
+        assert done.fails == (results[1]["status"] == "fail")

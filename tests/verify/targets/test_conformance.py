@@ -9,8 +9,9 @@ import pytest
 
 from strideproof.models.ir.case import MODELS
 from strideproof.verify.check import judge
+from strideproof.verify.targets.abilities import FRAMEWORKS, abilities
 from strideproof.verify.targets.protocol import TargetSpec
-from strideproof.verify.targets.resolve import FRAMEWORKS, callable_spec, open_target
+from strideproof.verify.targets.resolve import callable_spec, open_target
 from support.cases import index, single, tensor, view
 from support.extras import need, need_program
 
@@ -56,7 +57,7 @@ def build_example(folder, *flags):
 
 def spec_of(form, folder):
     (folder / "conforming.py").write_text(FUNCTIONS)
-    for module in FRAMEWORKS.get(form, [()])[0]:
+    for module in abilities(form).packages:
         need(module)
     if form == "callable":
         exec(FUNCTIONS, scope := {})

@@ -20,8 +20,9 @@ from strideproof.verify.check import judge
 from strideproof.verify.findings import corpus
 from strideproof.verify.replay import shipped_corpus
 from strideproof.verify.targets import torch_source
+from strideproof.verify.targets.abilities import FRAMEWORKS, Abilities
 from strideproof.verify.targets.protocol import TargetSpec
-from strideproof.verify.targets.resolve import FRAMEWORKS, open_target
+from strideproof.verify.targets.resolve import open_target
 from support.cases import graph, index, node, single, tensor, view
 from support.extras import need
 
@@ -141,6 +142,8 @@ def test_a_missing_device_or_extra_is_bad_input(monkeypatch):
     for name, device in (("torch", "cuda:99"), ("onnxruntime", "abacus")):
         with pytest.raises(InputError, match=device):
             open_target(TargetSpec(name, device=device))
-    monkeypatch.setitem(FRAMEWORKS, "torch", (("not_installed_anywhere",), "torch"))
+    monkeypatch.setitem(
+        FRAMEWORKS, "torch", Abilities(packages=("not_installed_anywhere",), extra="torch")
+    )
     with pytest.raises(InputError, match=r"pip install .*\[torch\]"):
         open_target(TargetSpec("torch"))

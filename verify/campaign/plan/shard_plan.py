@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
-from strideproof.models.ir.case import MODELS, Case
+from strideproof.models.ir.case import Case
 from strideproof.models.ir.casefile import read_case, write_case
 from strideproof.models.ir.errors import InputError
 from strideproof.strategies import mutate, stream
@@ -17,6 +17,7 @@ from strideproof.verify.campaign.plan.schedule import SHARD_CASES, round_of, set
 from strideproof.verify.campaign.settings import Settings
 from strideproof.verify.campaign.state import State
 from strideproof.verify.findings import corpus
+from strideproof.verify.targets.abilities import abilities
 
 MUTATE_EVERY = 5  # one shard in so many mutates, once there is something to mutate
 MOST_PARENT_ELEMS = 1 << 14
@@ -48,7 +49,7 @@ class ShardPlan:
 
 
 def _on_models(settings: Settings) -> bool:
-    return all(name in MODELS for name in settings.names)
+    return all(abilities(name).is_model for name in settings.names)
 
 
 def source(settings: Settings, steering: Mapping[str, float]) -> stream.Source:

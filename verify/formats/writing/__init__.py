@@ -11,6 +11,7 @@ from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.outcome import Declined
 from strideproof.models.ir.textfile import write_atomic
 from strideproof.verify.formats.writing import onnx_file, raw, script, ttk
+from strideproof.verify.formats.writing.confirm import confirm
 from strideproof.verify.formats.writing.export import Export, Files
 from strideproof.verify.oracle import IndexOutOfRange
 
@@ -26,12 +27,21 @@ FORMS: dict[str, Callable[[Export], Files]] = {
 
 @dataclass(frozen=True, slots=True)
 class Exported:
+    """`fails` is whether the export failed when it was run, and None if it was not."""
+
     paths: tuple[Path, ...]
     notes: tuple[str, ...]
+    fails: bool | None = None
 
 
 def export_file(
-    path: str, form: str, out: Path, target: str | None = None, op: str | None = None
+    path: str,
+    form: str,
+    out: Path,
+    target: str | None = None,
+    op: str | None = None,
+    *,
+    rerun: bool = False,
 ) -> Exported:
     """Without `target`, a script runs the one that the case notes, called as it was then."""
     case = read_case(path)
@@ -42,12 +52,17 @@ def export_file(
     op = op or (record.op if target in (None, record.target) else None)
     if op is not None and (node is None or node.op != op):
         raise InputError(f"{path}: is not one {op}; leave --op out")
+    export = Export(case, out, target or record.target, op)
     try:
-        made = FORMS[form](Export(case, out, target or record.target, op))
+        made = FORMS[form](export)
     except IndexOutOfRange as error:
         raise InputError(f"{path}: {error}, so there is no right answer to export") from None
     except (InputError, Declined) as error:
         raise InputError(f"{path}: {error}") from None
     for file, content in made.contents.items():
         write_atomic(file, content)
-    return Exported(tuple(made.contents), tuple(made.notes))
+    fails = None
+    if rerun and export.target:
+        fails, note = confirm(export, made.rerun)
+        made.notes.append(note)
+    return Exported(tuple(made.contents), tuple(made.notes), fails)

@@ -22,12 +22,24 @@ class Export:
     op: str | None
 
 
+@dataclass(frozen=True, slots=True)
+class Rerun:
+    """Python that runs the export at `sys.argv[1]`, and the target's file or module."""
+
+    code: str
+    needs: str
+
+
 @dataclass(slots=True)
 class Files:
-    """Nothing is written until all of it is made. `notes` say what the form could not hold."""
+    """Nothing is written until all of it is made. `notes` say what the form could not hold.
+
+    `rerun` is set if the export runs the target itself.
+    """
 
     contents: dict[Path, str | bytes] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    rerun: Rerun | None = None
 
 
 def numbers(values: Array) -> list[Any]:

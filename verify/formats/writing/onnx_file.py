@@ -5,10 +5,22 @@ from importlib.util import find_spec
 
 from strideproof.models.ir.errors import InputError
 from strideproof.verify import oracle
-from strideproof.verify.formats.writing.export import Export, Files, answers
+from strideproof.verify.formats.writing.export import Export, Files, Rerun, answers
+from strideproof.verify.formats.writing.script import CHECK
 
 MAX_MODEL_ELEMS = 1 << 27
 _MOST_EXPECTED_ELEMS = 4096
+_RUN = f"""
+import json, os, sys
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
+{CHECK}
+session = onnxruntime.InferenceSession(sys.argv[1])
+wanted = json.loads(session.get_modelmeta().custom_metadata_map["expected"])
+for got, (name, want) in zip(session.run(None, dict()), wanted.items()):
+    assert got.size == len(want), f"mismatch: {{name}} has {{got.size}} elements, not {{len(want)}}"
+    check(name, got, str(got.dtype), list(got.shape), want)
+"""
 
 
 def model(export: Export) -> Files:
@@ -42,6 +54,8 @@ def model(export: Export) -> Files:
     if sum(one.value.size for one in expected.values()) <= _MOST_EXPECTED_ELEMS:
         wanted = {name: answers(one) for name, one in expected.items()}
         helper.set_model_props(proto, {"expected": json.dumps(wanted)})
+        if export.target == "onnxruntime" and not (case.finding and case.finding.device):
+            made.rerun = Rerun(_RUN, "onnxruntime")
     else:
         made.notes.append(
             "the expected outputs are too long for the model's metadata; --to bin has them"

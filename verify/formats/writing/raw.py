@@ -6,9 +6,21 @@ from typing import Any
 import numpy as np
 
 from strideproof.models.ir.casewriter import to_document
-from strideproof.models.ir.dtypes import Array, bits
+from strideproof.models.ir.dtypes import DTYPES, Array, bits
+from strideproof.models.ir.tensor import Tensor
 from strideproof.verify import oracle
 from strideproof.verify.formats.writing.export import Export, Files
+from strideproof.verify.targets.guards import POISON
+
+
+def _poisoned(tensor: Tensor) -> Array:
+    """The storage of a check's second run: poison wherever the view skips."""
+    dtype = DTYPES[tensor.dtype]
+    flat = np.frombuffer(bytearray(POISON[tensor.dtype]) * tensor.storage().nbytes, dtype)
+    strides = [stride * dtype.itemsize for stride in tensor.strides]
+    view = np.ndarray(tensor.shape, dtype, flat, tensor.offset * dtype.itemsize, strides)
+    view[...] = tensor.view()
+    return flat
 
 
 def folder(export: Export) -> Files:
@@ -22,7 +34,7 @@ def folder(export: Export) -> Files:
         ).tobytes()
         return name
 
-    inputs = [
+    inputs: list[dict[str, Any]] = [
         {
             "name": name,
             "file": put(f"input{at}.bin", tensor.storage()),
@@ -33,6 +45,9 @@ def folder(export: Export) -> Files:
         }
         for at, (name, tensor) in enumerate(case.inputs.items())
     ]
+    for at, tensor in enumerate(case.inputs.values()):
+        if 0 < tensor.size < tensor.storage_elems:
+            inputs[at]["poisoned"] = put(f"input{at}.poisoned.bin", _poisoned(tensor))
     outputs = []
     for at, (name, expected) in enumerate(oracle.evaluate(case).items()):
         entry: dict[str, Any] = {"name": name, "file": put(f"golden{at}.bin", expected.value)}

@@ -12,23 +12,34 @@ from math import isfinite
 from pathlib import Path
 from typing import Any
 
-from strideproof.models.ir.case import MODELS, Record
+from strideproof.models.ir.case import Record
 from strideproof.models.ir.casewriter import elements, to_document
 from strideproof.models.ir.dtypes import FLOATS
+from strideproof.models.ir.dynamic import Dynamic
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.tensor import Tensor, reach
 from strideproof.models.ir.textfile import read_text
 from strideproof.verify import oracle
 from strideproof.verify.formats.writing import numpy_source
-from strideproof.verify.formats.writing.export import Export, Files, answers, collisions
+from strideproof.verify.formats.writing.export import Export, Files, Rerun, answers, collisions
 from strideproof.verify.formats.writing.numpy_source import dtype_code
-from strideproof.verify.targets import torch_source
+from strideproof.verify.targets import conditions, pytorch, torch_source
+from strideproof.verify.targets.abilities import abilities
+from strideproof.verify.targets.call_context import COMPILE_TIMEOUT_S
+from strideproof.verify.targets.guards import POISON
+from strideproof.verify.targets.protocol import DEFAULT_TIMEOUT_S, TargetSpec
+from strideproof.verify.targets.resolve import EXEC_PREFIX
 
 MAX_SCRIPT_ELEMS = 1 << 22
 _MOST_INLINE = 256  # longer lists go to a file beside the script
 _TORCH_TARGETS = ("torch", "inductor")
-_SEEN_ONLY_BY_CHECKS = ("out_of_bounds", "uninitialized", "unwritten", "race", "invariant")
+_STANDARD_MODULES = ("ctypes", "faulthandler", "mmap", "pkgutil", "runpy", "sys")
+_RUN_SCRIPT = "import runpy, sys; runpy.run_path(sys.argv[1])"
+_RUN_TEST = (
+    "import runpy, sys; "
+    "[test() for name, test in runpy.run_path(sys.argv[1]).items() if name.startswith('test_')]"
+)
 
 _VIEW = """
 def view(data, dtype, shape, strides, offset=0):
@@ -36,6 +47,43 @@ def view(data, dtype, shape, strides, offset=0):
     step = flat.itemsize
     return np.ndarray(shape, dtype, flat, offset * step, [s * step for s in strides])
 """
+# What `targets/guards.py` does to an input, in a form that can be read in a bug report.
+_GUARDED = """
+def place(flat, poison, shape, strides, offset, side):
+    "A view whose storage has an unreadable page at that side, and poison at the other."
+    gap, size = 1 << 20, (flat.nbytes // mmap.PAGESIZE + 1) * mmap.PAGESIZE
+    pages = mmap.mmap(-1, gap + size + gap)
+    memory = np.frombuffer(pages, np.uint8)[gap:-gap]
+    memory[:] = poison
+    for at in (memory.ctypes.data - gap, memory.ctypes.data + size):
+        ctypes.CDLL(None).mprotect(ctypes.c_void_p(at), ctypes.c_size_t(gap), 0)
+    start = gap + (size - flat.nbytes if side == "end" else 0)
+    layout = offset * flat.itemsize, [s * flat.itemsize for s in strides]
+    x = np.ndarray(shape, flat.dtype, np.frombuffer(pages, flat.dtype, flat.size, start), *layout)
+    if side == "start" and 0 < x.size < flat.size:  # poison stays wherever the view skips
+        x[...] = np.ndarray(shape, flat.dtype, flat, *layout)
+    else:
+        x.base[:] = flat
+    watched.append((memory, memory.tobytes()))
+    return x
+
+
+watched = []
+faulthandler.enable(sys.__stderr__)
+"""
+_AS_TORCH = """
+def tensor(flat, poison, shape, strides, offset, side):
+    raw = flat.view(getattr(torch, f"int{8 * flat.element_size()}")).numpy()
+    storage = torch.from_numpy(place(raw, poison, shape, strides, offset, side).base)
+    offset += sum((n - 1) * s for n, s in zip(shape, strides) if s < 0 and 0 not in shape)
+    x = storage.view(flat.dtype).to(DEVICE).as_strided(shape, [abs(s) for s in strides], offset)
+    backward = [d for d, s in enumerate(strides) if s < 0 and shape[d] > 1]
+    return x.flip(backward) if backward else x
+"""
+_UNTOUCHED = (
+    "assert all(now.tobytes() == was for now, was in watched), "
+    '"input_modified, or a write beside an input"'
+)
 _FILL = """
 def fill(count, seed, low, high):  # SplitMix64; floats if `low` is one
     u = np.uint64
@@ -47,7 +95,7 @@ def fill(count, seed, low, high):  # SplitMix64; floats if `low` is one
         return [low + (v >> 11) * 2.0**-53 * (high - low) for v in z]
     return [low + v % (high - low) for v in z]
 """
-_CHECK = """
+CHECK = """
 def right(value, want):  # None: anything. [low, high]: legal rounding. "any": colliding stores.
     if isinstance(want, dict):
         return any(right(value, one) for one in want["any"])
@@ -87,10 +135,16 @@ def _literal(value: Any) -> str:
 
 class _Script:
     def __init__(self, export: Export, on_torch: bool) -> None:
-        self.export, self.case, self.on_torch = export, export.case, on_torch
+        self.export, self.on_torch = export, on_torch
+        self.case = torch_source.wrap_indices(export.case) if on_torch else export.case
+        self.record = export.case.finding or Record()
         self.made = Files()
         self.long_lists: list[list[Any]] = []
-        self.calls_function = False
+        where = (export.target or "").rpartition(":")[0]
+        self.calls_function = (
+            bool(where) and not on_torch and not f"{where}:".startswith(EXEC_PREFIX)
+        )
+        self.runs_target = self.calls_function or (on_torch and export.target in _TORCH_TARGETS)
         if self.case.elements > MAX_SCRIPT_ELEMS:
             raise InputError(
                 f"{self.case.elements:,} elements are over a script's limit of "
@@ -102,18 +156,26 @@ class _Script:
         kernel = self._kernel()
         steps = [self._input(f"x{at}", name) for at, name in enumerate(case.inputs)]
         steps += self._run_and_check()
+        if self.runs_target:
+            steps = self._on_both_sides(steps)
+            self.made.rerun = Rerun(_RUN_TEST if as_test else _RUN_SCRIPT, self._needs())
         code = "\n".join([kernel, *steps])
-        helpers = [text for name, text in (("view(", _VIEW), ("= fill(", _FILL)) if name in code]
-        imports = {
-            "import numpy as np": "np." in code + "".join(helpers),
-            "import torch": self.on_torch,
+        used = {
+            _VIEW: "= view(" in code,
+            _GUARDED: self.runs_target,
+            _AS_TORCH: self.runs_target and self.on_torch,
+            _FILL: "= fill(" in code,
         }
-        imports = {
-            "import runpy": "runpy." in kernel,
-            "import pkgutil": "pkgutil." in kernel,
-            "import sys": self.calls_function,
-        } | imports
-        imports["import ml_dtypes"] = "ml_dtypes." in code
+        helpers = [text for text in used if used[text]]
+        whole = code + "".join(helpers)
+        standard = [name for name in _STANDARD_MODULES if re.search(rf"\b{name}\.", whole)]
+        imports = {f"import {', '.join(standard)}": bool(standard)}
+        imports |= dict.fromkeys(self._threads(), True)
+        imports |= {
+            "import numpy as np": "np." in whole,
+            "import torch": self.on_torch,
+            "import ml_dtypes": "ml_dtypes." in code,
+        }
         if self.long_lists:
             beside = out.with_name(out.name + ".data.json")
             self.made.contents[beside] = json.dumps(self.long_lists)
@@ -130,62 +192,83 @@ class _Script:
             body += 'print("ok")\n'
         head = [ascii(text) for text in filter(None, [self._about()])]
         head = ["\n".join([*head, *(line for line, used in imports.items() if used)])]
-        parts = [*head, *helpers, _CHECK, kernel, body]
+        parts = [*head, *helpers, CHECK, kernel, body]
         script = "\n\n\n".join(part.strip("\n") for part in parts) + "\n"
         self.made.contents = {out: script, **self.made.contents}
         return self.made
 
     def _about(self) -> str:
-        record = self.case.finding or Record()
+        record = self.record
         failure = record.kind and f"{record.kind} in {record.target}: {record.message}"
         return ". ".join(filter(None, [self.case.title, failure]))[:400]
+
+    def _threads(self) -> list[str]:
+        """Libraries read these as they are imported."""
+        if not (self.runs_target and self.record.threads):
+            return []
+        variables = conditions.environment(TargetSpec("", threads=self.record.threads))
+        return ["import os", f"os.environ.update({variables!a})"]
+
+    def _needs(self) -> str:
+        """The file or module without which the script cannot run."""
+        return "torch" if self.on_torch else (self.export.target or "").rpartition(":")[0]
+
+    def _on_both_sides(self, steps: list[str]) -> list[str]:
+        if self.record.kind == "hang":
+            limit_s = COMPILE_TIMEOUT_S if self.export.target == "inductor" else DEFAULT_TIMEOUT_S
+            alarm = (
+                f"faulthandler.dump_traceback_later({limit_s:g}, exit=True, file=sys.__stderr__)"
+            )
+            steps = [alarm, *steps, "faulthandler.cancel_dump_traceback_later()"]
+        return ['for side in ("end", "start"):', textwrap.indent("\n".join(steps), "    ")]
 
     def _kernel(self) -> str:
         """Code that defines `graph`, from the inputs in order to a tuple of the outputs."""
         target, notes = self.export.target, self.made.notes
-        where, _, name = (target or "").rpartition(":")
-        is_function = bool(where) and where != "exec" and not where.startswith("exec:")
         if self.on_torch:
-            code = torch_source.source(self.case)
-            if target == "inductor":
-                code += "\n\ngraph = torch.compile(graph, fullgraph=True, dynamic=False)\n"
-        elif is_function:
-            self.calls_function = True
+            code = self._torch_graph()
+        elif self.calls_function:
+            where, _, name = (target or "").rpartition(":")
             is_file = where.endswith(".py")
-            load = (
-                f"runpy.run_path({where!a})[{name!a}]"
-                if is_file
-                else f"pkgutil.resolve_name({target!a})"
-            )
+            first, *rest = name.split(".")
+            load = f"runpy.run_path({where!a})[{first!a}]"
+            for attribute in rest:
+                load = f"getattr({load}, {attribute!a})"
+            load = load if is_file else f"pkgutil.resolve_name({target!a})"
             folder = str(Path(where).parent) if is_file else "."
-            code = f"sys.path.insert(0, {folder!a})\n\n\n{self._call(load)}"
+            code = f"sys.path.insert(0, {folder!a})\nkernel = {load}\n\n\n{self._call()}"
             if Path(where).is_file() and "strideproof" in read_text(where):
                 notes.append(
                     f"{where} uses strideproof, as a native adapter does, so the script needs it"
                 )
         else:
             code = numpy_source.source(self.case, "graph")
-        if target and not self.calls_function and not (self.on_torch and target in _TORCH_TARGETS):
-            what = f"the built-in model {target}" if target in MODELS else target
+        if target and not self.runs_target:
+            what = f"the built-in model {target}" if abilities(target).is_model else target
             runs = "PyTorch" if self.on_torch else "NumPy"
             notes.append(
                 f"this script cannot hold {what}; it runs {runs}, so put your kernel in graph()"
             )
-        elif self.case.finding and self.case.finding.kind in _SEEN_ONLY_BY_CHECKS:
-            notes.append(
-                f"a script has no guard pages or poison, so {self.case.finding.kind} may not show"
-            )
         return code
 
-    def _call(self, function: str) -> str:
+    def _torch_graph(self) -> str:
+        lines = [torch_source.source(self.case)]
+        if self.runs_target:
+            device = self.record.device or "cpu"
+            plugin = pytorch.PLUGINS.get(device.partition(":")[0])
+            lines += ["", *([f"import {plugin}"] if plugin else []), f"DEVICE = {device!a}"]
+            lines += [f"torch.set_num_threads({self.record.threads})"] * bool(self.record.threads)
+        if self.export.target == "inductor":
+            lines.append("graph = torch.compile(graph, fullgraph=True, dynamic=False)")
+        return "\n".join(lines)
+
+    def _call(self) -> str:
         """`graph` as a call of the user's function, in the form that the target takes."""
         case, node = self.case, self.case.only_node
         codes = {name: f"x{at}" for at, name in enumerate(case.inputs)}
-        head = f"def graph({', '.join(codes.values())}):\n    kernel = {function}\n"
+        head = f"def graph({', '.join(codes.values())}):\n"
         if node is not None and self.export.op:
-            attrs = (
-                f"{k}={list(v) if isinstance(v, tuple) else v!r}" for k, v in node.attrs.items()
-            )
+            attrs = (f"{key}={value!a}" for key, value in node.attrs.items())
             arguments = ", ".join([*(codes[arg] for arg in node.args), *attrs])
             return f"{head}    return (kernel({arguments}),)\n"
         self.made.notes.append("the function gets the case as a plain dict, without its data")
@@ -222,7 +305,17 @@ class _Script:
         tensor = self.case.inputs[name]
         first, data = self._data(tensor)
         shape, strides = [int(n) for n in tensor.shape], [int(s) for s in tensor.strides]
-        if not self.on_torch:
+        backward = [d for d, s in enumerate(strides) if s < 0 and shape[d] > 1]
+        if self.on_torch and backward:
+            self.made.notes.append(
+                f"PyTorch has no negative strides, so {name!r} is a flipped copy"
+            )
+        layout = f"{POISON[tensor.dtype][0]:#x}, {shape}, {strides}, {tensor.offset}, side"
+        if self.calls_function:
+            made = f"place(np.array({data}, {dtype_code(tensor.dtype)}), {layout})"
+        elif self.runs_target:
+            made = f"tensor(torch.tensor({data}, dtype=torch.{tensor.dtype}), {layout})"
+        elif not self.on_torch:
             offset = f", offset={tensor.offset}" if tensor.offset else ""
             made = f"view({data}, {dtype_code(tensor.dtype)}, {shape}, {strides}{offset})"
         else:
@@ -230,22 +323,19 @@ class _Script:
             forward = [abs(stride) for stride in strides]
             made = f"torch.tensor({data}, dtype=torch.{tensor.dtype})"
             made += f".as_strided({shape}, {forward}, {offset_elems})"
-            if backward := [d for d, s in enumerate(strides) if s < 0 and shape[d] > 1]:
-                made += f".flip({backward})"
-                self.made.notes.append(
-                    f"PyTorch has no negative strides, so {name!r} is a flipped copy"
-                )
-        return f"{first}{code} = {made}  # {name!a}"
+            made += f".flip({backward})" if backward else ""
+        lines = [f"{first}{code} = {made}  # {name!a}"]
+        if self.on_torch and self.export.target == "inductor":
+            dynamic = (d for d, size in enumerate(tensor.shape) if isinstance(size, Dynamic))
+            lines += [f"torch._dynamo.maybe_mark_dynamic({code}, {d})" for d in dynamic]
+        return "\n".join(lines)
 
     def _run_and_check(self) -> Iterator[str]:
         case = self.case
         inputs = ", ".join(f"x{at}" for at in range(len(case.inputs)))
-        watched = self.calls_function
-        if watched:
-            yield f"before = [x.tobytes() for x in ({inputs},)]"
         yield f"got = graph({inputs})"
-        if watched:
-            yield f'assert before == [x.tobytes() for x in ({inputs},)], "input_modified"'
+        if self.runs_target:
+            yield _UNTOUCHED
         for at, (name, expected) in enumerate(oracle.evaluate(case).items()):
             if self._numpy_is_exact(expected) and expected.value.size > _MOST_INLINE:
                 yield numpy_source.source(case, "reference")
@@ -253,6 +343,8 @@ class _Script:
             else:
                 want = self._list(answers(expected))
             got = f"got[{at}]" if self.on_torch else f"np.asarray(got[{at}])"
+            if self.calls_function:  # a list will not do
+                got = f"got[{at}].__array__()"
             shape = list(expected.value.shape)
             yield f"check({name!a}, {got}, {expected.dtype!r}, {shape}, {want})"
 

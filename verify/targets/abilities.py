@@ -1,0 +1,38 @@
+"""What each target can do, known without starting it. Ask here, and do not test its name."""
+
+from dataclasses import dataclass
+
+from strideproof.models.ir.case import MODELS
+
+
+@dataclass(frozen=True, slots=True)
+class Abilities:
+    """The defaults describe a user's function or program.
+
+    A model runs in this process, takes fault switches, and says which paths it reached. A
+    framework is run from `packages`, which `extra` installs, on the device and threads that we
+    choose. Where a compile costs as much as thousands of runs, a search should draw
+    `fills_per_compile` cases for each graph and layout.
+    """
+
+    is_model: bool = False
+    packages: tuple[str, ...] = ()
+    extra: str = ""
+    fills_per_compile: int = 0
+
+    @property
+    def is_framework(self) -> bool:
+        return bool(self.packages)
+
+
+FRAMEWORKS = {
+    "torch": Abilities(packages=("torch",), extra="torch"),
+    "inductor": Abilities(packages=("torch",), extra="torch", fills_per_compile=24),
+    "onnxruntime": Abilities(packages=("onnx", "onnxruntime"), extra="onnx"),
+}
+_NAMED = dict.fromkeys(MODELS, Abilities(is_model=True)) | FRAMEWORKS
+
+
+def abilities(target: str) -> Abilities:
+    """`target` is as given to `--target`."""
+    return _NAMED.get(target, Abilities())
