@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from strideproof.models.ir.errors import InputError
-from strideproof.verify.native.toolchain import PACKAGE, Recipe, build
+from strideproof.verify.native.toolchain import PACKAGE, BuildSpec, build
 
 MAX_BUFFERS = 128
 SCALAR_CODE = NO_BUFFER = 0xFFFFFFFF
@@ -39,7 +39,7 @@ class Side(ctypes.Structure):
     _fields_ = [(name, ctypes.c_uint32) for name in ("pc", "core", "thread", "access")]
 
 
-class Report(ctypes.Structure):
+class RuntimeReport(ctypes.Structure):
     _fields_ = (
         ("kind", ctypes.c_uint32),
         ("buffer", ctypes.c_uint32),
@@ -77,10 +77,10 @@ def runtime() -> Runtime:
     source = str(PACKAGE / "runtime" / "runtime.cpp")
     # Kernels find the loaded runtime by this name, wherever the cache has been moved to.
     link = ["-Wl,-soname,libstrideproof_runtime.so", "-Wl,-z,now"]
-    path = build(Recipe("runtime", [source], flags, link)).library
+    path = build(BuildSpec("runtime", [source], flags, link)).library
     library = load(path)
     library.sp_open.restype = library.sp_samples.restype = ctypes.c_uint64
-    library.sp_launch.restype = library.sp_collisions.restype = ctypes.POINTER(Report)
+    library.sp_launch.restype = library.sp_collisions.restype = ctypes.POINTER(RuntimeReport)
     stride = ctypes.c_uint64()
     first_slot = library.sp_open(ctypes.byref(stride))
     if not first_slot:

@@ -16,8 +16,8 @@ from strideproof.verify.native.arrays import (
     HUGE_ELEMS,
     POISON,
     Storage,
-    View,
-    Workspace,
+    ViewArgument,
+    WorkspaceArgument,
     storage_of,
 )
 
@@ -26,7 +26,7 @@ _NO_FILL = (0, 0, 0, 0, 0.0, 0.0)
 
 
 @dataclass(slots=True)
-class Buffer:
+class LaunchBuffer:
     """The kernel's pointer leads `origin_bytes` into it. `array` keeps the memory alive.
 
     `original` is a strided array of which `array` is the dense copy.
@@ -68,7 +68,7 @@ class Arguments:
     runtime: abi.Runtime
     inputs: Sequence[Array]
     output_flags: int
-    buffers: list[Buffer] = field(default_factory=list)
+    buffers: list[LaunchBuffer] = field(default_factory=list)
     words: list[bytes] = field(default_factory=list)
 
     def add(self, name: str, letter: str, value: object) -> None:
@@ -98,12 +98,12 @@ class Arguments:
             return self._array(name, value, dense=True)
         if isinstance(value, bytes):
             return self._bytes(name, value)
-        if isinstance(value, View):
+        if isinstance(value, ViewArgument):
             return self._array(name, value.array, dense=False)
         if value is None:
             return 0
-        if isinstance(value, Workspace):
-            return self._place(Buffer(name, 0, value.bytes, 8, abi.UNDEFINED))
+        if isinstance(value, WorkspaceArgument):
+            return self._place(LaunchBuffer(name, 0, value.bytes, 8, abi.UNDEFINED))
         if isinstance(value, bytearray):
             return self._array(name, np.frombuffer(value, np.uint8), dense=True)
         if isinstance(value, np.generic) and not isinstance(value, np.void):
@@ -123,14 +123,14 @@ class Arguments:
         # Nothing but zeros may well be a workspace.
         flags = abi.PARAMETERS | (abi.READ_ONLY if raw.strip(b"\0") else 0)
         address = _address_of(padded) if padded else 0
-        return self._place(Buffer(name, address, len(padded), 1, flags, padded))
+        return self._place(LaunchBuffer(name, address, len(padded), 1, flags, padded))
 
     def _table(self, name: str, tensors: Sequence[object]) -> bytes:
         """The layout that ListTensorDesc reads."""
         shapes: list[int] = []
         pointers = []
         for at, tensor in enumerate(tensors):
-            array = tensor.array if isinstance(tensor, View) else tensor
+            array = tensor.array if isinstance(tensor, ViewArgument) else tensor
             if not isinstance(array, np.ndarray):
                 raise InputError(f"{name}[{at}] is a {type(array).__name__}; list only arrays")
             shapes += [array.ndim | len(tensors) << 32, *array.shape]
@@ -169,11 +169,11 @@ class Arguments:
             flags |= abi.UNDEFINED
             if storage.complete and nbytes == array.nbytes:
                 flags |= abi.MUST_WRITE | self.output_flags
-        buffer = Buffer(name, start, nbytes, array.itemsize, flags, array, first - start)
+        buffer = LaunchBuffer(name, start, nbytes, array.itemsize, flags, array, first - start)
         buffer.storage, buffer.original = storage, original
         return self._place(buffer)
 
-    def _place(self, buffer: Buffer) -> int:
+    def _place(self, buffer: LaunchBuffer) -> int:
         """Memory that is passed twice, or as a part of an earlier argument, is one buffer."""
         for number, known in enumerate(self.buffers if buffer.address and buffer.nbytes else ()):
             inside_bytes = buffer.address - known.address

@@ -32,14 +32,14 @@ class Storage(np.ndarray[Any, np.dtype[np.uint8]]):
 
 
 @dataclass(frozen=True, slots=True)
-class Workspace:
+class WorkspaceArgument:
     """Scratch memory for one launch. It starts undefined."""
 
     bytes: int
 
 
 @dataclass(frozen=True, slots=True)
-class View:
+class ViewArgument:
     array: Array
 
 
@@ -74,14 +74,14 @@ def sparse(shape: int | Sequence[int], dtype: DTypeLike, fill: Fill | None = Non
     return array
 
 
-def workspace(nbytes: int) -> Workspace:
+def workspace(nbytes: int) -> WorkspaceArgument:
     """Scratch memory for one launch. Reading it before writing it is `uninitialized`."""
-    return Workspace(_sizes(nbytes)[0])
+    return WorkspaceArgument(_sizes(nbytes)[0])
 
 
-def view(array: Array) -> View:
+def view(array: Array) -> ViewArgument:
     """Hands the kernel a strided array as it is: a pointer to its first element, and no copy."""
-    return View(array)
+    return ViewArgument(array)
 
 
 def storage_of(array: Array) -> Storage | None:

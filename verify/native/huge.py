@@ -13,7 +13,7 @@ from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.outcome import CannotCheck, Finding
 from strideproof.models.ir.tensor import Tensor
 from strideproof.verify.native.arrays import HUGE_ELEMS, sparse, storage_of
-from strideproof.verify.native.trace import TRACE, Stores, Trace
+from strideproof.verify.native.trace import TRACE, Trace, TracedStores
 from strideproof.verify.targets.call_context import CALL, Call
 
 Coordinates = Sequence[Array]
@@ -94,7 +94,7 @@ def _array(tensor: Tensor) -> Array:
     return tensor.view_of(sparse(tensor.storage_elems, DTYPES[tensor.dtype], tensor.source))
 
 
-def _stores_into(result: Array, trace: Trace) -> Stores | None:
+def _stores_into(result: Array, trace: Trace) -> TracedStores | None:
     """None if Python has reworked the output, which then has to be complete."""
     for stores in reversed(trace.stores):
         buffer = stores.buffer
@@ -106,7 +106,7 @@ def _stores_into(result: Array, trace: Trace) -> Stores | None:
     return None
 
 
-def _unchanged(result: Array, stores: Stores) -> bool:
+def _unchanged(result: Array, stores: TracedStores) -> bool:
     return np.array_equal(bits(result.reshape(-1)), stores.records["value"])
 
 

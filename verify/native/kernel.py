@@ -11,9 +11,9 @@ from strideproof.models.ir.errors import InputError, suggest
 from strideproof.models.ir.outcome import CannotCheck, Finding
 from strideproof.verify.native import abi, program, sources
 from strideproof.verify.native.arguments import Arguments
-from strideproof.verify.native.arrays import Workspace
+from strideproof.verify.native.arrays import WorkspaceArgument
 from strideproof.verify.native.plan import Plan
-from strideproof.verify.native.program import Program, Source
+from strideproof.verify.native.program import KernelSource, LoadedKernel
 from strideproof.verify.native.report import Reporter
 from strideproof.verify.native.sources import PathLike
 from strideproof.verify.native.tiling import HostTiling
@@ -58,7 +58,7 @@ class Kernel:
         entry = entry or path.stem
         if not re.fullmatch(r"[\w:]+(<[\w\s:,<>+-]*>)?", entry):
             raise InputError(f"entry {entry!r} is not a function's name; give one like gather<0>")
-        self._source = Source(
+        self._source = KernelSource(
             path,
             entry,
             tuple(sources.macros(defines or {}).items()),
@@ -68,7 +68,7 @@ class Kernel:
             tuple(flags),
         )
         self._per_key = per_key or program.selects_key_when_built(path)
-        self._programs: dict[int | None, Program] = {}
+        self._programs: dict[int | None, LoadedKernel] = {}
         if not self._per_key:
             self._program(0)
 
@@ -108,7 +108,11 @@ class Kernel:
         built = self._program(plan.key)
         if isinstance(last, Plan):
             room = len(built.parameters) > len(arguments)
-            arguments = (*arguments[:-1], *[Workspace(plan.workspace_bytes)] * room, plan.data)
+            arguments = (
+                *arguments[:-1],
+                *[WorkspaceArgument(plan.workspace_bytes)] * room,
+                plan.data,
+            )
         if len(arguments) != len(built.parameters):
             names = ", ".join(name for name, _ in built.parameters)
             raise InputError(
@@ -127,7 +131,7 @@ class Kernel:
             packer.add(name, letter, value)
         _run(built, packer, plan, collisions, ignore, timeout_s)
 
-    def _program(self, key: int) -> Program:
+    def _program(self, key: int) -> LoadedKernel:
         constant = key if self._per_key else None
         if constant not in self._programs:
             self._programs[constant] = program.load(self._source, constant)
@@ -151,7 +155,7 @@ def _check_options(collisions: str, ignore: Collection[str], timeout_s: float | 
 
 
 def _run(
-    built: Program,
+    built: LoadedKernel,
     packer: Arguments,
     plan: Plan,
     collisions: str,
@@ -196,7 +200,7 @@ def _run(
     packer.finish(bytes(memory[len(words) : -1]))
 
 
-def _raise_first(reporter: Reporter, final: abi.Report) -> None:
+def _raise_first(reporter: Reporter, final: abi.RuntimeReport) -> None:
     """Collisions were noted before the launch ended, and so come before its final report."""
     count = ctypes.c_uint64()
     for collision in abi.runtime().library.sp_collisions(ctypes.byref(count))[: count.value]:

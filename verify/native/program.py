@@ -9,7 +9,7 @@ from pathlib import Path
 
 from strideproof.verify.native import abi, diagnostics, headers, sources
 from strideproof.verify.native.lines import Line
-from strideproof.verify.native.toolchain import PACKAGE, Recipe, build, compiler
+from strideproof.verify.native.toolchain import PACKAGE, BuildSpec, build, compiler
 
 _FLAGS = (
     "-O1",  # inlines, and keeps each access on its own line
@@ -40,7 +40,7 @@ _WRAPPED = "-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset"
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class KernelSource:
     """`prelude` files and then `structs` are read before the kernel."""
 
     path: Path
@@ -53,7 +53,7 @@ class Source:
 
 
 @dataclass(frozen=True, slots=True)
-class Program:
+class LoadedKernel:
     """`parameters` holds a name and a letter for each: pointer, integer or float."""
 
     path: Path
@@ -63,7 +63,7 @@ class Program:
     parameters: tuple[tuple[str, str], ...]
 
 
-def recipe(source: Source, more_macros: Mapping[str, object]) -> Recipe:
+def build_spec(source: KernelSource, more_macros: Mapping[str, object]) -> BuildSpec:
     stand_ins = [PACKAGE / "include" / n for n in ("kernel_operator.h", "strideproof/entry.h")]
     flags = [
         *_FLAGS,
@@ -79,17 +79,17 @@ def recipe(source: Source, more_macros: Mapping[str, object]) -> Recipe:
     generated["tiling_structs.h"] = source.structs
     generated["entry.cpp"] = f"SP_ENTRY({source.entry})\n"
     link = [str(abi.runtime().path), _WRAPPED, "-Wl,-z,now"]
-    return Recipe(source.path.stem, ["entry.cpp"], flags, link, generated)
+    return BuildSpec(source.path.stem, ["entry.cpp"], flags, link, generated)
 
 
-def load(source: Source, key: int | None) -> Program:
+def load(source: KernelSource, key: int | None) -> LoadedKernel:
     """With a `key`, the tiling key is a constant of the build."""
-    built = build(recipe(source, {} if key is None else {"TILING_KEY_VAR": f"{key}UL"}))
+    built = build(build_spec(source, {} if key is None else {"TILING_KEY_VAR": f"{key}UL"}))
     return _open(built.library, built.inputs, source.path, source.entry)
 
 
 @cache  # the library's name covers the content of its inputs
-def _open(path: Path, inputs: tuple[Path, ...], main: Path, entry: str) -> Program:
+def _open(path: Path, inputs: tuple[Path, ...], main: Path, entry: str) -> LoadedKernel:
     inputs = tuple(one for one in inputs if not one.is_relative_to(PACKAGE))
     diagnostics.refuse_misread(inputs)
     library = abi.load(path)
@@ -99,7 +99,7 @@ def _open(path: Path, inputs: tuple[Path, ...], main: Path, entry: str) -> Progr
     if len(names) != len(letters):
         names = [f"argument {at + 1}" for at in range(len(letters))]
     address = ctypes.cast(library.sp_entry, ctypes.c_void_p).value or 0
-    return Program(path, library, address, line, tuple(zip(names, letters, strict=True)))
+    return LoadedKernel(path, library, address, line, tuple(zip(names, letters, strict=True)))
 
 
 def _definition(paths: list[Path], entry: str) -> tuple[Line, list[str]]:

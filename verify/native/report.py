@@ -7,7 +7,7 @@ from typing import cast
 
 from strideproof.models.ir.outcome import CannotCheck, Finding, Kind
 from strideproof.verify.native import abi
-from strideproof.verify.native.arguments import Buffer
+from strideproof.verify.native.arguments import LaunchBuffer
 from strideproof.verify.native.lines import Line, lines_at
 
 _VERBS = ("touches", "reads", "writes", "atomically updates")
@@ -20,16 +20,16 @@ class Reporter:
 
     library: Path
     entry: Line
-    buffers: Sequence[Buffer]
+    buffers: Sequence[LaunchBuffer]
 
     def line(self, pc: int) -> Line:
         return (*lines_at(self.library, pc), self.entry)[0]
 
-    def are_rivals(self, collision: abi.Report) -> bool:
+    def are_rivals(self, collision: abi.RuntimeReport) -> bool:
         """Whether two colliding stores are one statement, as those of a scatter are."""
         return self.line(collision.now.pc) == self.line(collision.other.pc)
 
-    def error(self, report: abi.Report) -> Exception:
+    def error(self, report: abi.RuntimeReport) -> Exception:
         kind, text = abi.KINDS[report.kind], report.text.decode(errors="replace")
         if kind in ("declined", "fenced_race"):
             return CannotCheck(text if kind == "declined" else _FENCED)
@@ -38,7 +38,7 @@ class Reporter:
             line = self.line(_racing_side(report).pc)
         return Finding(cast(Kind, kind), self._message(kind, report, text), line.site)
 
-    def _message(self, kind: str, report: abi.Report, text: str) -> str:
+    def _message(self, kind: str, report: abi.RuntimeReport, text: str) -> str:
         now = report.now
         if kind == "hang" and report.other.pc:
             return f"{self._who(report.other)}: {text}"
@@ -73,7 +73,7 @@ class Reporter:
         caller = f", from {outer[0].site}" if outer else ""
         return f"core {side.core}{thread} ({inner.site}{caller})"
 
-    def _place(self, report: abi.Report) -> tuple[str, str]:
+    def _place(self, report: abi.RuntimeReport) -> tuple[str, str]:
         """What was touched, and the size of its buffer."""
         if report.buffer >= abi.MAX_BUFFERS:
             name, itemsize, origin_bytes = "a UB buffer", 0, 0
@@ -92,7 +92,7 @@ class Reporter:
         return f"{name}[{where}]", f"{report.buffer_bytes // itemsize:,} elements"
 
 
-def _racing_side(report: abi.Report) -> abi.Side:
+def _racing_side(report: abi.RuntimeReport) -> abi.Side:
     """The side that names the race, whichever of the two ran first.
 
     That is the reader before an atomic before a writer, since the barrier is missing in front of

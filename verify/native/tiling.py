@@ -15,12 +15,12 @@ from strideproof.models.ir.dtypes import Array, itemsize
 from strideproof.models.ir.errors import InputError, suggest
 from strideproof.models.ir.outcome import Finding
 from strideproof.verify.native import abi, headers, sources
-from strideproof.verify.native.arrays import View
+from strideproof.verify.native.arrays import ViewArgument
 from strideproof.verify.native.plan import DEVICE, Plan
 from strideproof.verify.native.sources import PathLike
-from strideproof.verify.native.toolchain import PACKAGE, Recipe, build
+from strideproof.verify.native.toolchain import PACKAGE, BuildSpec, build
 
-Operand = Array | View | Sequence[Array | View] | None
+Operand = Array | ViewArgument | Sequence[Array | ViewArgument] | None
 _DONE, _REFUSED, _THREW, _MISUSED = range(4)
 _ERROR_SUBJECTS = (
     "ARGUMENT CONFIG DTYPE FORMAT LISTSIZE SHAPE SHAPEDIM SHAPESIZE STRIDE TENSORNUM VALUE"
@@ -67,8 +67,8 @@ class HostTiling:
             *flags,
         ]
         units = [str(path) for path in (*paths, PACKAGE / "host" / "driver.cpp")]
-        self._recipe = Recipe(paths[0].stem, units, all_flags, (), _generated())
-        self._library = _open(build(self._recipe).library)
+        self._spec = BuildSpec(paths[0].stem, units, all_flags, (), _generated())
+        self._library = _open(build(self._spec).library)
         rows = [line.split() for line in self._library.sp_describe().decode().splitlines()]
         self._ops = [row[1] for row in rows if row[0] == "op"]
         if op is not None and self._ops and op not in self._ops:
@@ -81,7 +81,7 @@ class HostTiling:
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
-        self._library = _open(build(self._recipe).library)
+        self._library = _open(build(self._spec).library)
 
     def plan(
         self,
@@ -183,13 +183,13 @@ def _operands(operands: Sequence[Operand], kept: list[Array]) -> list[int]:
     """`kept` takes the dense copies whose values the tiling may read."""
     words = [len(operands)]
     for operand in operands:
-        group = [operand] if isinstance(operand, np.ndarray | View) else operand or ()
+        group = [operand] if isinstance(operand, np.ndarray | ViewArgument) else operand or ()
         words.append(len(group))
         for one in group:
-            array = one.array if isinstance(one, View) else np.asarray(one, order="C")
+            array = one.array if isinstance(one, ViewArgument) else np.asarray(one, order="C")
             kept.append(array)
             code = sources.C_TYPES[sources.dtype_name(array.dtype)][2]
-            words += [code, isinstance(one, View), array.ctypes.data, array.ndim]
+            words += [code, isinstance(one, ViewArgument), array.ctypes.data, array.ndim]
             for size, stride_bytes in zip(array.shape, array.strides, strict=True):
                 words += [size, stride_bytes // array.itemsize]
     return words

@@ -35,7 +35,7 @@ class Compiler:
 
 
 @dataclass(frozen=True, slots=True)
-class Recipe:
+class BuildSpec:
     """One shared library. `generated` files are written to the build folder, by relative name.
 
     Sources are compiled one by one and linked apart, so `compile_flags` never reach the linker.
@@ -88,41 +88,41 @@ def cache_folder() -> Path:
     return folder
 
 
-def build(recipe: Recipe) -> Built:
-    """The library, compiled only if the recipe or a file that it read has changed."""
+def build(spec: BuildSpec) -> Built:
+    """The library, compiled only if the spec or a file that it read has changed."""
     found = compiler()
-    key = _digest([found.identity, repr(recipe)])
+    key = _digest([found.identity, repr(spec)])
     manifest = cache_folder() / f"{key}.json"
-    if built := _lookup(recipe, manifest):
+    if built := _lookup(spec, manifest):
         return built
     with off_the_clock(), _locked(manifest.with_suffix(".lock")):
-        return _lookup(recipe, manifest) or _compile(found, recipe, manifest)
+        return _lookup(spec, manifest) or _compile(found, spec, manifest)
 
 
-def _lookup(recipe: Recipe, manifest: Path) -> Built | None:
+def _lookup(spec: BuildSpec, manifest: Path) -> Built | None:
     try:
         inputs = tuple(map(Path, json.loads(manifest.read_bytes())))
-        library = _library_path(recipe, manifest, inputs)
+        library = _library_path(spec, manifest, inputs)
     except (OSError, ValueError, TypeError):
         return None
     return Built(library, inputs) if library.is_file() else None
 
 
-def _library_path(recipe: Recipe, manifest: Path, inputs: Iterable[Path]) -> Path:
+def _library_path(spec: BuildSpec, manifest: Path, inputs: Iterable[Path]) -> Path:
     contents = _digest([manifest.stem, *(path.read_bytes() for path in inputs)])
-    return manifest.with_name(f"{re.sub(r'[^A-Za-z0-9_]', '_', recipe.name)[:60]}-{contents}.so")
+    return manifest.with_name(f"{re.sub(r'[^A-Za-z0-9_]', '_', spec.name)[:60]}-{contents}.so")
 
 
-def _compile(found: Compiler, recipe: Recipe, manifest: Path) -> Built:
+def _compile(found: Compiler, spec: BuildSpec, manifest: Path) -> Built:
     with tempfile.TemporaryDirectory(dir=manifest.parent, prefix="build-") as scratch:
         folder = Path(scratch)
-        for name, text in recipe.generated.items():
+        for name, text in spec.generated.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(os.fsencode(text))
         while True:
             started_ns = time.time_ns()
-            inputs = _compile_once(found, recipe, folder, manifest.with_suffix(".log"))
-            library = _library_path(recipe, manifest, inputs)
+            inputs = _compile_once(found, spec, folder, manifest.with_suffix(".log"))
+            library = _library_path(spec, manifest, inputs)
             # A file saved during the build would put old code under the new content's name.
             if not any(started_ns <= path.stat().st_mtime_ns <= time.time_ns() for path in inputs):
                 break
@@ -131,20 +131,20 @@ def _compile(found: Compiler, recipe: Recipe, manifest: Path) -> Built:
     return Built(library, inputs)
 
 
-def _compile_once(found: Compiler, recipe: Recipe, folder: Path, log: Path) -> tuple[Path, ...]:
+def _compile_once(found: Compiler, spec: BuildSpec, folder: Path, log: Path) -> tuple[Path, ...]:
     def run(*arguments: str) -> None:
         done = _run([found.path, *_COMMON_FLAGS, *arguments], folder)
         if done.returncode:
             write_atomic(log, done.stderr)
             raise InputError(f"{diagnostics.summarize(done.stderr, PACKAGE)} (full output: {log})")
 
-    objects = [f"{at}.o" for at in range(len(recipe.sources))]
+    objects = [f"{at}.o" for at in range(len(spec.sources))]
     read: set[Path] = set()
-    for source, target in zip(recipe.sources, objects, strict=True):
-        run(*recipe.compile_flags, "-MMD", "-MF", "inputs.d", "-c", source, "-o", target)
+    for source, target in zip(spec.sources, objects, strict=True):
+        run(*spec.compile_flags, "-MMD", "-MF", "inputs.d", "-c", source, "-o", target)
         read.update(_prerequisites(os.fsdecode((folder / "inputs.d").read_bytes())))
-    run(*objects, *recipe.link_flags, "-Wl,--no-undefined", "-o", "library.so")
-    # Generated files have relative names, and are part of the recipe.
+    run(*objects, *spec.link_flags, "-Wl,--no-undefined", "-o", "library.so")
+    # Generated files have relative names, and are part of the spec.
     return tuple(sorted(path for path in read if path.is_absolute()))
 
 

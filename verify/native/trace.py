@@ -8,15 +8,15 @@ import numpy as np
 
 from strideproof.models.ir.dtypes import Array
 from strideproof.verify.native import abi
-from strideproof.verify.native.arguments import Buffer
+from strideproof.verify.native.arguments import LaunchBuffer
 from strideproof.verify.native.report import Reporter
 
 
 @dataclass(frozen=True, slots=True)
-class Stores:
+class TracedStores:
     """Stores to one output, as `abi.SAMPLE` records. If `sampled`, only a few threads ran."""
 
-    buffer: Buffer
+    buffer: LaunchBuffer
     records: Array
     sampled: bool
     reporter: Reporter
@@ -24,8 +24,8 @@ class Stores:
 
 @dataclass(slots=True)
 class Trace:
-    buffers: list[Buffer] = field(default_factory=list)
-    stores: list[Stores] = field(default_factory=list)
+    buffers: list[LaunchBuffer] = field(default_factory=list)
+    stores: list[TracedStores] = field(default_factory=list)
 
     def record(self, reporter: Reporter, sampled: bool) -> None:
         count = ctypes.c_uint64()
@@ -34,7 +34,7 @@ class Trace:
         records = np.frombuffer(raw, abi.SAMPLE)
         self.buffers += reporter.buffers
         self.stores += [
-            Stores(buffer, records[records["buffer"] == number], sampled, reporter)
+            TracedStores(buffer, records[records["buffer"] == number], sampled, reporter)
             for number, buffer in enumerate(reporter.buffers)
             if buffer.flags & abi.MUST_WRITE
         ]
