@@ -48,7 +48,8 @@ def solver_cases() -> list[Case]:
     They are the layouts on which a slightly wrong layout rule first fails, and shapes that defeat
     a magic number computed in double precision, or a width chosen from x alone.
     """
-    from strideproof.verify.proofs import boundary, engine, library  # loads the solver
+    from strideproof.verify.proofs import engine, library  # loads the solver
+    from strideproof.verify.proofs.theorems import boundary
 
     def example(name: str) -> Any:
         return engine.prove(library.builtin_theorems()[name]).counterexample

@@ -10,7 +10,7 @@ from random import Random
 
 from strideproof.verify.proofs.limit import Overrun, cpu_limit
 from strideproof.verify.proofs.proof import SymbolicProof
-from strideproof.verify.proofs.replay import Replay, replay, shrink
+from strideproof.verify.proofs.replay import PlainRun, replay, shrink
 from strideproof.verify.proofs.symbolic.path import Infeasible, Obligation, Path, place
 from strideproof.verify.proofs.symbolic.solver import QUICK_EFFORT, Model, OutOfTime, Solver
 from strideproof.verify.proofs.symbolic.terms import Unfollowable
@@ -26,7 +26,7 @@ _SMALL_BOUNDS = (256, 16, 4, 2)
 
 @dataclass(frozen=True, slots=True)
 class _Refuted(Exception):
-    witness: Replay
+    witness: PlainRun
 
 
 class _Attempt:
@@ -100,11 +100,11 @@ class _Attempt:
                 return
         self.doubt = self.doubt or f"there are over {MAX_PATHS:,} paths; try a lower rank"
 
-    def _replay(self, proof: SymbolicProof, parameters: Parameters, model: Model) -> Replay:
+    def _replay(self, proof: SymbolicProof, parameters: Parameters, model: Model) -> PlainRun:
         values = {name: model[atom] for name, atom in proof.inputs.items() if atom in model}
         return replay(self.theorem.body, parameters, values)
 
-    def _is_example(self, run: Replay) -> bool:
+    def _is_example(self, run: PlainRun) -> bool:
         if run.violated is not None:
             raise _Refuted(run)
         return run.completed
@@ -148,8 +148,8 @@ class _Attempt:
             raise _Refuted(self._smallest(proof, parameters, owed, run(answer.model)))
 
     def _smallest(
-        self, proof: SymbolicProof, parameters: Parameters, owed: Obligation, found: Replay
-    ) -> Replay:
+        self, proof: SymbolicProof, parameters: Parameters, owed: Obligation, found: PlainRun
+    ) -> PlainRun:
         """Shrinking one value at a time gets stuck, so first ask for a model that is all small."""
         found = shrink(self.theorem.body, found, self.solver.deadline)
         path = proof.path

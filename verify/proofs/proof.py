@@ -11,7 +11,7 @@ from typing import Any
 
 from strideproof.models.address.domain import Bool, Int, both, either, implies, negate
 from strideproof.verify.proofs.symbolic.path import Path
-from strideproof.verify.proofs.symbolic.terms import Condition, Value
+from strideproof.verify.proofs.symbolic.terms import Condition, SymbolicValue
 
 Values = dict[str, Any]
 
@@ -126,7 +126,7 @@ def same(left: Any, right: Any) -> Bool:
 def _checked(condition: Any) -> Bool:
     """A tuple, a generator or a function is always true, and would prove anything."""
     if not isinstance(condition, Condition) and type(condition).__name__ != "bool":
-        kind = "integer" if isinstance(condition, Value) else type(condition).__name__
+        kind = "integer" if isinstance(condition, SymbolicValue) else type(condition).__name__
         raise TypeError(f"expected a comparison, not a value of type {kind}")
     return condition
 
@@ -144,7 +144,9 @@ class SymbolicProof(Proof):
         self.inputs[name] = len(self.path.atoms)
         label = "".join(c if c.isascii() and (c.isalnum() or c in "[]") else "_" for c in name)
         value, atom = self.path.atom(label, (least, most))
-        atom.limits += [self.path.lift(end) for end in (low, high) if isinstance(end, Value)]
+        atom.limits += [
+            self.path.lift(end) for end in (low, high) if isinstance(end, SymbolicValue)
+        ]
         return value
 
     def _assume(self, condition: Bool) -> None:

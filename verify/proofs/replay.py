@@ -16,7 +16,7 @@ MAX_REPLAY_CPU_S = 1.0
 
 
 @dataclass(frozen=True, slots=True)
-class Replay:
+class PlainRun:
     """`violated` is the claim that failed and `error` what was raised, if either happened.
 
     `completed` says that the values met every assumption and at least one claim was checked.
@@ -39,7 +39,7 @@ def _plain(value: Any) -> Any:
     return int(value) if isinstance(value, Integral) else str(value)
 
 
-def replay(body: Body, parameters: Parameters, values: Mapping[str, int]) -> Replay:
+def replay(body: Body, parameters: Parameters, values: Mapping[str, int]) -> PlainRun:
     proof = ConcreteProof(values)
     completed, violated, error = False, None, None
     try:
@@ -53,7 +53,7 @@ def replay(body: Body, parameters: Parameters, values: Mapping[str, int]) -> Rep
     except (Exception, SystemExit, Overrun) as raised:
         error = type(raised).__name__
     shown = {name: _plain(value) for name, value in {**parameters, **proof.shown}.items()}
-    return Replay(parameters, proof.values, shown, completed, violated, error)
+    return PlainRun(parameters, proof.values, shown, completed, violated, error)
 
 
 def _nearer_zero(value: int) -> Iterator[int]:
@@ -81,7 +81,7 @@ def _candidates(values: Mapping[str, int]) -> Iterator[list[dict[str, int]]]:
         ]
 
 
-def shrink(body: Body, start: Replay, deadline: float) -> Replay:
+def shrink(body: Body, start: PlainRun, deadline: float) -> PlainRun:
     """Move values towards 0 for as long as the run goes wrong in the same way."""
     best, runs, improved = start, 0, True
     while improved:

@@ -48,7 +48,7 @@ def theorems_for(
 def _about_case(path: str, faults: Sequence[str]) -> tuple[list[Theorem], dict[str, str]]:
     from strideproof.models import catalog
     from strideproof.models.ir.casefile import read_case
-    from strideproof.verify.proofs.case_bounds import case_theorems
+    from strideproof.verify.proofs.theorems.case_bounds import case_theorems
 
     switches, case = catalog.resolve_faults(faults), read_case(path, runnable=False)
     try:

@@ -12,8 +12,8 @@ from strideproof.models.ir.tensor import Tensor
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import Domain
 from strideproof.strategies.graphs import gather_graph
-from strideproof.verify.proofs.case_bounds import case_theorems
 from strideproof.verify.proofs.engine import prove
+from strideproof.verify.proofs.theorems.case_bounds import case_theorems
 from support.cli import cli
 
 CORPUS = files("strideproof.corpus")

@@ -7,11 +7,11 @@ import pytest
 from strideproof.models.address import layout, magic
 from strideproof.models.ir.dynamic import Dynamic
 from strideproof.verify.check import judge
-from strideproof.verify.proofs.boundary import boundary_cases, boundary_layouts
 from strideproof.verify.proofs.collisions import find_overlap
 from strideproof.verify.proofs.engine import prove, prove_twin
 from strideproof.verify.proofs.library import builtin_theorems
 from strideproof.verify.proofs.theorem import Mutation
+from strideproof.verify.proofs.theorems.boundary import boundary_cases, boundary_layouts
 from strideproof.verify.targets.builtin import ModelTarget
 from strideproof.verify.targets.protocol import TargetSpec
 

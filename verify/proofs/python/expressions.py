@@ -17,7 +17,7 @@ from strideproof.verify.proofs.python.natives import Natives
 from strideproof.verify.proofs.python.source import Definition
 from strideproof.verify.proofs.python.values import Items, Lazy, Text, Values, is_record
 from strideproof.verify.proofs.symbolic.path import Path
-from strideproof.verify.proofs.symbolic.terms import Value
+from strideproof.verify.proofs.symbolic.terms import SymbolicValue
 
 BINARY: dict[type[ast.operator], Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
@@ -194,7 +194,7 @@ class Expressions(ABC):
             return self.values.admit(getattr(owner, name))
         if is_record(type(owner)) and name in owner._fields:
             return getattr(owner, name)
-        if type(owner) in _CONTAINERS or isinstance(owner, Value):
+        if type(owner) in _CONTAINERS or isinstance(owner, SymbolicValue):
             return Method(self.natives.method(owner, name))
         self.path.refuse(f"the attribute {name} of a {type(owner).__name__}")
 

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from strideproof.models.address.domain import Bool
 from strideproof.verify.proofs.symbolic.path import Path
-from strideproof.verify.proofs.symbolic.terms import Condition, Term, Unfollowable
+from strideproof.verify.proofs.symbolic.terms import Condition, IntTerm, Unfollowable
 
 MAX_STEPS = 100_000
 _STEPS_PER_CLOCK_CHECK = 512
@@ -131,7 +131,7 @@ class Flow:
         if then is otherwise:
             return then
         kinds = {type(then), type(otherwise)}
-        if kinds <= {bool, Condition} or kinds <= {int, Term}:
+        if kinds <= {bool, Condition} or kinds <= {int, IntTerm}:
             return self.path.choose(condition, then, otherwise)
         if kinds == {tuple} and len(then) == len(otherwise):
             merged = tuple(

@@ -13,7 +13,7 @@ from strideproof.models.address import domain
 from strideproof.models.address.domain import Bool
 from strideproof.verify.proofs.python.flow import DEAD, Dead
 from strideproof.verify.proofs.python.values import Lazy, Text, Values, View, is_record
-from strideproof.verify.proofs.symbolic.terms import Condition, Double, Term, Value
+from strideproof.verify.proofs.symbolic.terms import Condition, Double, IntTerm, SymbolicValue
 
 MODULES = {module.__name__: module for module in (functools, itertools, math, operator)}
 _MISSING = object()
@@ -54,7 +54,7 @@ class Natives:
             functools.reduce: self._reduce,
             itertools.accumulate: self._accumulate,
             next: self._next,
-            int: lambda value=0: +value if isinstance(value, Value) else int(value),
+            int: lambda value=0: +value if isinstance(value, SymbolicValue) else int(value),
             isinstance: self._isinstance,
             print: lambda *_, **__: None,
         }
@@ -186,7 +186,7 @@ class Natives:
         return next(self.values.plain(iterator), *default)
 
     def _isinstance(self, value: Any, kinds: Any) -> bool:
-        stand_ins = {Term: 0, Condition: False, Double: 0.0, Text: ""}
+        stand_ins = {IntTerm: 0, Condition: False, Double: 0.0, Text: ""}
         wanted = kinds if isinstance(kinds, tuple) else (kinds,)
         if not all(kind in (bool, int, float, str, *_COLLECTORS) for kind in wanted):
             self.path.refuse("isinstance() with a class that is not built in")

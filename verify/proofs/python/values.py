@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from strideproof.models.address.domain import Bool
 from strideproof.verify.proofs.python.flow import Flow
 from strideproof.verify.proofs.symbolic.path import Path
-from strideproof.verify.proofs.symbolic.terms import Condition, Value
+from strideproof.verify.proofs.symbolic.terms import Condition, SymbolicValue
 
 Items = Iterator[tuple[Bool, Any]]  # each item with the condition under which it is there
 _ATOMIC = (type(None), bool, int, float, str, range, slice, ModuleType, type)
@@ -78,7 +78,7 @@ class Values:
                 if item is not value:
                     self.admit(item)
             self._outside[id(value)] = value
-        elif not isinstance(value, Value | Enum | type):
+        elif not isinstance(value, SymbolicValue | Enum | type):
             self.path.refuse(f"a value of type {kind.__name__}")
         return value
 
@@ -160,13 +160,13 @@ class Values:
         return a is b
 
     def _contained(self, item: Any, container: Any) -> Bool:
-        if isinstance(container, range) and isinstance(item, Value):
+        if isinstance(container, range) and isinstance(item, SymbolicValue):
             ascending = container if container.step > 0 else container[::-1]
             inside = (item >= ascending.start) & (item < ascending.stop)
             return inside & ((item - ascending.start) % ascending.step == 0)
         if isinstance(container, str | range):
             return item in container
-        if isinstance(container, set | frozenset | dict) and not isinstance(item, Value):
+        if isinstance(container, set | frozenset | dict) and not isinstance(item, SymbolicValue):
             return item in container
         matches = (self._same_item(member, item) for member in self.plain(container))
         # An iterator runs only as far as the first match.

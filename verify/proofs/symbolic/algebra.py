@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 from strideproof.models.address.domain import Bool, Int, both, either, implies
 from strideproof.verify.proofs.symbolic import polynomial
 from strideproof.verify.proofs.symbolic.polynomial import Interval, Polynomial
-from strideproof.verify.proofs.symbolic.terms import Condition, Term, Value
+from strideproof.verify.proofs.symbolic.terms import Condition, IntTerm, SymbolicValue
 
 MAX_EXPANDED_MONOMIALS = 48  # a larger product multiplies names for its factors instead
 _TABULATED_BITS = 64
@@ -58,10 +58,10 @@ class Algebra(ABC):
         """Give up on an operation that has no model."""
 
     def lift(self, value: Any) -> Polynomial:
-        if isinstance(value, Value):
+        if isinstance(value, SymbolicValue):
             if value.algebra is not self:
                 self.refuse("a symbolic value kept from another run")
-            if isinstance(value, Term):
+            if isinstance(value, IntTerm):
                 return value.polynomial
             return self.lift(self.choose(value, 1, 0))
         if isinstance(value, int):  # not NumPy's integers, which wrap
@@ -73,15 +73,15 @@ class Algebra(ABC):
         if number is not None:
             return number
         # `a - a // d * d` becomes the atom `a % d`, whose products are easier to bound.
-        return self._remainders[value] if value in self._remainders else Term(self, value)
+        return self._remainders[value] if value in self._remainders else IntTerm(self, value)
 
     def interval(self, value: Any) -> Interval:
         return polynomial.interval(self.lift(value), self.intervals)
 
-    def atom(self, name: str, bounds: Interval = (-inf, inf)) -> tuple[Term, Atom]:
+    def atom(self, name: str, bounds: Interval = (-inf, inf)) -> tuple[IntTerm, Atom]:
         self.atoms.append(Atom(name))
         self.intervals.append(bounds)
-        return Term(self, polynomial.single((len(self.atoms) - 1,))), self.atoms[-1]
+        return IntTerm(self, polynomial.single((len(self.atoms) - 1,))), self.atoms[-1]
 
     def _equate(self, atom: Atom, condition: Bool, left: Int, right: Int) -> None:
         difference = polynomial.add(self.lift(left), self.lift(right), -1)
@@ -135,7 +135,7 @@ class Algebra(ABC):
         return self._condition("=", polynomial.add((), expanded, 1 if expanded[-1][1] > 0 else -1))
 
     def truth(self, value: Any) -> Bool:
-        if isinstance(value, Value):
+        if isinstance(value, SymbolicValue):
             if value.algebra is not self:
                 self.refuse("a symbolic value kept from another run")
             return value if isinstance(value, Condition) else value != 0

@@ -23,7 +23,7 @@ class Unfollowable(BaseException):
     """The prover has no model of an operation. `except Exception` in a rule cannot hide it."""
 
 
-class Value(Symbolic):
+class SymbolicValue(Symbolic):
     """Arithmetic common to terms and conditions; as in Python, a condition counts as 0 or 1."""
 
     __slots__ = ("algebra",)
@@ -187,7 +187,7 @@ class Value(Symbolic):
         return self.algebra.opposite(self.algebra.truth(self))
 
 
-class Term(Value):
+class IntTerm(SymbolicValue):
     """An integer: a polynomial, not constant, in the atoms of its algebra."""
 
     __slots__ = ("polynomial",)
@@ -197,7 +197,7 @@ class Term(Value):
         self.polynomial = value
 
 
-class Condition(Value):
+class Condition(SymbolicValue):
     """A truth value. Equal conditions are one object, numbered after their parts.
 
     `<=` and `=` compare `polynomial` with 0; `not` and `and` combine `parts`.
