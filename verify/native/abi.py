@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from strideproof.models.ir.errors import InputError
+from strideproof.verify.native.memory_limits import explain_refusal
 from strideproof.verify.native.toolchain import PACKAGE, BuildSpec, build
 
 MAX_BUFFERS = 128
@@ -25,9 +26,11 @@ KINDS = (
     "hang",
     "declined",
     "fenced_race",
+    "no_memory",
 )
 FILL_KINDS = {"float16": 2, "bfloat16": 3, "float32": 4, "float64": 5}
 INTEGER_FILL = 1
+_LEAST_RESERVED_BYTES = 100 << 30
 
 WORD = struct.Struct("Qd")
 ARGUMENT = struct.Struct("QQIIQQQQdd")
@@ -84,5 +87,6 @@ def runtime() -> Runtime:
     stride = ctypes.c_uint64()
     first_slot = library.sp_open(ctypes.byref(stride))
     if not first_slot:
-        raise InputError("native kernels reserve address space, and cannot; lift `ulimit -v`")
+        reason = explain_refusal(_LEAST_RESERVED_BYTES)
+        raise InputError(f"native kernels reserve 100 GiB of address space, but {reason}")
     return Runtime(path, library, first_slot, stride.value)

@@ -14,6 +14,7 @@ from strideproof.models.ir.dtypes import Array
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.outcome import CannotCheck
+from strideproof.verify.native.memory_limits import explain_refusal
 from strideproof.verify.native.sources import dtype_name
 
 # Above this a buffer is not copied, and only the elements that the kernel touches exist.
@@ -105,7 +106,8 @@ def _allocate(count: int, itemsize: int, *, huge: bool) -> Storage:
     try:
         pages = mmap.mmap(-1, count * itemsize, flags=mmap.MAP_PRIVATE | _MAP_NORESERVE)
     except (OSError, OverflowError):
-        raise CannotCheck("a tensor is too large to map") from None
+        reason = explain_refusal(count * itemsize)
+        raise CannotCheck(f"a tensor is too large to map: {reason}") from None
     pages.madvise(mmap.MADV_NOHUGEPAGE)
     storage = Storage(count * itemsize, np.uint8, pages)
     storage.huge = True

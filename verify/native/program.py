@@ -15,10 +15,9 @@ _FLAGS = (
     "-O1",  # inlines, and keeps each access on its own line
     "-g1",
     "-gdwarf-4",  # older addr2line misnames included files under version 5
-    "-fsanitize=thread,bounds",
+    "-fsanitize=thread,bounds,integer-divide-by-zero",
     "--param=tsan-instrument-func-entry-exit=0",
     "-fwrapv",  # an overflowing offset must wrap, and not be reasoned away
-    "-fsigned-char",
     "-fno-delete-null-pointer-checks",
     "-fno-tree-sink",
     "-fno-builtin-memcpy",

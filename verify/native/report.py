@@ -9,6 +9,7 @@ from strideproof.models.ir.outcome import CannotCheck, Finding, Kind
 from strideproof.verify.native import abi
 from strideproof.verify.native.arguments import LaunchBuffer
 from strideproof.verify.native.lines import Line, lines_at
+from strideproof.verify.native.memory_limits import explain_refusal
 
 _VERBS = ("touches", "reads", "writes", "atomically updates")
 _FENCED = "the kernel orders accesses by fences, which the race check does not follow"
@@ -31,6 +32,8 @@ class Reporter:
 
     def error(self, report: abi.RuntimeReport) -> Exception:
         kind, text = abi.KINDS[report.kind], report.text.decode(errors="replace")
+        if kind == "no_memory":
+            return CannotCheck(f"no memory for {text}: {explain_refusal(report.bytes)}")
         if kind in ("declined", "fenced_race"):
             return CannotCheck(text if kind == "declined" else _FENCED)
         line = self.line(report.now.pc)

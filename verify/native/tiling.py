@@ -61,6 +61,7 @@ class HostTiling:
         sources.include_flags(paths, ())  # refuses what is no source
         all_flags = [
             *("-x", "c++", "-O0", "-fwrapv", "-fvisibility=hidden", "-fpermissive", "-w"),
+            "-fsanitize=integer-divide-by-zero",
             *("-fmax-errors=3", "-iquote", "generated", *headers.SEARCH_FLAGS),
             *sources.macro_flags(sources.macros(defines or {})),
             *sources.include_flags([PACKAGE / "host" / "host_api.h", *before], folders),

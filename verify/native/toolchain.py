@@ -16,6 +16,8 @@ from functools import cache
 from hashlib import blake2b
 from pathlib import Path
 
+from platformdirs import user_cache_dir
+
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.textfile import write_atomic
 from strideproof.verify.native import diagnostics
@@ -24,7 +26,10 @@ from strideproof.verify.targets.call_context import off_the_clock
 PACKAGE = Path(__file__).resolve().parent
 OLDEST_GCC = 11
 _INSTALL = "install g++ 11 or newer (apt install g++, or dnf install gcc-c++), or set CXX to it"
-_COMMON_FLAGS = ("-std=gnu++17", "-shared", "-fPIC", "-ffp-contract=off", "-fno-strict-aliasing")
+_COMMON_FLAGS = (
+    *("-std=gnu++17", "-shared", "-fPIC", "-fno-strict-aliasing"),
+    *("-ffp-contract=off", "-fsigned-char"),  # so that AArch64 computes what x86-64 does
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,11 +81,8 @@ def _find_compiler(wanted: str | None, search_path: str | None) -> Compiler:
 
 
 def cache_folder() -> Path:
-    if chosen := os.environ.get("STRIDEPROOF_CACHE"):
-        folder = Path(chosen).absolute() / "native"
-    else:
-        home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-        folder = Path(home).absolute() / "strideproof" / "native"
+    home = os.environ.get("STRIDEPROOF_CACHE") or user_cache_dir("strideproof")
+    folder = Path(home).absolute() / "native"
     try:
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
     except OSError as error:
@@ -169,15 +171,17 @@ def _run(command: Sequence[str], folder: Path | None = None) -> subprocess.Compl
 @contextmanager
 def _locked(path: Path) -> Iterator[None]:
     """Parallel jobs wait for one build. The lock ends with its process, however that ends."""
-    import fcntl  # not on Windows, where the rest of the product must still import
+    from filelock import FileLock  # slow to import, and needed only for a build
 
+    lock = FileLock(path)
     try:
-        file = path.open("a")
+        lock.acquire()
     except OSError as error:
         raise _unusable_cache(path.parent, error) from None
-    with file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+    try:
         yield
+    finally:
+        lock.release()
 
 
 def _unusable_cache(folder: Path, error: OSError) -> InputError:

@@ -159,3 +159,13 @@ def test_a_campaign_names_the_line_that_changes_an_input(tmp_path, source, kerne
 def test_a_wrong_launch_is_the_users_error(kernel, arguments, options, words):
     with pytest.raises(InputError, match=words):
         kernel.launch(*arguments, **options)
+
+
+def test_a_cache_that_cannot_be_used_is_named(tmp_path, monkeypatch, source):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("STRIDEPROOF_CACHE", str(tmp_path / "file"))
+    with pytest.raises(InputError, match="set STRIDEPROOF_CACHE to a writable folder"):
+        native.Kernel(source)
+    monkeypatch.delenv("STRIDEPROOF_CACHE")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert toolchain.cache_folder() == tmp_path / "strideproof" / "native"

@@ -42,6 +42,7 @@ def zeros(count=4):
         ("EmptyQueue", "hang", "deque", "nothing was enqueued"),
         ("NeverFreed", "hang", "alloc", "is free"),
         ("DivideByZero", "crash", "divide", "division by zero"),
+        ("ModuloZero", "crash", "modulo", "division by zero"),
         ("BigBlock", "crash", "block", "limit of 2048"),
         ("Assertion", "crash", "assert", "t < 3"),
     ],

@@ -151,3 +151,14 @@ def test_a_workspace_starts_undefined_and_a_large_one_has_a_reserved_head(run):
         (b"tile", 5, "input_modified"),
     ]:
         assert finding(run, "Scratch", scratch, ints(1), n, store=True).kind == kind
+
+
+def test_16_bit_floats_take_the_syntax_of_numbers(run):
+    got = run("HalfSyntax", np.float32([1.5]), native.empty(13, np.float32), 1)
+    assert got.tolist() == [1.5, 0.5, *[1.5, 3.5, 3.5, 1.5] * 2, 1.5, 1.5, 3]
+
+
+def test_no_host_fuses_a_multiply_and_an_add_or_has_an_unsigned_char(run):
+    x = np.float32(1 + 2**-12)
+    got = run("SameOnEveryHost", np.float32([x, x * x]), native.empty(2, np.float32), 255)
+    assert got.tolist() == [0, -1]

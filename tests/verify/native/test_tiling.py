@@ -2,6 +2,9 @@
 
 import pickle
 import runpy
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -54,3 +57,9 @@ def test_a_throw_is_a_crash_and_a_wrong_attribute_is_the_users_error(host):
         host.plan([X, None, LISTED], [X], ["12", 0.5, [7, 8]])
     with pytest.raises(InputError, match="did you mean 'Echo'"):
         native.HostTiling("kernels/host.cpp", op="echo")
+
+
+def test_a_division_by_zero_ends_the_process_on_every_host(host):
+    code = "import pickle, sys; h, *given = pickle.load(sys.stdin.buffer); h.plan(*given)"
+    given = pickle.dumps((host, [X, None, LISTED], [X], [0.5, "12", [7, 0]]))
+    assert subprocess.run([sys.executable, "-c", code], input=given).returncode == -signal.SIGFPE

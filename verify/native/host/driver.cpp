@@ -1,4 +1,6 @@
 // What Python calls in a build of host tiling code. The formats are those of tiling.py.
+#include <signal.h>
+
 #include "host_api.h"
 
 #define SP_EXPORT extern "C" __attribute__((visibility("default")))
@@ -46,6 +48,9 @@ struct Answer {
 };
 
 }  // namespace
+
+// From -fsanitize=integer-divide-by-zero: the signal that x86-64 raises, and AArch64 does not.
+extern "C" void __ubsan_handle_divrem_overflow(void*, void*, void*) { raise(SIGFPE); }
 
 // Lines of "op NAME", "class OP RECORD", "record NAME" and "field TYPE NAME COUNT NESTED".
 SP_EXPORT const char* sp_describe() {

@@ -5,7 +5,6 @@
 
 namespace sp {
 
-constexpr uint64_t kKeptBytes = 4 << 20;  // Larger buffers give their pages back after a launch.
 constexpr uint64_t kUbBlockBytes = 32;
 
 struct {
@@ -15,17 +14,15 @@ struct {
   Bytes* whole;
 } ub[kMaxCores];
 
-uint64_t mapped_bytes[kGlobalSlots];
-
 inline Bytes* global_data(uint64_t slot) {
   return g.global_arena + (slot << g.global_shift) + (uint64_t(1) << (g.global_shift - 2));
 }
 
 inline bool reserve_arenas() {
-  g.stacks = static_cast<Bytes*>(reserve(kStackRegionBytes, PROT_NONE));
-  g.local_arena = static_cast<Bytes*>(reserve(size_t(kLocalSlots) << kLocalShift, PROT_READ | PROT_WRITE));
+  g.stacks = reserve(kStackRegionBytes);
+  g.local_arena = reserve(size_t(kLocalSlots) << kLocalShift);
   for (g.global_shift = 38; g.global_shift >= 28; --g.global_shift) {
-    g.global_arena = static_cast<Bytes*>(reserve(size_t(kGlobalSlots) << g.global_shift, PROT_NONE));
+    g.global_arena = reserve(size_t(kGlobalSlots) << g.global_shift);
     if (g.global_arena) return g.stacks && g.local_arena;
   }
   return false;
@@ -37,15 +34,8 @@ inline void open_buffer(Buffer& buffer, Bytes* data, uint64_t bytes, uint32_t fl
   buffer.shift = __builtin_ctzll(itemsize | bytes | 16);
   buffer.born = g.actor;
   buffer.low = ~uint64_t(0), buffer.high = 0;
-  if ((flags & kReadOnly) || bytes <= buffer.capacity) return;
-  if (buffer.cells) munmap(buffer.cells, buffer.capacity * sizeof(Cell));
-  buffer.capacity = bytes < kKeptBytes ? 2 * bytes : bytes;  // A cell for each byte, if refined.
-  buffer.cells = static_cast<Cell*>(reserve(buffer.capacity * sizeof(Cell), PROT_READ | PROT_WRITE));
-  if (!buffer.cells) buffer.capacity = 0, decline("out of address space for shadow memory");
-}
-
-inline void drop_shadow(Buffer& buffer) {
-  if (buffer.cells) madvise(buffer.cells, buffer.capacity * sizeof(Cell), MADV_DONTNEED);
+  open_data(buffer);
+  if (!(flags & kReadOnly)) open_shadow(buffer, buffer.shift);
 }
 
 inline void open_arguments() {
@@ -53,11 +43,6 @@ inline void open_arguments() {
     const Argument& argument = g.request->arguments[i];
     Buffer& buffer = g.global[i];
     if (argument.bytes > uint64_t(1) << (g.global_shift - 1)) decline("a tensor is too large to map");
-    if (argument.bytes > mapped_bytes[i]) {
-      const uint64_t bytes = (argument.bytes + 0xFFFF) & ~uint64_t(0xFFFF);
-      if (mprotect(global_data(i), bytes, PROT_READ | PROT_WRITE)) decline("a tensor is too large to map");
-      mapped_bytes[i] = bytes;
-    }
     buffer.number = i;
     buffer.argument = &argument;
     buffer.source_bit = argument.flags & kParameters ? 0 : 1 << i % 15;
@@ -90,8 +75,8 @@ inline void close_arguments() {
   for (uint32_t i = 0; i < g.request->count; ++i) {
     Buffer& buffer = g.global[i];
     const bool untouched_scratch = !g.request->arguments[i].host && !buffer.high;
-    if (buffer.bytes <= kKeptBytes || untouched_scratch) continue;
-    madvise(buffer.data, buffer.bytes, MADV_DONTNEED);
+    if (g.report.kind != Kind::no_memory && (buffer.bytes <= kKeptBytes || untouched_scratch)) continue;
+    close_data(buffer);
     drop_shadow(buffer);
   }
 }

@@ -5,6 +5,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include <new>
+
 #include "schedule.h"
 
 namespace sp {
@@ -15,6 +17,7 @@ constexpr size_t kSignalCount = sizeof kSignals / sizeof *kSignals;
 struct {
   struct sigaction previous[kSignalCount];
   stack_t previous_stack;
+  std::new_handler previous_new_handler;
   timer_t timer;
   bool timed;
   long thread;
@@ -57,14 +60,21 @@ void on_signal(int signal, siginfo_t*, void* context) {
     stop(report);
   }
   snprintf(report.text, sizeof report.text, "%s",
-           signal == SIGFPE    ? "integer division by zero"
+           signal == SIGFPE    ? "integer division overflows"
            : signal == SIGSEGV ? "invalid memory access or stack overflow"
                                : strsignal(signal));
   fail(report);
 }
 
+// The runtime's own lists may meet a limit too, which is no crash of the kernel.
+void on_failed_new() {
+  if (syscall(SYS_gettid) != guard.thread) std::__throw_bad_alloc();
+  out_of_memory("the record of a launch", 0);
+}
+
 inline void raise_guard() {
   guard.thread = syscall(SYS_gettid);
+  guard.previous_new_handler = std::set_new_handler(on_failed_new);
   const stack_t stack{guard.stack, 0, sizeof guard.stack};
   sigaltstack(&stack, &guard.previous_stack);
   struct sigaction action {};
@@ -87,6 +97,7 @@ inline void lower_guard() {
   if (guard.timed) timer_delete(guard.timer);
   for (size_t i = 0; i < kSignalCount; ++i) sigaction(kSignals[i], &guard.previous[i], nullptr);
   sigaltstack(&guard.previous_stack, nullptr);
+  std::set_new_handler(guard.previous_new_handler);
 }
 
 }  // namespace sp

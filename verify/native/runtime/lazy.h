@@ -2,12 +2,13 @@
 #pragma once
 #include <math.h>
 
-#include "state.h"
+#include "memory.h"
 
 namespace sp {
 
-constexpr uint64_t kEvictionPeriod = 1 << 15;  // Accesses; bounds resident memory at 128 MiB.
-constexpr uint64_t kMaxLazyCells = 1 << 25, kMaxLazyPages = 1 << 17, kMaxSamples = 1 << 24;
+constexpr uint64_t kMaxLazyCells = 1 << 25, kMaxSamples = 1 << 24;
+// Each access may touch a new page, whose size is 4 to 64 KiB by the machine.
+const uint64_t kEvictionPeriod = (128 << 20) >> kPageShift, kMaxLazyPages = (512 << 20) >> kPageShift;
 
 struct Touch {
   Bytes* at;
@@ -97,7 +98,7 @@ inline void evict() {
 
 // Announces an access to memory that has no shadow and may be evicted.
 inline void touch_evictable(const Buffer& buffer, uint64_t offset, uint64_t bytes) {
-  if (++lazy.accesses % kEvictionPeriod == 0) evict();
+  if ((++lazy.accesses & (kEvictionPeriod - 1)) == 0) evict();
   lazy.recent[lazy.accesses % 4] = {buffer.data + offset, bytes <= 64 ? bytes : 0};
 }
 
@@ -113,7 +114,7 @@ inline void sample_store(const Buffer& buffer, uint64_t offset, uint64_t bytes, 
 
 // Shadowed pages cannot be evicted, so their number is limited.
 inline void charge_page(const Bytes* at) {
-  const uint64_t page = uintptr_t(at) >> 12;
+  const uint64_t page = uintptr_t(at) >> kPageShift;
   lazy.pages += page != lazy.last_page;
   lazy.last_page = page;
   if (lazy.pages > kMaxLazyPages || lazy.written.size() > kMaxLazyCells)

@@ -237,6 +237,14 @@ SP_EXPORT void* __wrap_memset(void* to, int value, size_t bytes) {
   return memset(to, value, bytes);
 }
 
+// From -fsanitize=integer-divide-by-zero, since AArch64 raises no signal and gives 0.
+// GCC 11 also comes here for the lowest integer over -1.
+SP_EXPORT void __ubsan_handle_divrem_overflow(void*, uintptr_t, uintptr_t divisor) {
+  if (!g.request) return;
+  g.site = SP_CALLER();
+  sp_fail(Kind::crash, uint32_t(~divisor) ? "integer division by zero" : "integer division overflows");
+}
+
 // From -fsanitize=bounds, which guards the arrays of known length that have no shadow.
 SP_EXPORT void __ubsan_handle_out_of_bounds(void* data, uintptr_t index) {
   struct Type {

@@ -5,7 +5,7 @@
 #pragma once
 #include <ucontext.h>
 
-#include "state.h"
+#include "memory.h"
 
 namespace sp {
 
@@ -54,9 +54,9 @@ void fiber_main() {
 // swapcontext makes a system call, so it is used once for each stack and _longjmp after that.
 __attribute__((noinline)) void make_fiber() {
   Bytes* stack = g.stacks + fibers.size() * kStackBytes;
-  constexpr size_t kGuardBytes = 64 << 10;
+  constexpr size_t kGuardBytes = kLargestPageBytes;
   if (mprotect(stack + kGuardBytes, kStackBytes - kGuardBytes, PROT_READ | PROT_WRITE))
-    decline("out of memory for thread stacks");
+    out_of_memory("the stacks of threads", 0);
   static ucontext_t context;
   getcontext(&context);
   context.uc_stack = {stack, 0, kStackBytes};

@@ -52,6 +52,7 @@ inline bool is_private(const void* address) {
 // Splits granules, so that neighbours that share one are never taken for a conflict.
 __attribute__((cold)) void refine(Buffer& buffer, uint32_t shift) {
   const uint32_t more = buffer.shift - shift;
+  open_shadow(buffer, shift);
   buffer.shift = shift;
   if (buffer.low >= buffer.high) return;
   if ((buffer.high - buffer.low) << more > 4 * kMaxLazyCells)

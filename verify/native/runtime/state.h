@@ -3,7 +3,6 @@
 #include <setjmp.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include <vector>
 
@@ -97,7 +96,7 @@ struct Cell {
 
 struct Buffer {
   Bytes* data;
-  uint64_t bytes;
+  uint64_t bytes, open_bytes;
   uint32_t flags, number, shift;  // A granule has 1 << shift bytes.
   uint32_t born;                  // Actors before this one belong to an earlier use of the slot.
   uint16_t source_bit;
@@ -144,13 +143,6 @@ inline Side here(uint32_t pc, Access access) { return {pc, g.core, g.thread, acc
 inline Side side_of(uint32_t actor, uint32_t pc, Access access) {
   const Actor& who = actors[actor - g.launch_first];
   return {pc, who.core, who.thread, access};
-}
-
-inline void* reserve(size_t bytes, int protection) {
-  void* at = mmap(nullptr, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (at == MAP_FAILED) return nullptr;
-  madvise(at, bytes, MADV_NOHUGEPAGE);  // Scattered touches must stay cheap.
-  return at;
 }
 
 [[noreturn]] void stop(const Report& report);  // Ends the launch.

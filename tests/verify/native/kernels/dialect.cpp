@@ -7,7 +7,8 @@ using namespace AscendC;
 
 enum Mode {
     Place, OldPlace, Divide32, Divide64, ToHalves, FromHalves, Atomics, Rounding, Narrowing, Pad,
-    Compact, Nested, AtomicCopy, Sorting, Widen, Packing, Lanes, Reverse, List, Wide, Scratch, Address
+    Compact, Nested, AtomicCopy, Sorting, Widen, Packing, Lanes, Reverse, List, Wide, Scratch, Address,
+    HalfSyntax, SameOnEveryHost
 };
 typedef int32_t int4 __attribute__((ext_vector_type(4)));
 using SoftHalf = sp::Float16<10>;  // what `half` is where the compiler has no such type
@@ -45,6 +46,24 @@ __simt_vf__ __aicore__ LAUNCH_BOUND(2048) inline void Threads(uint8_t* in, uint8
         break;
     case FromHalves:
         for (int64_t i = 0; i < n; i++) ((float*)out)[i] = ((SoftHalf*)in)[i], ((float*)out)[n + i] = ((bfloat16_t*)in)[i];
+        break;
+    case HalfSyntax: {
+        half h = ((float*)in)[0];
+        bfloat16_t b = h;
+        SoftHalf s = h;
+        static_assert(std::is_same_v<decltype(h * h), half>);
+#if defined(__aarch64__) || __GNUC__ >= 12
+        const half chosen = n ? h : 0, other = n ? 0.5f : h;
+#else
+        const half chosen = h, other = 0.5f;
+#endif
+        const float results[] = {chosen, other, h++, ++h, h--, --h, b++, ++b, b--, --b, s++, --s, float(int(h * 2))};
+        for (int i = 0; i < 13; i++) ((float*)out)[i] = results[i];
+        break;
+    }
+    case SameOnEveryHost:
+        ((float*)out)[0] = ((float*)in)[0] * ((float*)in)[0] - ((float*)in)[1];
+        ((float*)out)[1] = char(n);
         break;
     case Atomics:
         ((int32_t*)in)[asc_atomic_add((int32_t*)out, 1)] = 1;

@@ -7,7 +7,7 @@ enum Mode {
     UbFull, CopyOverrun, PaddingOut, PaddingKept, Rivals, RivalsTwice, FillThenStore, SameValue,
     Neighbours, WriteAfterRead, AcrossCores, AcrossBlocks, AtomicThenRead, CasLoop, Fenced,
     ThreadSkips, CoreSkips, Endless, EmptyQueue, NeverFreed, DivideByZero, Recursion, BigBlock,
-    Assertion, Shuffle, Schedule, Poke
+    Assertion, Shuffle, Schedule, Poke, ModuloZero
 };
 
 __simt_vf__ inline int32_t Deep(volatile int32_t* above) { volatile int32_t here = *above; return Deep(&here) + here; }
@@ -62,6 +62,7 @@ __simt_vf__ inline void Threads(int32_t* x, int32_t* y, int32_t* ub, int64_t n) 
         break;
     case Endless: for (;;) {}
     case DivideByZero: y[t] = 1000 / x[t]; break;  // @divide.
+    case ModuloZero: y[t] = uint64_t(n) % uint64_t(x[t]); break;  // @modulo.
     case Recursion: y[t] = Deep(x); break;
     case Assertion: assert(t < 3); break;  // @assert.
     case Shuffle: y[t] = asc_shfl(x[t], 0); break;

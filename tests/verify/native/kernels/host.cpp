@@ -28,6 +28,8 @@ static ge::graphStatus Tile(gert::TilingContext* context) {
     context->GetRawTilingData()->SetDataSize(outer.GetDataSize());
     context->SetTilingKey(std::stoi(attrs->GetStr(1)) + (context->GetOptionalInputShape(1) ? 100 : 0));
     context->SetBlockDim(context->GetDynamicInputTensor(2, 1)->GetData<int32_t>()[0]);
+    static_assert(char(-1) < 0);
+    context->GetWorkspaceSizes(1)[0] = 64 / strides[1];
     return ge::GRAPH_SUCCESS;
 }
 }  // namespace optiling

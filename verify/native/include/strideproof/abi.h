@@ -8,10 +8,11 @@
 
 namespace sp {
 
-// The numbers are shared with report.py.
+// The numbers are shared with abi.py.
 enum class Kind : uint32_t {
   none, out_of_bounds, uninitialized, unwritten, race, input_modified, crash, hang, declined,
   fenced_race,  // A race by the rules of barriers, in a kernel that also orders by fences.
+  no_memory,
 };
 
 enum class AtomicMode : uint32_t { none, add, max, min };

@@ -11,8 +11,10 @@ struct Float16;
 template <class T> constexpr bool kIsFloat16 = false;
 template <int F> constexpr bool kIsFloat16<Float16<F>> = true;
 
-#if defined(__FLT16_MAX__) && defined(__x86_64__) && !defined(SP_SOFT_HALF)
-using Half = _Float16;  // Converts as freely as the device's type does, which no class can.
+#if defined(__aarch64__) || defined(__FLT16_MAX__)
+// _Float16, which C++ on AArch64 has no name for before GCC 13. It converts as freely as the
+// device's type does, which no class can.
+typedef float Half __attribute__((mode(HF)));
 template <> constexpr bool kIsFloat16<Half> = true;
 #else
 using Half = Float16<10>;
@@ -61,6 +63,10 @@ struct Float16 {
   SP_API constexpr Float16& operator OP##=(float other) { return *this = float(*this) OP other; }
   SP_OPERATOR(+) SP_OPERATOR(-) SP_OPERATOR(*) SP_OPERATOR(/)
 #undef SP_OPERATOR
+  SP_API constexpr Float16& operator++() { return *this += 1; }
+  SP_API constexpr Float16& operator--() { return *this -= 1; }
+  SP_API constexpr Float16 operator++(int) { const Float16 before = *this; return ++*this, before; }
+  SP_API constexpr Float16 operator--(int) { const Float16 before = *this; return --*this, before; }
 };
 
 }  // namespace sp
