@@ -11,10 +11,10 @@ from strideproof.models.ir.case import Case, Node
 from strideproof.models.ir.errors import CaseError
 from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.tensor import Shape, Tensor
-from strideproof.strategies import addresses, indices, layouts, machines, ops, sizes, values
 from strideproof.strategies.choose import Choose, Seeded
 from strideproof.strategies.domain import Domain, EmptyDomain
-from strideproof.strategies.fills import refill
+from strideproof.strategies.draw import addresses, indices, layouts, machines, one_op, sizes, values
+from strideproof.strategies.draw.refill import refill
 from strideproof.strategies.traits import Layout, index_sources, layout_of
 
 _ATTEMPTS = 24
@@ -52,7 +52,7 @@ def neighbour(choose: Choose, domain: Domain, case: Case) -> Case:
     own = [node.op for node in case.nodes if node.op in domain.ops]
     for _ in range(_ATTEMPTS):
         with suppress(EmptyDomain):
-            return ops.single(choose, domain, choose.pick(own or domain.ops))
+            return one_op.single(choose, domain, choose.pick(own or domain.ops))
     raise EmptyDomain("domain", "admits no case near the given one; widen it")
 
 

@@ -9,11 +9,12 @@ from hypothesis.strategies import DrawFn, SearchStrategy, composite
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.settings import Machine
 from strideproof.models.ir.tensor import Shape, Tensor
-from strideproof.strategies import indices, layouts, machines, mutate, ops, sizes, values
+from strideproof.strategies import mutate
+from strideproof.strategies.aimed.gather_graphs import gather_graph
 from strideproof.strategies.choose import Choose, Drawn, Seeded
 from strideproof.strategies.domain import EVERYTHING, Domain, EmptyDomain
-from strideproof.strategies.general_graphs import general_graph
-from strideproof.strategies.graphs import gather_graph
+from strideproof.strategies.draw import indices, layouts, machines, one_op, sizes, values
+from strideproof.strategies.graphs.general import general_graph
 from strideproof.strategies.traits import Layout
 
 T = TypeVar("T")
@@ -104,7 +105,7 @@ def small_machines(*, domain: Domain = EVERYTHING) -> SearchStrategy[Machine]:
 def cases(op: str | None = None, *, domain: Domain = EVERYTHING) -> SearchStrategy[Case]:
     """Cases of one node: of `op`, or of any of the domain's ops."""
     names = domain.ops if op is None else Domain(ops=(op,)).ops
-    return from_generator(lambda c, d: ops.single(c, d, c.pick(names)), domain)
+    return from_generator(lambda c, d: one_op.single(c, d, c.pick(names)), domain)
 
 
 def gather_graphs(*, domain: Domain = EVERYTHING) -> SearchStrategy[Case]:

@@ -13,12 +13,13 @@ from typing import Any, Literal, NamedTuple
 
 from strideproof.models.ir.case import Case, computes
 from strideproof.models.ir.dtypes import FLOATS, itemsize
-from strideproof.strategies import machines, mix, ops, problems
+from strideproof.strategies import weights
 from strideproof.strategies.choose import Choose, Packed, Seeded, seed_of
 from strideproof.strategies.domain import EVERYTHING, Domain, EmptyDomain
-from strideproof.strategies.fills import refill
-from strideproof.strategies.mix import Audience, Entry
-from strideproof.strategies.problems import Family
+from strideproof.strategies.draw import machines, one_op, op_shapes
+from strideproof.strategies.draw.op_shapes import ShapeDraw
+from strideproof.strategies.draw.refill import refill
+from strideproof.strategies.weights import Entry, TargetKind
 
 Engine = Literal["hypothesis", "random"]
 
@@ -34,7 +35,7 @@ class Source:
 
     seed: int
     domain: Domain = EVERYTHING
-    audience: Audience = "op"
+    audience: TargetKind = "op"
     steering: Mapping[str, float] = field(default_factory=dict)
     fills: int | None = None
     engine: Engine = "hypothesis"
@@ -86,7 +87,7 @@ def cases(source: Source, start: int = 0) -> Iterator[Case]:
 def batch(source: Source, number: int) -> Iterator[Case]:
     """The cases of one batch. Raises `EmptyDomain` if no case fits the domain."""
     choose = Seeded(source.seed, number)
-    entries = mix.entries(source.domain, source.audience, source.steering)
+    entries = weights.entries(source.domain, source.audience, source.steering)
     classes = _size_classes(source, number)
     engine = _by_hypothesis() if source.engine == "hypothesis" else _by_prng
     budget, spent, idle = _BATCH_COST[source.audience], 0, 0
@@ -159,7 +160,7 @@ def _size_classes(source: Source, number: int) -> list[tuple[SizeClass, float]]:
     return weighted
 
 
-_Draft = Family | Case | EmptyDomain
+_Draft = ShapeDraw | Case | EmptyDomain
 _Job = Callable[[Choose], _Draft]
 
 
@@ -172,8 +173,10 @@ def _job(domain: Domain, order: _Order) -> _Job:
                 floor = min(domain.min_size ** max(1, min(domain.ranks)), domain.max_elements)
                 return generator(choose, replace(domain, max_elements=max(most_elems, floor)))
             assert op is not None
-            domain.dtypes_among(ops.OPERAND_DTYPES.get(op, domain.dtypes))  # fail here, if at all
-            return problems.family(choose, domain, op, most_elems)
+            domain.dtypes_among(
+                one_op.OPERAND_DTYPES.get(op, domain.dtypes)
+            )  # fail here, if at all
+            return op_shapes.family(choose, domain, op, most_elems)
         except EmptyDomain as error:
             return error
 
@@ -218,7 +221,7 @@ def _by_hypothesis() -> Callable[[Sequence[_Job], int], list[_Draft]]:
 
 
 def _built(
-    choose: Choose, source: Source, domain: Domain, size: SizeClass, draft: Family | Case
+    choose: Choose, source: Source, domain: Domain, size: SizeClass, draft: ShapeDraw | Case
 ) -> Iterator[Case]:
     """The cases that come of one draw, those of one structure in a row."""
     if isinstance(draft, Case):
@@ -232,7 +235,7 @@ def _built(
                 yield case
         return
     for _ in range(size.structures):
-        blank = ops.dressed(choose, domain, draft(choose), size.most_elems)
+        blank = one_op.with_layouts(choose, domain, draft(choose), size.most_elems)
         if source.audience == "models":
             blank = replace(blank, machine=machines.machine(choose, domain, blank.elements))
         for _ in range(size.fills):
@@ -247,10 +250,10 @@ def _far(choose: Choose, domain: Domain) -> Iterator[Case]:
     most_elems = min(_FAR_ELEMS, domain.max_elements)
     try:
         domain = replace(domain, index_dtypes=domain.index_dtypes_among(("int32", "int64")))
-        near = problems.problem(choose, domain, choose.pick(domain.ops), 16)
-        far = problems.lengthened(domain, near, choose.integer(most_elems * 3 // 4, most_elems))
+        near = op_shapes.problem(choose, domain, choose.pick(domain.ops), 16)
+        far = op_shapes.lengthened(domain, near, choose.integer(most_elems * 3 // 4, most_elems))
     except EmptyDomain:
         return
-    blank = ops.dressed(choose, domain, far)
+    blank = one_op.with_layouts(choose, domain, far)
     if not (computes(blank.nodes[0]) and blank.types["y"].dtype in FLOATS):  # too dear to judge
         yield refill(choose, domain, blank)

@@ -5,9 +5,9 @@ from contextlib import suppress
 import pytest
 
 from strideproof.models.ir.ops import OPS
+from strideproof.strategies.aimed.gather_graphs import gather_graph, general_graph
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import Domain, EmptyDomain
-from strideproof.strategies.graphs import gather_graph, general_graph
 from strideproof.verify import oracle
 
 BOTH = pytest.mark.parametrize("generator", [gather_graph, general_graph])

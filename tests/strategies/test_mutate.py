@@ -11,7 +11,7 @@ from strideproof.models.ir.tensor import Tensor
 from strideproof.strategies import stream
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import EVERYTHING
-from strideproof.strategies.fills import refill
+from strideproof.strategies.draw.refill import refill
 from strideproof.strategies.mutate import neighbours
 from strideproof.strategies.traits import has_duplicates
 from strideproof.verify import oracle

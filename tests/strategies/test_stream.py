@@ -11,9 +11,10 @@ from strideproof.models.ir.case import MODELS
 from strideproof.models.ir.casefile import from_document, to_document
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.ops import INDEXED_OPS, OPS
-from strideproof.strategies import ops, stream
+from strideproof.strategies import stream
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import EVERYTHING, Domain
+from strideproof.strategies.draw import one_op
 from strideproof.strategies.features import features
 from strideproof.strategies.stream import Source
 from strideproof.strategies.traits import layout_of
@@ -64,7 +65,7 @@ def test_cases_are_valid_and_inside_the_domain(name, audience):
 @pytest.mark.parametrize("op", OPS)
 def test_every_op_is_drawn_and_survives_its_file(op):
     for seed in range(12 if op in INDEXED_OPS else 3):
-        case = ops.single(Seeded(seed), EVERYTHING, op)
+        case = one_op.single(Seeded(seed), EVERYTHING, op)
         assert case.only_node.op == op
         assert to_document(from_document(to_document(case))) == to_document(case)
         oracle.evaluate(case)

@@ -75,7 +75,7 @@ class _Sessions:
     """Keeps the last session, since the fills of one graph arrive together."""
 
     def __init__(self, provider: str, options: dict[str, str], threads: int) -> None:
-        from strideproof.verify.targets import onnx_model
+        from strideproof.verify.emit import onnx_model
 
         self._provider, self._options, self._threads = provider, options, threads
         self._last: tuple[Program, Any] | None = None
@@ -114,7 +114,7 @@ class _Sessions:
         return self._refusals[key]
 
     def _run(self, program: Program, inputs: dict[str, Array]) -> dict[str, Array]:
-        from strideproof.verify.targets import onnx_model
+        from strideproof.verify.emit import onnx_model
 
         watched = [node for node in program.nodes if _may_overflow(node, program.types)]
         try:

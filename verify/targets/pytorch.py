@@ -16,7 +16,8 @@ from strideproof.models.ir.dtypes import DTYPES, NAMES, Array, bits
 from strideproof.models.ir.dynamic import Dynamic
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.outcome import Declined, Finding
-from strideproof.verify.targets import crash_site, torch_source
+from strideproof.verify.emit import torch_source
+from strideproof.verify.targets import crash_site
 from strideproof.verify.targets.call_context import off_the_clock
 from strideproof.verify.targets.runner import Backend
 

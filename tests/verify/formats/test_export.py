@@ -16,9 +16,9 @@ from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.ops import OPS
 from strideproof.models.ir.tensor import Tensor
-from strideproof.strategies import ops
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import Domain
+from strideproof.strategies.draw import one_op
 from strideproof.verify import oracle
 from strideproof.verify.compare import accepted
 from strideproof.verify.findings import corpus
@@ -70,7 +70,7 @@ def test_numpy_scripts_of_every_op_agree(tmp_path, op, rounds=8):
     domain = Domain(max_elements=300, batch_dims=True, reduces=("none", "add", "mul", "max", "min"))
     for seed in range(rounds):
         export_file(
-            saved(tmp_path, ops.single(Seeded(seed), domain, op)), "numpy", tmp_path / "r.py"
+            saved(tmp_path, one_op.single(Seeded(seed), domain, op)), "numpy", tmp_path / "r.py"
         )
         run_script(tmp_path / "r.py", "numpy")
 

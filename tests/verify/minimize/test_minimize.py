@@ -9,9 +9,10 @@ from strideproof.models.ir.ops import INDEXED_OPS
 from strideproof.models.ir.outcome import Finding, Run
 from strideproof.models.ir.settings import Machine
 from strideproof.models.ir.tensor import Tensor
-from strideproof.strategies import alignment, graphs, ops
+from strideproof.strategies.aimed import alignment, gather_graphs
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import Domain
+from strideproof.strategies.draw import one_op
 from strideproof.verify.check import judge
 from strideproof.verify.findings.grouping import diagnose, explains, unexplained
 from strideproof.verify.minimize import Budget, minimize
@@ -37,14 +38,14 @@ def has_indexed_op(case):
 @pytest.mark.parametrize("op", INDEXED_OPS)
 def test_any_case_of_an_op_shrinks_to_single_elements(op, rounds=6):
     for seed in range(rounds):
-        small = minimize(ops.single(Seeded(seed), SMALL, op), FailsIf(has_indexed_op)).case
+        small = minimize(one_op.single(Seeded(seed), SMALL, op), FailsIf(has_indexed_op)).case
         assert max(one.storage_elems for one in small.inputs.values()) <= 1, seed
         assert {one.dtype for one in small.inputs.values()} <= {"float32", "int64"}, seed
         assert small.machine == Machine()
 
 
 @pytest.mark.parametrize(
-    "generate", [f for _, f in (graphs.GENERATORS | alignment.GENERATORS).values()]
+    "generate", [f for _, f in (gather_graphs.GENERATORS | alignment.GENERATORS).values()]
 )
 def test_any_graph_shrinks_to_one_node(generate, rounds=6):
     for seed in range(rounds):

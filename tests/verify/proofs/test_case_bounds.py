@@ -9,9 +9,9 @@ from strideproof.models.ir.case import Case
 from strideproof.models.ir.casefile import read_case, write_case
 from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.tensor import Tensor
+from strideproof.strategies.aimed.gather_graphs import gather_graph
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import Domain
-from strideproof.strategies.graphs import gather_graph
 from strideproof.verify.proofs.engine import prove
 from strideproof.verify.proofs.theorems.case_bounds import case_theorems
 from support.cli import cli

@@ -12,14 +12,15 @@ import pytest
 from strideproof.models.ir.dtypes import FLOATS
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.ops import OPS
-from strideproof.strategies import ops, stream
+from strideproof.strategies import stream
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import EVERYTHING
+from strideproof.strategies.draw import one_op
 from strideproof.verify import oracle
 from strideproof.verify.check import judge
+from strideproof.verify.emit import torch_source
 from strideproof.verify.findings import corpus
 from strideproof.verify.replay import shipped_corpus
-from strideproof.verify.targets import torch_source
 from strideproof.verify.targets.abilities import FRAMEWORKS, Abilities
 from strideproof.verify.targets.protocol import TargetSpec
 from strideproof.verify.targets.resolve import open_target
@@ -80,7 +81,7 @@ def agreements(targets, cases):
 @pytest.mark.parametrize("op", OPS)
 def test_the_oracle_agrees_on_each_op(targets, op):
     count = 80 if OPS[op].family == "indexed" else 24
-    passes = agreements(targets, [ops.single(Seeded(op, n), SMALL, op) for n in range(count)])
+    passes = agreements(targets, [one_op.single(Seeded(op, n), SMALL, op) for n in range(count)])
     assert min(passes.values()) >= count // 4
 
 

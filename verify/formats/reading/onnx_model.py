@@ -13,10 +13,10 @@ from strideproof.models.ir.case import Case, Node, infer_types
 from strideproof.models.ir.dtypes import INTEGERS
 from strideproof.models.ir.errors import CaseError
 from strideproof.models.ir.tensor import Tensor, row_major
+from strideproof.verify.emit.onnx_model import ONNX_NAMES
 from strideproof.verify.formats.reading import families
 from strideproof.verify.formats.reading.onnx_types import Facts, attributes, infer
 from strideproof.verify.formats.reading.recipe import Operand, Recipe, Row, Skip, Span, integer
-from strideproof.verify.targets.onnx_model import ONNX_NAMES
 
 _FAMILIES = {
     "Gather": "take",

@@ -28,7 +28,7 @@ def model(export: Export) -> Files:
         raise InputError("--to onnx needs the onnx extra; run: pip install 'strideproof[onnx]'")
     from onnx import helper, numpy_helper
 
-    from strideproof.verify.targets import onnx_model
+    from strideproof.verify.emit import onnx_model
 
     case, made = export.case, Files()
     if sum(tensor.size for tensor in case.inputs.values()) > MAX_MODEL_ELEMS:

@@ -21,10 +21,10 @@ from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.tensor import Tensor, reach
 from strideproof.models.ir.textfile import read_text
 from strideproof.verify import oracle
-from strideproof.verify.formats.writing import numpy_source
+from strideproof.verify.emit import numpy_source, torch_source
+from strideproof.verify.emit.numpy_source import dtype_code
 from strideproof.verify.formats.writing.export import Export, Files, Rerun, answers, collisions
-from strideproof.verify.formats.writing.numpy_source import dtype_code
-from strideproof.verify.targets import conditions, pytorch, torch_source
+from strideproof.verify.targets import conditions, pytorch
 from strideproof.verify.targets.abilities import abilities
 from strideproof.verify.targets.call_context import COMPILE_TIMEOUT_S
 from strideproof.verify.targets.guards import POISON

@@ -6,7 +6,7 @@ import pytest
 from strideproof.models.ir.settings import Alignment
 from strideproof.models.kernels import aligned
 from strideproof.models.kernels.aligned import SWITCHES
-from strideproof.strategies.alignment import fused_graph
+from strideproof.strategies.aimed.alignment import fused_graph
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import Domain
 from support.cases import graph, node, run_on, tensor, view

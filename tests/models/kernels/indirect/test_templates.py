@@ -14,9 +14,9 @@ from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.settings import Machine
 from strideproof.models.ir.tensor import Tensor
 from strideproof.models.kernels.indirect import KERNELS, SWITCHES
+from strideproof.strategies.aimed.gather_graphs import gather_graph
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import Domain
-from strideproof.strategies.graphs import gather_graph
 from strideproof.verify.check import judge
 from strideproof.verify.compare import Tolerance
 from strideproof.verify.minimize import Budget, minimize

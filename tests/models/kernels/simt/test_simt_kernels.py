@@ -14,10 +14,10 @@ from strideproof.models.ir.settings import Machine
 from strideproof.models.ir.tensor import Tensor
 from strideproof.models.kernels.simt import KERNELS
 from strideproof.models.machine import Buffer, Device
-from strideproof.strategies import ops
+from strideproof.strategies.aimed.simt import GENERATORS
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import Domain
-from strideproof.strategies.simt import GENERATORS
+from strideproof.strategies.draw import one_op
 from strideproof.verify.check import judge
 from support.cases import index, model, run_on, single, tensor
 
@@ -40,7 +40,7 @@ EXPECTED_TAGS = {
 @cache
 def campaign(op):
     aimed = [generate for target, generate in GENERATORS.values() if target == op]
-    cases = [ops.single(Seeded(seed), DOMAIN, op) for seed in range(150)]
+    cases = [one_op.single(Seeded(seed), DOMAIN, op) for seed in range(150)]
     cases += [generate(Seeded(seed), DOMAIN) for generate in aimed for seed in range(40)]
     return [verdict.results[0] for verdict in judge(cases, [model("simt")])]
 

@@ -10,10 +10,10 @@ from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.settings import PRESETS, Machine
 from strideproof.models.ir.tensor import Tensor
 from strideproof.models.kernels.tile import VARIANTS, switches, tasks
-from strideproof.strategies import ops
+from strideproof.strategies.aimed.tile import boxed
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import Domain
-from strideproof.strategies.tile import boxed
+from strideproof.strategies.draw import one_op
 from strideproof.verify.proofs.theorem import Mutation
 from support.cases import index, run_on, single, tensor, view
 
@@ -56,7 +56,7 @@ def test_the_worked_examples():
 def test_generated_cases_all_pass_and_reach_every_variant():
     reached, variants = set(), set()
     domain = Domain(batch_dims=True)
-    for seed, op, draw in product(range(60), ("take", "paged_gather"), (ops.single, boxed)):
+    for seed, op, draw in product(range(60), ("take", "paged_gather"), (one_op.single, boxed)):
         case = draw(Seeded(seed), domain, op)
         result = run_on(case, "simd")
         assert result.status == "pass", (seed, op, result.message, result.reason)

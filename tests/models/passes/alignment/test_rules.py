@@ -16,7 +16,7 @@ from strideproof.models.passes.alignment import (
     align,
     violations,
 )
-from strideproof.strategies.alignment import fused_graph
+from strideproof.strategies.aimed.alignment import fused_graph
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import Domain
 from support.cases import graph, index, node, tensor

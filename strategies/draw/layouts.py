@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from math import prod
 
 from strideproof.models.ir.tensor import Shape, row_major
-from strideproof.strategies import sizes
 from strideproof.strategies.choose import Choose, Seeded
 from strideproof.strategies.domain import Domain
+from strideproof.strategies.draw import sizes
 from strideproof.strategies.traits import Layout, layout_kinds
 
 __all__ = ["Layout", "expanded", "layout", "operand_layouts", "packed", "strided"]

@@ -7,11 +7,11 @@ from strideproof.models.ir.dtypes import FLOATS, INTEGERS, integer_range, itemsi
 from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.ops import OPS, is_index_arg
 from strideproof.models.ir.tensor import Tensor
-from strideproof.strategies import indices, layouts, machines, sizes, values
 from strideproof.strategies.choose import Choose, Seeded
 from strideproof.strategies.domain import Domain
-from strideproof.strategies.fills import refill
-from strideproof.strategies.problems import Problem, problem
+from strideproof.strategies.draw import indices, layouts, machines, sizes, values
+from strideproof.strategies.draw.op_shapes import Problem, problem
+from strideproof.strategies.draw.refill import refill
 from strideproof.strategies.traits import Layout
 
 OPERAND_DTYPES = dict.fromkeys(("exp", "sqrt", "rsqrt", "div", "reduce_mean"), FLOATS) | {
@@ -31,10 +31,10 @@ def single(choose: Choose, domain: Domain, op: str, most_elems: int | None = Non
 def structure(choose: Choose, domain: Domain, op: str, most_elems: int | None = None) -> Case:
     """A case of one node with all its values 0, for `fills.refill` to fill."""
     most_elems = most_elems or sizes.budget(choose, domain)
-    return dressed(choose, domain, problem(choose, domain, op, most_elems), most_elems)
+    return with_layouts(choose, domain, problem(choose, domain, op, most_elems), most_elems)
 
 
-def dressed(choose: Choose, domain: Domain, problem: Problem, most_elems: int = 0) -> Case:
+def with_layouts(choose: Choose, domain: Domain, problem: Problem, most_elems: int = 0) -> Case:
     """The problem with dtypes and layouts, and all its values 0."""
     op, shapes, attrs = problem
     addresses = [is_index_arg(op, at) for at in range(len(shapes))]

@@ -16,9 +16,9 @@ from strideproof.models.ir.ops import OPS
 from strideproof.models.ir.settings import Machine
 from strideproof.models.ir.shapes import Type
 from strideproof.models.ir.tensor import Shape, Tensor
-from strideproof.strategies import values
 from strideproof.strategies.choose import Choose
 from strideproof.strategies.domain import Domain
+from strideproof.strategies.draw import values
 from strideproof.strategies.traits import Layout
 
 COMPARISONS = ("lt", "ge", "le", "gt", "eq", "ne")

@@ -9,10 +9,10 @@ from strideproof.models.ir.case import Case
 from strideproof.models.ir.dtypes import DTYPES, itemsize
 from strideproof.models.ir.settings import PRESETS
 from strideproof.models.ir.tensor import Shape, row_major
-from strideproof.strategies import indices, layouts, machines, ops, sizes, values
 from strideproof.strategies.choose import Choose
 from strideproof.strategies.domain import Domain, EmptyDomain
-from strideproof.strategies.fills import refill
+from strideproof.strategies.draw import indices, layouts, machines, one_op, sizes, values
+from strideproof.strategies.draw.refill import refill
 from strideproof.strategies.generator import Generators
 from strideproof.strategies.traits import Layout, layout_kinds
 
@@ -39,7 +39,7 @@ def boxed(choose: Choose, domain: Domain, op: str) -> Case:
         index_ranks = tuple(rank for rank in domain.index_ranks if 1 <= rank <= INDEX_RANK)
         ranks = domain.ranks_within(1, SOURCE_RANK)
         domain = replace(domain, ranks=ranks, index_ranks=index_ranks or domain.index_ranks)
-    case = ops.structure(choose, domain, op)
+    case = one_op.structure(choose, domain, op)
     inputs = {}
     for name, tensor in case.inputs.items():
         view = box(choose, domain, tensor.shape)

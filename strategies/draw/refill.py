@@ -12,11 +12,11 @@ from strideproof.models.ir.dtypes import FLOATS, SIGNED, integer_range
 from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.shapes import broadcast_shapes
 from strideproof.models.ir.tensor import Tensor
-from strideproof.strategies import addresses, indices, values
 from strideproof.strategies.choose import Choose
 from strideproof.strategies.domain import Domain
+from strideproof.strategies.draw import addresses, indices, values
+from strideproof.strategies.draw.values import Use
 from strideproof.strategies.traits import index_limits, layout_kinds, layout_of
-from strideproof.strategies.values import Use
 
 _USES: dict[str, Use] = {
     "add": "sum",

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from strideproof.strategies import alignment, simt, tile
+from strideproof.strategies.aimed import alignment, simt, tile
+from strideproof.strategies.aimed.gather_graphs import gather_graph
 from strideproof.strategies.domain import Domain
-from strideproof.strategies.general_graphs import general_graph
 from strideproof.strategies.generator import Generator, Generators
-from strideproof.strategies.graphs import gather_graph
+from strideproof.strategies.graphs.general import general_graph
 
-Audience = Literal["models", "op", "graphs"]
+TargetKind = Literal["models", "op", "graphs"]
 
 # Stores have more ways to go wrong than loads.
 _OP_WEIGHTS = {"gather_elements": 1.5, "scatter_elements": 2.0, "index_put": 1.5}
@@ -37,7 +37,7 @@ class Entry(NamedTuple):
 
 
 def entries(
-    domain: Domain, audience: Audience, steering: Mapping[str, float]
+    domain: Domain, audience: TargetKind, steering: Mapping[str, float]
 ) -> list[tuple[Entry, float]]:
     """Each way to draw a case of the domain, with its weight."""
     own = {op: _OP_WEIGHTS.get(op, 1.0) * steering.get(f"op:{op}", 1.0) for op in domain.ops}

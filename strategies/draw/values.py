@@ -21,9 +21,9 @@ from strideproof.models.ir.dtypes import (
 )
 from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.tensor import Tensor
-from strideproof.strategies import layouts
 from strideproof.strategies.choose import Choose
 from strideproof.strategies.domain import Domain
+from strideproof.strategies.draw import layouts
 from strideproof.strategies.traits import Layout, layout_of
 
 Use = Literal["move", "sum", "product", "positive"]

@@ -12,11 +12,11 @@ import numpy as np
 from strideproof.models.ir.dtypes import DTYPES, SIGNED, Array, integer_range
 from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.tensor import Shape, Tensor, row_major
-from strideproof.strategies import layouts
 from strideproof.strategies.choose import Choose
 from strideproof.strategies.domain import Domain
+from strideproof.strategies.draw import layouts
+from strideproof.strategies.draw.values import noise
 from strideproof.strategies.traits import Layout
-from strideproof.strategies.values import noise
 
 # A larger index is a plain `fill`, which keeps its case file small.
 MAX_LISTED_ELEMS = 1 << 21

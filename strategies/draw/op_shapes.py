@@ -10,9 +10,9 @@ from strideproof.models.ir.limits import MAX_RANK
 from strideproof.models.ir.ops import OPS
 from strideproof.models.ir.shapes import indexed_shape
 from strideproof.models.ir.tensor import Shape
-from strideproof.strategies import sizes
 from strideproof.strategies.choose import Choose
 from strideproof.strategies.domain import Domain, EmptyDomain
+from strideproof.strategies.draw import sizes
 
 _INDEX_RANK_WEIGHTS = {0: 1.0, 1: 12.0, 2: 5.0, 3: 1.5}
 _EMPTY_CHANCE = 0.04
@@ -39,10 +39,10 @@ class Problem(NamedTuple):
         return next(iter(self.shapes.values()))[self.axis]
 
 
-Family = Callable[[Choose], Problem]
+ShapeDraw = Callable[[Choose], Problem]
 
 
-def family(choose: Choose, domain: Domain, op: str, most_elems: int) -> Family:
+def family(choose: Choose, domain: Domain, op: str, most_elems: int) -> ShapeDraw:
     """Draw the extents, for tensors of about `most_elems` elements at most.
 
     The result draws problems on those extents that differ in what is cheap to decide: how stores
@@ -153,7 +153,7 @@ def _enlarged(choose: Choose, domain: Domain, shape: Shape, axes: Sequence[int])
     return tuple(grown) if fits else shape
 
 
-def _elements(choose: Choose, domain: Domain, op: str, most_elems: int) -> Family:
+def _elements(choose: Choose, domain: Domain, op: str, most_elems: int) -> ShapeDraw:
     plain = _plain_rank(choose, domain)
     rank = plain or sizes.rank(choose, domain, 1, elements=most_elems)
     axis = _axis(choose, rank)
@@ -185,7 +185,7 @@ def _elements(choose: Choose, domain: Domain, op: str, most_elems: int) -> Famil
     return member
 
 
-def _take(choose: Choose, domain: Domain, op: str, most_elems: int) -> Family:
+def _take(choose: Choose, domain: Domain, op: str, most_elems: int) -> ShapeDraw:
     rank = sizes.rank(choose, domain, 1, elements=most_elems)
     axis = _axis(choose, rank)
     index_rank = _index_rank(choose, domain, MAX_RANK + 1 - rank)
@@ -206,7 +206,7 @@ def _take(choose: Choose, domain: Domain, op: str, most_elems: int) -> Family:
     return member
 
 
-def _paged(choose: Choose, domain: Domain, op: str, most_elems: int) -> Family:
+def _paged(choose: Choose, domain: Domain, op: str, most_elems: int) -> ShapeDraw:
     domain.ranks_within(2, 2)
     tensors, groups = [[0, 1, 2], [3, 2], [4]], [[0], [1], [2], [2], [3], [3], [3], [4]]
     size = sizes.extents(choose, domain, 5, tensors, groups, most_elems, twins=(0, 4))
@@ -233,7 +233,7 @@ def _paged(choose: Choose, domain: Domain, op: str, most_elems: int) -> Family:
     return member
 
 
-def _advanced(choose: Choose, domain: Domain, op: str, most_elems: int) -> Family:
+def _advanced(choose: Choose, domain: Domain, op: str, most_elems: int) -> ShapeDraw:
     modes = [mode for mode in (False, True) if domain.allows_accumulate(mode)]
     if op == "index_put" and not modes:
         raise EmptyDomain("reduces", "has neither none nor add, as index_put needs; add one")
@@ -299,7 +299,7 @@ def stretchable(
     return shape
 
 
-def _segment(choose: Choose, domain: Domain, op: str, most_elems: int) -> Family:
+def _segment(choose: Choose, domain: Domain, op: str, most_elems: int) -> ShapeDraw:
     rank = sizes.rank(choose, domain, min(domain.index_ranks), MAX_RANK - 1, elements=most_elems)
     data = list(range(rank))
     picks = data[: _index_rank(choose, domain, rank)]

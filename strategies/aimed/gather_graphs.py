@@ -12,13 +12,13 @@ from strideproof.models.ir.dtypes import SIGNED, integer_range
 from strideproof.models.ir.settings import FULL_UB_BYTES, Machine
 from strideproof.models.ir.tensor import Shape
 from strideproof.models.passes.templates.operands import INDEX_DTYPES, VALUE_DTYPES, is_symbolic
-from strideproof.strategies import indices, layouts, machines, sizes, values
-from strideproof.strategies.builder import Builder, Term
 from strideproof.strategies.choose import Choose
 from strideproof.strategies.domain import Domain, EmptyDomain
-from strideproof.strategies.general_graphs import general_graph, graph_budget
+from strideproof.strategies.draw import indices, layouts, machines, sizes, values
+from strideproof.strategies.draw.op_shapes import problem, reduce_attrs
 from strideproof.strategies.generator import Generators
-from strideproof.strategies.problems import problem, reduce_attrs
+from strideproof.strategies.graphs.builder import Builder, Term
+from strideproof.strategies.graphs.general import general_graph, graph_budget
 from strideproof.strategies.traits import Layout, layout_kinds
 
 __all__ = ["GENERATORS", "gather_graph", "general_graph"]

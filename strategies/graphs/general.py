@@ -10,12 +10,12 @@ from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.limits import MAX_RANK
 from strideproof.models.ir.ops import INDEXED_OPS
 from strideproof.models.ir.tensor import Shape, Tensor
-from strideproof.strategies import indices, layouts, machines, ops, sizes
-from strideproof.strategies.builder import Builder, Term
 from strideproof.strategies.choose import Choose
 from strideproof.strategies.domain import EVERYTHING, Domain, EmptyDomain
-from strideproof.strategies.fills import use_of
-from strideproof.strategies.problems import reduce_attrs, stretchable
+from strideproof.strategies.draw import indices, layouts, machines, one_op, sizes
+from strideproof.strategies.draw.op_shapes import reduce_attrs, stretchable
+from strideproof.strategies.draw.refill import use_of
+from strideproof.strategies.graphs.builder import Builder, Term
 from strideproof.strategies.traits import layout_of
 
 _STEPS = (
@@ -60,11 +60,11 @@ def _root(builder: Builder, op: str) -> Term:
     """A drawn case of one op gives the shapes and the indices. The data is replaced."""
     choose, domain = builder.choose, builder.domain
     most_elems = graph_budget(choose, domain)
-    case = ops.single(choose, domain, op, most_elems)
+    case = one_op.single(choose, domain, op, most_elems)
     if _overwrites(case.nodes[0]) and domain.duplicate_indices:
         # What is computed from colliding stores can seldom be compared.
         with suppress(EmptyDomain):
-            case = ops.single(choose, replace(domain, duplicate_indices=False), op, most_elems)
+            case = one_op.single(choose, replace(domain, duplicate_indices=False), op, most_elems)
     node = case.nodes[0]
     use, count = use_of(case, node)
     args: dict[str, Term] = {}

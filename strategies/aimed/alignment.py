@@ -14,9 +14,9 @@ from strideproof.models.ir.dynamic import Dynamic, product
 from strideproof.models.ir.settings import ALIGNMENT_STRATEGIES, Alignment
 from strideproof.models.ir.shapes import Type
 from strideproof.models.ir.tensor import Shape, Tensor, row_major
-from strideproof.strategies import layouts, sizes, values
 from strideproof.strategies.choose import Choose
 from strideproof.strategies.domain import Domain, EmptyDomain
+from strideproof.strategies.draw import layouts, sizes, values
 from strideproof.strategies.generator import Generators
 from strideproof.strategies.traits import Layout, layout_kinds
 

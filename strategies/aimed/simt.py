@@ -12,12 +12,12 @@ from strideproof.models.ir.dtypes import largest_float, round_to
 from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.shapes import indexed_shape
 from strideproof.models.ir.tensor import Shape, Tensor
-from strideproof.strategies import machines, ops, sizes
 from strideproof.strategies.choose import Choose, Seeded
 from strideproof.strategies.domain import Domain, EmptyDomain
-from strideproof.strategies.fills import refill
+from strideproof.strategies.draw import machines, one_op, sizes
+from strideproof.strategies.draw.op_shapes import Problem
+from strideproof.strategies.draw.refill import refill
 from strideproof.strategies.generator import Generators
-from strideproof.strategies.problems import Problem
 
 _PACKED = ("contiguous",)
 
@@ -45,7 +45,7 @@ def shared_index_plane(choose: Choose, domain: Domain) -> Case:
     most = max(1, domain.max_elements // (batch * rows))
     shape = (batch, rows, sizes.size(choose, domain, min(most, 128)))
     problem = Problem("gather_elements", {"x": (batch, rows, extent), "index": shape}, {"axis": 2})
-    blank = ops.dressed(choose, replace(domain, layouts=_PACKED), problem)
+    blank = one_op.with_layouts(choose, replace(domain, layouts=_PACKED), problem)
     index = blank.inputs["index"]
     plane = Tensor(index.dtype, shape, (0, *index.strides[1:]), 0, Fill(0, 0, 1))
     return _filled(choose, domain, replace(blank, inputs={**blank.inputs, "index": plane}))
@@ -59,7 +59,7 @@ def unfusable_axes(choose: Choose, domain: Domain) -> Case:
     x = tuple(size + d % 2 for d, size in enumerate(index))
     attrs = {"axis": choose.integer(0, rank - 1)}
     problem = Problem("gather_elements", {"x": x, "index": index}, attrs)
-    return _filled(choose, domain, ops.dressed(choose, domain, problem))
+    return _filled(choose, domain, one_op.with_layouts(choose, domain, problem))
 
 
 def crowded_scatter(choose: Choose, domain: Domain) -> Case:
@@ -71,7 +71,7 @@ def crowded_scatter(choose: Choose, domain: Domain) -> Case:
     index = (*x[:axis], count, *x[axis + 1 :])
     attrs = {"axis": axis, "reduce": choose.pick(domain.reduces)}
     problem = Problem("scatter_elements", {"x": x, "index": index, "updates": index}, attrs)
-    return _filled(choose, domain, ops.dressed(choose, domain, problem))
+    return _filled(choose, domain, one_op.with_layouts(choose, domain, problem))
 
 
 def _advanced(choose: Choose, domain: Domain, op: str, x: Shape, axes: Sequence[int]) -> Case:
@@ -85,7 +85,7 @@ def _advanced(choose: Choose, domain: Domain, op: str, x: Shape, axes: Sequence[
         shapes["values"] = indexed_shape(x, [picked] * len(axes), axes)
         attrs["accumulate"] = choose.pick(modes)
     problem = Problem(op, shapes | {f"i{at}": picked for at in range(len(axes))}, attrs)
-    return _filled(choose, domain, ops.dressed(choose, domain, problem))
+    return _filled(choose, domain, one_op.with_layouts(choose, domain, problem))
 
 
 def separated_put(choose: Choose, domain: Domain) -> Case:
@@ -127,7 +127,7 @@ def short_rows(choose: Choose, domain: Domain) -> Case:
     count = choose.pick(counts) if wide_keys else choose.integer(1, 4)
     rows = sizes.size(choose, domain, most, least=2)
     problem = Problem("segment_sum", {"data": (rows, row), "ids": (rows,)}, {"num_segments": count})
-    return _filled(choose, domain, ops.dressed(choose, domain, problem))
+    return _filled(choose, domain, one_op.with_layouts(choose, domain, problem))
 
 
 def extreme_sums(choose: Choose, domain: Domain) -> Case:
@@ -138,7 +138,7 @@ def extreme_sums(choose: Choose, domain: Domain) -> Case:
     problem = Problem(
         "segment_sum", {"data": rows, "ids": rows}, {"num_segments": choose.integer(1, 2)}
     )
-    case = _filled(choose, floats, ops.dressed(choose, floats, problem))
+    case = _filled(choose, floats, one_op.with_layouts(choose, floats, problem))
     data = case.inputs["data"]
     top = largest_float(data.dtype) / 4  # three such terms still have a sum
     ends = [top, -top, top / 1024, 1 / top / 256, 1.0]

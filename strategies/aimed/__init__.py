@@ -1,0 +1,1 @@
+"""Generators aimed at the branches of the built-in models."""

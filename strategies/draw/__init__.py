@@ -1,0 +1,1 @@
+"""One node of any op: its sizes, layouts, indices and values."""

@@ -1,0 +1,1 @@
+"""The graph of a case, spelled for NumPy, PyTorch or ONNX."""
