@@ -34,7 +34,7 @@ from strideproof.verify.campaign.settings import Budget, Settings
 from strideproof.verify.campaign.work.open_targets import Job, OpenTargets
 from strideproof.verify.campaign.work.shard import Open, Shard, ShardResult
 from strideproof.verify.campaign.work.tasks import Task
-from strideproof.verify.findings.screen import Causes
+from strideproof.verify.findings.grouping import Causes
 
 BUGS = Path(__file__).parent / "bugs"
 FUNCTION = f"{BUGS / 'correct.py'}:gather_elements"

@@ -117,9 +117,10 @@ class _Item(pytest.Item):
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         from strideproof.models.ir.errors import InputError
+        from strideproof.models.ir.text import escaped
 
         if isinstance(excinfo.value, AssertionError | InputError):
-            return str(excinfo.value)
+            return escaped(str(excinfo.value))
         return super().repr_failure(excinfo, style)
 
     def reportinfo(self) -> tuple[Path, int, str]:
@@ -131,6 +132,8 @@ class _Case(_Item):
         outcome, reason = self.suite.replay(self.path, self.name)
         if outcome == "declined":
             pytest.skip(reason)
+        if outcome == "undecided":
+            raise AssertionError(f"undecided on {self.name}: {reason}")
         if outcome == "known":
             pytest.xfail(reason)
         if outcome == "flaky":

@@ -1,8 +1,7 @@
 """Case files on the targets that a command names: what `check`, `replay` and `minimize` do."""
 
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
@@ -10,13 +9,15 @@ from pathlib import Path
 from strideproof.models.ir.case import Case, Record
 from strideproof.models.ir.casefile import read_case
 from strideproof.models.ir.errors import InputError
-from strideproof.models.ir.text import escaped
 from strideproof.verify.check import judge
 from strideproof.verify.compare import Tolerance
+from strideproof.verify.findings import marks
+from strideproof.verify.findings.experiments import diagnose
+from strideproof.verify.findings.subject import Subject
 from strideproof.verify.minimize import Budget, Minimized, minimize
 from strideproof.verify.results import Result, Verdict
 from strideproof.verify.targets.conditions import recorded
-from strideproof.verify.targets.protocol import Target, TargetSpec
+from strideproof.verify.targets.protocol import TargetSpec
 from strideproof.verify.targets.resolve import open_target
 
 _FROM = "Minimized from: "
@@ -27,33 +28,22 @@ def shipped_corpus() -> Path:
 
 
 @contextmanager
-def opened(specs: Sequence[TargetSpec]) -> Iterator[list[Target]]:
+def opened(specs: Sequence[TargetSpec], tolerance: Tolerance) -> Iterator[list[Subject]]:
     with ExitStack() as stack:
-        yield [stack.enter_context(closing(open_target(spec))) for spec in specs]
-
-
-def known_reason(case: Case, result: Result) -> str | None:
-    """Why this failure is accepted. A mark covers only the target and the kind that it names."""
-    record = case.finding
-    if record is None or result.status != "fail":
-        return None
-    same = record.target is None or same_target(record.target, result.target)
-    return (record.known or None) if same and record.kind in (None, result.kind) else None
-
-
-def same_target(a: str, b: str) -> bool:
-    """`k.py:f` and `./k.py:f` are one target."""
-    (a_file, _, a_name), (b_file, _, b_name) = a.rpartition(":"), b.rpartition(":")
-    alike = a_file.endswith(".py") and b_file.endswith(".py") and a_name == b_name
-    return a == b or (
-        alike and escaped(os.path.abspath(a_file)) == escaped(os.path.abspath(b_file))
-    )
+        yield [
+            Subject(stack.enter_context(closing(open_target(spec))), tolerance, spec)
+            for spec in specs
+        ]
 
 
 @dataclass(frozen=True, slots=True)
 class Checked:
+    """By target: the marks that accept its failure, and why its decline leaves a bug untested."""
+
     path: str
     verdict: Verdict
+    known: Mapping[str, str]
+    undecided: Mapping[str, str]
 
     @property
     def results(self) -> tuple[Result, ...]:
@@ -61,38 +51,49 @@ class Checked:
 
     @property
     def fails_run(self) -> bool:
-        return any(not known_reason(self.verdict.case, one) for one in self.verdict.failures)
+        return any(one.target not in self.known for one in self.verdict.failures)
 
 
-def check_file(path: str, targets: Sequence[Target], tolerance: Tolerance) -> Checked:
+def check_file(path: str, subjects: Sequence[Subject], beside: Sequence[str] = ()) -> Checked:
+    """`beside` has the run's other files, whose marks may explain a second bug in this one."""
     case = read_case(path)
-    (verdict,) = judge([case], targets, tolerance)
+    (verdict,) = judge([case], [one.target for one in subjects], subjects[0].tolerance)
     if verdict.oracle.kind == "out_of_bounds" and not case.expect:
         raise InputError(f"{path}: {verdict.oracle.message}")
-    return Checked(path, verdict)
+    reasons = {one.target: marks.known_reason(case, one) for one in verdict.failures}
+    known = {target: reason for target, reason in reasons.items() if reason}
+    undecided, results = {}, list(verdict.results)
+    for at, (subject, result) in enumerate(zip(subjects, verdict.results, strict=True)):
+        if why := marks.undecided(subject, case, result):
+            undecided[result.target] = why
+        if result.target in known and (
+            second := marks.second_bug(subject, case, result.signature, _readable(beside))
+        ):
+            del known[result.target]
+            results[at] = replace(result, message=f"{result.message}; {second[1]}")
+    return Checked(path, replace(verdict, results=tuple(results)), known, undecided)
+
+
+def _readable(paths: Sequence[str]) -> Iterator[Case]:
+    for path in paths:
+        with suppress(InputError):  # it is reported in its turn
+            yield read_case(path)
 
 
 def minimize_file(
     path: str, specs: Sequence[TargetSpec], tolerance: Tolerance, budget: Budget
 ) -> tuple[Case, Minimized]:
     """The case as it was, and as small as it gets on the first of the targets that fails it."""
-    with opened(specs) as targets:
-        verdict = check_file(path, targets, tolerance).verdict
-        case = verdict.case
-        for spec, target, result in zip(specs, targets, verdict.results, strict=True):
+    with opened(specs, tolerance) as subjects:
+        checked = check_file(path, subjects)
+        case = checked.verdict.case
+        for spec, subject, result in zip(specs, subjects, checked.verdict.results, strict=True):
             if result.status == "fail":
-                small = minimize(case, target, tolerance, budget)
-                last, old = small.result, case.finding or Record()
-                known = known_reason(case, result)
-                record = replace(
-                    spec.noted_for(last.target),
-                    kind=last.kind,
-                    site=last.site,
-                    message=last.message,
-                    known=known,
+                small = minimize(case, subject.target, tolerance, budget)
+                record = _record(small, spec, subject, case.finding or Record())
+                noted = replace(
+                    small.case, finding=replace(record, known=checked.known.get(result.target))
                 )
-                record = recorded(record, replace(spec, threads=last.threads))
-                noted = replace(small.case, finding=replace(record, found=old.provenance))
                 if (
                     case.title
                     and not case.title.startswith(_FROM)
@@ -101,6 +102,15 @@ def minimize_file(
                     noted = replace(noted, title=_FROM + case.title)  # it may name old sizes
                 return case, replace(small, case=noted)
     raise InputError(f"{path}: does not fail on {_names(specs)}; {_hint(case)}")
+
+
+def _record(small: Minimized, spec: TargetSpec, subject: Subject, old: Record) -> Record:
+    last = small.result
+    cause = diagnose(subject, small.case, last.signature, small.finished)
+    found = {key: value for key, value in old.provenance.items() if key != "rough"} | cause.notes
+    record = spec.noted_for(last.target)
+    record = replace(record, kind=last.kind, site=last.site, message=last.message, found=found)
+    return recorded(record, replace(spec, threads=last.threads))
 
 
 def _names(specs: Sequence[TargetSpec]) -> str:

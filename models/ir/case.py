@@ -94,6 +94,7 @@ class Record:
     op: str | None = None  # as given to --op, which decides how a function is called
     options: Mapping[str, Any] = field(default_factory=dict)  # other target options, if given
     threads: int | None = None
+    may_decline: bool = False  # else a corpus case that `target` declines leaves a run undecided
 
     @property
     def device(self) -> str | None:
@@ -103,9 +104,8 @@ class Record:
     @property
     def provenance(self) -> dict[str, Any]:
         """The part of `found` that outlives its campaign."""
-        return {
-            key: self.found[key] for key in ("versions", "seed", "command") if key in self.found
-        }
+        lasting = ("versions", "seed", "command", "needs", "cures", "rough")
+        return {key: self.found[key] for key in lasting if key in self.found}
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -86,7 +86,7 @@ def _filled(record: Any) -> dict[str, Any] | None:
     if record is None:
         return None
     fields: dict[str, Any] = json.loads(json.dumps(asdict(record)))
-    unset = ("faults", "found", "output_strides")
+    unset = ("faults", "found", "options", "may_decline", "output_strides")
     return {k: v for k, v in fields.items() if v is not None and (v or k not in unset)}
 
 

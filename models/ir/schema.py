@@ -82,6 +82,7 @@ class FindingDoc(_Strict):
     found: dict[str, Any] = {}
     op: str | None = None
     options: dict[str, Any] = {}
+    may_decline: bool = False
     threads: Annotated[int, Meta(ge=1, le=MAX_THREADS)] | None = None
 
 

@@ -15,13 +15,14 @@ from strideproof.verify.campaign.counts.tally import count_text
 from strideproof.verify.campaign.executors import Executor
 from strideproof.verify.campaign.plan.schedule import SHARD_CASES, Schedule
 from strideproof.verify.campaign.plan.shard_plan import Planner, read_parents
-from strideproof.verify.campaign.state import Ending, State
+from strideproof.verify.campaign.state import Ending, State, now
 from strideproof.verify.campaign.work.shard import Open, Shard, ShardResult
 from strideproof.verify.campaign.work.tasks import Lost, Task
 from strideproof.verify.findings import corpus
-from strideproof.verify.findings.log import FindingLog
-from strideproof.verify.findings.saved import SavedFinding
-from strideproof.verify.findings.triage import Examine, Examined, Replay
+from strideproof.verify.findings.grouping import family
+from strideproof.verify.findings.log import FindingLog, Search
+from strideproof.verify.findings.saved import Found, SavedFinding, Status
+from strideproof.verify.findings.triage import Examine, Examined, Replay, Replayed
 from strideproof.verify.targets.conditions import versions
 
 _TICK_S = 0.1
@@ -53,7 +54,12 @@ class Coordinator:
         self._watcher, self._stop = watcher, stop
         self._schedule = Schedule(state.progress)
         self._planner = Planner(root, state)
-        self._log = FindingLog(root, state, versions(state.settings.names), watcher.found)
+        self._versions = versions(state.settings.names)
+        search = Search(
+            state.settings, state.budget.stop_after, state.tally, self._stamp, watcher.found
+        )
+        self._log = FindingLog(root, search, folder.read_findings(root)[0])
+        self._replayed = 0
         self._distinct = Distinct()
         self._distinct.add(folder.read_hashes(root, state))
         self._new_hashes = b""
@@ -75,6 +81,7 @@ class Coordinator:
         self._save()
         if state.replayed is None:
             self._planner.adopt(parents)
+            state.parents = len(folder.case_files(self._root / folder.PARENTS))
             self._replay()
         self._drive(self._next, self._overdue)
         state.ending = self._spent() or "interrupted"
@@ -83,9 +90,21 @@ class Coordinator:
     def _replay(self) -> None:
         corpus_dir = self._state.settings.corpus
         paths = corpus.paths(corpus_dir) if corpus_dir else []
+        self._state.undecided.clear()
         self._drive(_supply(Replay(path, read_case(path)) for path in paths), lambda: False)
         if not self._stop.is_set():
-            self._state.replayed = len(paths)
+            self._state.replayed = self._replayed
+
+    def _stamp(self, status: Status) -> Found:
+        state = self._state
+        return Found(
+            status=status,
+            versions=self._versions,
+            seed=state.settings.seed,
+            command=state.command,
+            at=now(),
+            seconds=round(state.seconds, 2),
+        )
 
     def _drive(self, supply: Callable[[], Task | None], overdue: Callable[[], bool]) -> None:
         """Keep the workers busy until there is nothing to hand out and nothing to wait for."""
@@ -140,18 +159,18 @@ class Coordinator:
         return self._next_examination(spent) or (None if spent else self._next_shard())
 
     def _next_examination(self, spent: Ending | None) -> Examine | None:
-        """One at a time for a signature, so that each knows the causes found before it."""
+        """One at a time for a family of signatures, so that each knows the causes before it."""
         log, state = self._log, self._state
         waiting = [one for one in log.findings.values() if not one.found.examined]
         if spent != "findings":
             allowed_s = _TRIAGE_S * (2 if spent else 1) + _TRIAGE_SHARE * state.seconds
             for one in log.pending.values():
-                # With only known findings for peers, the exit status hangs on this case.
+                # With no peers, or only known ones, the exit status hangs on this case.
                 decisive = spent and not any(p.fails_run for p in log.peers(one.signature))
                 if decisive or self._triage_s < allowed_s:
                     waiting.append(one)
-        busy = {task.signature for task in self._out if isinstance(task, Examine)}
-        finding = next((one for one in waiting if one.signature not in busy), None)
+        busy = {family(task.signature) for task in self._out if isinstance(task, Examine)}
+        finding = next((one for one in waiting if family(one.signature) not in busy), None)
         if finding is None:
             return None
         seconds = min(120.0, max(10.0, (state.budget.time_s or 0) / 20))
@@ -190,8 +209,14 @@ class Coordinator:
         elif isinstance(task, Examine):
             self._log.settle(task.path.name, result)
         elif isinstance(task, Replay):
-            for replayed in result:
-                self._log.note_replay(task.path, task.case, replayed)
+            self._note_replay(task, result)
+
+    def _note_replay(self, task: Replay, outcomes: list[Replayed]) -> None:
+        for replayed in outcomes:
+            self._log.note_replay(task.path, task.case, replayed)
+        untested = [one for one in outcomes if one.status == "undecided"]
+        self._state.undecided += [one.doubt(task.path) for one in untested]
+        self._replayed += not untested and any(one.ran for one in outcomes)
 
     def _count(self, task: Shard, outcome: ShardResult) -> None:
         """Files first: if a write fails, the shard is not counted, and runs again on resume."""
@@ -233,7 +258,9 @@ class Coordinator:
         state = self._state
         state.distinct = min(len(self._distinct), state.tally.cases)
         state.distinct_exact = self._distinct.exact
+        state.files = self._log.files
         folder.write_state(self._root, state, self._new_hashes)
+        self._log.sweep()
         self._new_hashes, self._unsaved = b"", False
         self._save_at = began + min(1.0, (time.monotonic() - began) / _SAVING_SHARE)
 

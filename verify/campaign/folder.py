@@ -15,27 +15,27 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
 
+from strideproof.models.ir.case import Case
+from strideproof.models.ir.casefile import read_case
 from strideproof.models.ir.errors import InputError
+from strideproof.models.ir.text import escaped, shell_command
 from strideproof.models.ir.textfile import read_bytes, read_text, write_atomic
 from strideproof.verify.campaign.plan.coverage import Coverage
 from strideproof.verify.campaign.state import FORMAT, State, now
 from strideproof.verify.findings import corpus
-from strideproof.verify.findings.saved import STATUSES, SavedFinding
+from strideproof.verify.findings.saved import FINDINGS as FINDINGS
+from strideproof.verify.findings.saved import FIXED, PENDING, STATUSES, SavedFinding, for_corpus
 
 STATE = "campaign.json"
 HASHES = "distinct.bin"
-FINDINGS, FIXED, PENDING, PARENTS, EXEMPLARS = (
-    "findings",
-    "fixed",
-    "pending",
-    "parents",
-    "exemplars",
-)
+PARENTS, EXEMPLARS = "parents", "exemplars"
+CASE_FOLDERS = (FINDINGS, FIXED, PENDING, PARENTS, EXEMPLARS)
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,12 +43,14 @@ class Campaign:
     """A folder's content. `findings` has the most urgent first, and the fixed ones last.
 
     `pending` counts failing cases that are saved but not yet told apart from the findings.
+    `damage` says what the folder should hold and does not.
     """
 
     folder: Path
     state: State
     findings: tuple[SavedFinding, ...]
     pending: int
+    damage: tuple[str, ...] = ()
 
     @property
     def coverage(self) -> Coverage:
@@ -59,23 +61,96 @@ class Campaign:
         return self.state.tally.hits.get(finding.name, 0) + (finding.status != "fixed")
 
     def command(self, finding: SavedFinding) -> str:
-        return finding.check_command(self.state.settings)
+        """The command that shows this failure."""
+        settings, name = self.state.settings, finding.signature.target
+        target = next((text for text in settings.targets if escaped(text) == name), name)
+        flags = replace(settings, faults=finding.record.faults).judging_flags()
+        return shell_command(
+            ["strideproof", "check", str(finding.path), "--target", target, *flags]
+        )
+
+    @property
+    def damage_report(self) -> str:
+        more = len(self.damage) - _MOST_NAMED
+        listed = "; ".join(self.damage[:_MOST_NAMED]) + (f"; and {more} more" if more > 0 else "")
+        return (
+            f"{self.folder}: the campaign's folder is damaged: {listed}. Restore the files, "
+            f"or run it again with another --out: {self.state.command}"
+        )
 
 
 def load(folder: str | Path) -> Campaign:
     root = Path(folder)
     state = read_state(root)
-    findings = [*read_findings(root / FINDINGS), *read_findings(root / FIXED)]
+    held, damage = read_findings(root)
+    if lacking := list(_lacking(root, state, held)):
+        # A running campaign deletes a pending case after it has saved a state without it.
+        later = set(_lacking(root, read_state(root), held))
+        damage += [one for one in lacking if one in later]
+    waiting = [one for one in held if root / PENDING in one.path.parents]
+    findings = [one for one in held if root / PENDING not in one.path.parents]
     findings.sort(key=lambda one: (STATUSES.index(one.status), one.found.seconds, one.name))
-    return Campaign(root, state, tuple(findings), len(case_files(root / PENDING)))
+    return Campaign(root, state, tuple(findings), len(waiting), tuple(damage))
+
+
+def load_whole(folder: str | Path) -> Campaign:
+    """For work that would pass over what is missing."""
+    campaign = load(folder)
+    if campaign.damage:
+        raise InputError(campaign.damage_report)
+    return campaign
+
+
+def repros(source: Path) -> list[Case]:
+    """For a corpus: the cases of a file or a folder; of a campaign, the findings of its search."""
+    if holds_campaign(source):
+        return [for_corpus(one.case) for one in load_whole(source).findings if not one.found.corpus]
+    return [for_corpus(case) for _, case in corpus.cases(source, runnable=False)]
+
+
+def holds_campaign(root: Path) -> bool:
+    """Also if its state is lost."""
+    return (root / STATE).exists() or (root / HASHES).exists()
 
 
 def case_files(folder: Path) -> list[Path]:
     return corpus.paths(folder) if folder.is_dir() else []
 
 
-def read_findings(folder: Path) -> list[SavedFinding]:
-    return [SavedFinding.read(path) for path in case_files(folder)]
+def read_findings(root: Path) -> tuple[list[SavedFinding], list[str]]:
+    """The findings, pending and fixed ones too, and what is wrong with the unreadable ones."""
+    held, damage = [], []
+    for path in (path for name in (PENDING, FINDINGS, FIXED) for path in case_files(root / name)):
+        try:
+            held.append(SavedFinding.read(path))
+        except InputError as error:
+            if path.exists():
+                damage.append(str(error))
+    return held, damage
+
+
+def _lacking(root: Path, state: State, held: list[SavedFinding]) -> Iterator[str]:
+    """Release 0.1.0 listed no files, so the counters are asked too."""
+    names = {one.name for one in held}
+    listed = {*state.files, *(f"{FINDINGS}/{n}" for n in state.tally.hits if n not in names)}
+    gone = sorted(name for name in listed if not (root / name).is_file())
+    yield from (f"{name} is missing" for name in gone)
+    failing = {one.signature.target for one in held if one.status != "fixed"}
+    for name, tally in state.tally.targets.items():
+        if tally.failed and name not in failing:
+            yield f"{name} failed {tally.failed:,} times, but no finding of it is there"
+    parents = case_files(root / PARENTS)
+    if state.replayed is not None and len(parents) < max(state.parents, bool(state.settings.vary)):
+        yield f"files of {PARENTS}/ are missing"
+    exemplars = [root / EXEMPLARS / f"{at}.json" for at in sorted(set(state.exemplars.values()))]
+    for path in [*(parents if state.replayed is not None else ()), *exemplars]:
+        try:
+            read_case(path, runnable=False)
+        except InputError:
+            yield f"{path.relative_to(root)} is {'unreadable' if path.exists() else 'missing'}"
+    hashes = root / HASHES
+    if state.hashes_bytes > (hashes.stat().st_size if hashes.is_file() else 0):
+        yield f"{HASHES} is {'cut short' if hashes.exists() else 'missing'}"
 
 
 class _Version(msgspec.Struct):
@@ -85,6 +160,10 @@ class _Version(msgspec.Struct):
 def read_state(root: Path) -> State:
     path = root / STATE
     if not path.is_file():
+        if holds_campaign(root):
+            raise InputError(
+                f"{root}: is damaged: {STATE} is missing; start again with another --out"
+            )
         raise InputError(f"{root}: holds no campaign; give the folder that `fuzz --out` wrote")
     text = read_text(path)
     try:
@@ -108,6 +187,8 @@ def write_state(root: Path, state: State, new_hashes: bytes = b"") -> None:
             with open(path, "ab") as file:
                 file.truncate(state.hashes_bytes)
                 file.write(new_hashes)
+                file.flush()
+                os.fsync(file.fileno())
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(path)) from None
         state.hashes_bytes += len(new_hashes)
@@ -116,10 +197,7 @@ def write_state(root: Path, state: State, new_hashes: bytes = b"") -> None:
 
 
 def read_hashes(root: Path, state: State) -> bytes:
-    """A power cut may take the end of the file. That lowers `distinct`, and harms nothing else."""
-    raw = read_bytes(root / HASHES)[: state.hashes_bytes] if (root / HASHES).exists() else b""
-    state.hashes_bytes = len(raw) - len(raw) % 8
-    return raw[: state.hashes_bytes]
+    return read_bytes(root / HASHES)[: state.hashes_bytes] if state.hashes_bytes else b""
 
 
 @contextmanager

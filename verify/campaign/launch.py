@@ -57,10 +57,10 @@ def run(
 ) -> folder.Campaign:
     """Run until the budget is spent or `stop` is set."""
     with folder.locked(root):
-        if (root / folder.STATE).exists():
+        if folder.holds_campaign(root):
             if not resume:
                 raise InputError(f"{root}: holds a campaign; add --resume, or use another --out")
-            state = folder.read_state(root)
+            state = folder.load_whole(root).state
             _check_same(root, state.settings, job.settings)
             state.budget = budget.over(state.budget)
             for draft in root.rglob(".????????????.tmp"):  # left by a kill in mid-write
@@ -74,7 +74,7 @@ def run(
 
 
 def _begin(root: Path, settings: Settings, budget: Budget) -> State:
-    for name in (folder.FINDINGS, folder.FIXED, folder.PENDING, folder.PARENTS, folder.EXEMPLARS):
+    for name in folder.CASE_FOLDERS:
         if folder.case_files(root / name):
             raise InputError(f"{root / name}: is in the campaign's way; use another --out")
     for given in filter(None, (settings.corpus, settings.vary)):

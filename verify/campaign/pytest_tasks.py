@@ -15,8 +15,9 @@ from strideproof.verify.campaign.plan.shard_plan import ShardPlan
 from strideproof.verify.campaign.work.open_targets import Job, OpenTargets
 from strideproof.verify.campaign.work.shard import Shard
 from strideproof.verify.findings import corpus
+from strideproof.verify.findings.grouping import Causes
 from strideproof.verify.findings.saved import Failure, noted
-from strideproof.verify.findings.screen import Causes, NewFailure
+from strideproof.verify.findings.screen import NewFailure
 from strideproof.verify.findings.triage import Examine, Replay
 
 _MINIMIZE_S = 20.0
@@ -33,12 +34,14 @@ class PytestTasks:
 
     def replay(
         self, path: Path, target: str
-    ) -> tuple[Literal["pass", "declined", "known", "fixed", "flaky"], str]:
+    ) -> tuple[Literal["pass", "declined", "undecided", "known", "fixed", "flaky"], str]:
         """How the case ends, and why. A regression raises `Failure`."""
         case = read_case(path)
         replayed = Replay(path, case).on(self._targets, target)
         if replayed.status == "regressed":
             raise Failure(noted(case, replayed.signature, replayed.message, self.settings), path)
+        if replayed.second:
+            self._examine(replayed.second)
         return replayed.status, replayed.known or replayed.message
 
     def search(self, shard: int) -> int:

@@ -29,7 +29,7 @@ def default_folder(resume: bool) -> Path:
 
 def earlier(root: Path, budget: Budget, warn: Callable[[str], None]) -> Settings | None:
     """The settings to resume with. A command with a budget may also be the campaign's first."""
-    if not (root / folder.STATE).exists() and (budget.time_s, budget.cases) != (None, None):
+    if not folder.holds_campaign(root) and (budget.time_s, budget.cases) != (None, None):
         warn(f"{root} holds no campaign to resume, so one starts there")
         return None
     state = folder.read_state(root)

@@ -19,7 +19,9 @@ class State(Struct, kw_only=True):
 
     `command` starts this sequence of cases again. `universe` has the tags that the domain can
     reach. `exemplars` gives, for each tag of a kernel, the first position that reached it.
-    `hashes_bytes` is how much of `distinct.bin` belongs to this state.
+    `hashes_bytes` is how much of `distinct.bin` belongs to this state. `files` lists the findings
+    and `parents` counts the parents that the folder must hold. `undecided` says, for people, which
+    cases of the corpus went untested.
     """
 
     format: int = FORMAT
@@ -31,13 +33,16 @@ class State(Struct, kw_only=True):
     updated: str = ""
     ending: Ending = "running"
     seconds: float = 0.0
-    replayed: int | None = None  # corpus cases, once all of them are done
+    replayed: int | None = None  # corpus cases that ran, once all of them are done
     tally: Tally = field(default_factory=Tally)
     distinct: int = 0
     distinct_exact: bool = True
     hashes_bytes: int = 0
     universe: tuple[str, ...] = ()
     exemplars: dict[str, int] = field(default_factory=dict)
+    files: list[str] = field(default_factory=list)
+    parents: int = 0
+    undecided: list[str] = field(default_factory=list)
     progress: Progress = field(default_factory=Progress)
 
 

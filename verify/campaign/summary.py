@@ -22,6 +22,9 @@ def tallies(campaign: Campaign) -> dict[str, TargetTally]:
 def doubts(campaign: Campaign) -> Iterator[str]:
     """Why finding nothing would not mean a pass."""
     state = campaign.state
+    if campaign.damage:
+        yield campaign.damage_report
+    yield from state.undecided
     if state.ending in ("interrupted", "running"):
         yield "the campaign was interrupted; --resume spends the rest of its budget"
     for name, tally in tallies(campaign).items():
@@ -85,6 +88,7 @@ def document(campaign: Campaign) -> dict[str, Any]:
         "drawn": state.tally.drawn,
         "distinct_exact": state.distinct_exact,
         "replayed": state.replayed or 0,
+        "undecided": state.undecided,
         "pending": campaign.pending,
         "untriaged": state.tally.untriaged,
         "builtin_models": not state.settings.targets,

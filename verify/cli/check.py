@@ -65,10 +65,12 @@ def replay(
 def _within(folder: str) -> list[str]:
     from strideproof.verify.findings import corpus
 
-    is_campaign = Path(folder, "campaign.json").is_file()
-    if is_campaign and not Path(folder, "findings").is_dir():
-        raise InputError(f"{folder}: this campaign has no findings to run")
-    paths = corpus.paths(Path(folder, "findings") if is_campaign else folder)
+    if Path(folder, "campaign.json").is_file():
+        from strideproof.verify.campaign.folder import load_whole
+
+        paths = sorted(one.path for one in load_whole(folder).findings if one.status != "fixed")
+    else:
+        paths = corpus.paths(folder)
     if not paths:
         raise InputError(f"{folder}: holds no case files; give a folder with *.json cases")
     return [str(path) for path in paths]
@@ -83,11 +85,12 @@ def _run(
 
     entries: list[dict[str, Any]] = []
     errors: list[str] = []
-    found = unmet = False
-    with opened(selection.specs) as targets:
+    doubts: list[str] = []
+    found = False
+    with opened(selection.specs, selection.tolerance) as subjects:
         for path in paths:
             try:
-                checked = check_file(path, targets, selection.tolerance)
+                checked = check_file(path, subjects, beside=paths)
             except InputError as error:
                 errors.append(str(error))
                 refuse(str(error))
@@ -98,28 +101,27 @@ def _run(
                 _print(checked, explain, brief)
             entries += [_entry(checked, result, explain) for result in checked.results]
             found = found or checked.fails_run
-            for result in checked.results:
-                if result.unmet:
-                    unmet = True
-                    warn(f"warning: {path} is undecided on {result.target}: {result.reason}")
+            untested = checked.undecided.items()
+            doubts += [f"{path} is undecided on {name}: {why}" for name, why in untested]
     if json:
-        emit_json({"results": entries, "builtin_models": not selection.named, "errors": errors})
+        notes = {"builtin_models": not selection.named, "errors": errors, "undecided": doubts}
+        emit_json({"results": entries, **notes})
     elif entries:
         say(_totals(entries))
     if errors:
         raise Exit(BAD_INPUT)
     ran = {entry["target"] for entry in entries if entry["status"] != "declined"}
     idle = [s.text for s in selection.specs if selection.named and escaped(s.text) not in ran]
-    for name in idle:
-        warn(f"warning: {name} compared no case")
-    for line in one_thread_warnings(selection.specs):
+    doubts += [f"{name} compared no case" for name in idle]
+    if not ran:
+        doubts.append("no element of any case has a single right answer")
+    for line in [*doubts, *one_thread_warnings(selection.specs)]:
         warn(f"warning: {line}")
-    finish(found=found, undecided=unmet or bool(idle))
+    finish(found=found, undecided=bool(doubts))
 
 
 def _entry(checked: "Checked", result: "Result", explain: bool) -> dict[str, Any]:
     from strideproof.verify.check import agreement
-    from strideproof.verify.replay import known_reason
 
     entry: dict[str, Any] = {"case": checked.path, "target": result.target, "status": result.status}
     if result.status == "declined":
@@ -132,7 +134,7 @@ def _entry(checked: "Checked", result: "Result", explain: bool) -> dict[str, Any
             "site": result.site,
             "threads": result.threads,
             "message": result.message,
-            "known": known_reason(checked.verdict.case, result),
+            "known": checked.known.get(result.target),
             "agreement": agreement(checked.verdict),
         }
     if wrong := result.difference:
@@ -145,12 +147,11 @@ def _entry(checked: "Checked", result: "Result", explain: bool) -> dict[str, Any
 
 def _print(checked: "Checked", explain: bool, brief: bool) -> None:
     from strideproof.verify.check import agreement
-    from strideproof.verify.replay import known_reason
     from strideproof.verify.targets.conditions import found_with
 
     verdict = checked.verdict
-    if brief and not verdict.failures:
-        ran = [result.target for result in checked.results if result.status == "pass"]
+    ran = [result.target for result in checked.results if result.status == "pass"]
+    if brief and ran and not verdict.failures and not checked.undecided:
         say(f"pass  {checked.path}  ({', '.join(ran)})")
         return
     say(checked.path)
@@ -158,7 +159,7 @@ def _print(checked: "Checked", explain: bool, brief: bool) -> None:
         say(f"  found with {conditions}")
     width = max(len(result.target) for result in checked.results)
     for result in checked.results:
-        known = known_reason(verdict.case, result)
+        known = checked.known.get(result.target)
         status = "known" if known else result.status
         notes = [result.reason, result.variant and f"[{result.variant}]"]
         if result.threads:

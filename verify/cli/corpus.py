@@ -1,5 +1,6 @@
 """`strideproof corpus add`, `list` and `prune`."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -7,15 +8,15 @@ from typer import Argument, Option, Typer
 
 from strideproof.models.ir.errors import InputError
 from strideproof.verify.cli import options
-from strideproof.verify.cli.output import emit_json, say, table
+from strideproof.verify.cli.output import emit_json, finish, say, table, warn
 
 app = Typer(help="Keep a folder of repros.", no_args_is_help=True, rich_markup_mode=None)
-Corpus = Annotated[Path, Argument(metavar="CORPUS", help="A folder of case files.")]
+CorpusDir = Annotated[Path, Argument(metavar="CORPUS", help="A folder of case files.")]
 
 
 @app.command()
 def add(
-    corpus_dir: Corpus,
+    corpus_dir: CorpusDir,
     sources: Annotated[
         list[Path], Argument(metavar="CASE...", help="Case files, or a campaign's folder.")
     ],
@@ -25,18 +26,17 @@ def add(
     json: options.Json = False,
 ) -> None:
     """Add cases under readable names. One that is there already is not added again."""
+    from strideproof.verify.campaign.folder import repros
     from strideproof.verify.findings import corpus
-    from strideproof.verify.findings.prune import incoming
 
     if known is not None and not known.strip():
         raise InputError("--known: is empty; give a reason or a ticket")
-    if not corpus_dir.exists():
-        corpus_dir.mkdir(parents=True)
+    incoming = [case for source in sources for case in repros(source)]
+    held = corpus.Corpus(corpus_dir)
     added = []
-    for case in [case for source in sources for case in incoming(source)]:
-        case = corpus.marked(case, known) if known else case
-        held = corpus.find(corpus_dir, case)
-        added.append({"path": str(corpus.add(corpus_dir, case)), "new": held is None})
+    for case in incoming:
+        path, new = held.add(corpus.marked(case, known) if known else case)
+        added.append({"path": str(path), "new": new})
     if json:
         emit_json({"cases": added})
         return
@@ -47,7 +47,7 @@ def add(
 
 
 @app.command("list")
-def list_(corpus_dir: Corpus, json: options.Json = False) -> None:
+def list_(corpus_dir: CorpusDir, json: options.Json = False) -> None:
     """List the cases, with how each fails and whether that is accepted."""
     from strideproof.models.ir.case import Record
     from strideproof.verify.findings import corpus
@@ -68,7 +68,7 @@ def list_(corpus_dir: Corpus, json: options.Json = False) -> None:
 @app.command()
 @options.with_target_flags
 def prune(
-    corpus_dir: Corpus,
+    corpus_dir: CorpusDir,
     *,
     targeting: options.Targeting,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would change.")] = False,
@@ -77,12 +77,15 @@ def prune(
     """Remove duplicates. With --target, also unmark fixed cases and keep one repro per bug."""
     from strideproof.verify import config
     from strideproof.verify.campaign import request
+    from strideproof.verify.campaign.work.open_targets import Job, OpenTargets
     from strideproof.verify.findings.prune import prune as planned
 
-    settings = None
     if targeting.keys() & {"targets", "faults"}:
         settings = request.settings(targeting, config.load(op=targeting.get("op")))
-    changes = planned(corpus_dir, settings)
+        with closing(OpenTargets(Job(settings, settings.specs))) as targets:
+            changes, doubts = planned(corpus_dir, targets)
+    else:
+        changes, doubts = planned(corpus_dir, None)
     done = []
     for change in changes:
         if not dry_run:
@@ -90,9 +93,12 @@ def prune(
         action = "remove" if change.rewritten is None else "unmark"
         done.append({"path": str(change.path), "action": action, "reason": change.reason})
     if json:
-        emit_json({"changes": done, "dry_run": dry_run})
-        return
-    for entry in done:
-        say(f"{'would ' * dry_run}{entry['action']} {entry['path']}: {entry['reason']}")
-    if not done:
-        say("Nothing to prune.")
+        emit_json({"changes": done, "dry_run": dry_run, "undecided": doubts})
+    else:
+        for entry in done:
+            say(f"{'would ' * dry_run}{entry['action']} {entry['path']}: {entry['reason']}")
+        if not done:
+            say("Nothing to prune.")
+    for doubt in doubts:
+        warn(f"warning: {doubt}")
+    finish(undecided=bool(doubts))

@@ -102,7 +102,7 @@ def fuzz(
             watcher=watcher,
             stop=stop,
         )
-        page, *_ = report.write(root)
+        page, *_ = report.write(campaign)
     if json:
         emit_json(summary.document(campaign) | {"report": str(page)})
     else:

@@ -47,7 +47,7 @@ def minimize(
         write_case(small.case, out)
         paths.append(str(out))
     if save is not None:
-        paths.append(str(corpus.add(save, small.case)))
+        paths.append(str(corpus.Corpus(save).add(small.case)[0]))
     if json:
         failure = {"target": result.target, "kind": result.kind, "message": result.message}
         effort = {"runs": small.calls, "finished": small.finished}

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from strideproof.verify.cli import options
-from strideproof.verify.cli.output import emit_json, say
+from strideproof.verify.cli.output import emit_json, finish, say, warn
 
 
 def report(
@@ -20,10 +20,15 @@ def report(
     json: options.Json = False,
 ) -> None:
     """Write DIR/report.html, DIR/junit.xml and DIR/summary.md."""
+    from strideproof.verify.campaign.folder import load
     from strideproof.verify.report import write
 
-    paths = [str(path) for path in write(folder, proofs)]
+    campaign = load(folder)
+    paths = [str(path) for path in write(campaign, proofs)]
     if json:
-        emit_json({"paths": paths})
+        emit_json({"paths": paths, "damage": campaign.damage})
     else:
         say(f"Wrote {', '.join(paths)}")
+    if campaign.damage:
+        warn(f"warning: {campaign.damage_report}")
+    finish(undecided=bool(campaign.damage))

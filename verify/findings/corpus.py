@@ -1,14 +1,18 @@
 """A corpus: a folder of case files, kept free of duplicates and named for review."""
 
+import json
+import os
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from hashlib import blake2b
+from itertools import chain, count
 from pathlib import Path
 
 from strideproof.models.ir.case import Case, Record
 from strideproof.models.ir.casefile import read_case, write_case
 from strideproof.models.ir.errors import InputError
+from strideproof.verify.targets.crash_site import wording
 
 
 def paths(folder: str | Path) -> list[Path]:
@@ -34,10 +38,20 @@ def cases(folder: str | Path, runnable: bool = True) -> Iterator[tuple[Path, Cas
 
 
 def identity(case: Case) -> str:
-    """Equal for duplicates: the same problem, noted as failing on the same target."""
+    """For file names: the problem, and the target on which it is noted as failing."""
     record = case.finding or Record()
     noted = repr((record.target, sorted(record.faults))).encode("utf-8", "backslashreplace")
     return blake2b(case.digest() + noted, digest_size=16).hexdigest()
+
+
+def content(case: Case) -> str:
+    """Equal for duplicates, which differ at most in their titles, their marks and their history."""
+    record = case.finding or Record()
+    said = replace(record, known=None, found={}, message=wording(record.message or ""))
+    stated = [(name, one.shape, one.tobytes()) for name, one in sorted(case.expect.items())]
+    claims = (case.templates and sorted(case.templates), case.expect_index_error, stated)
+    text = repr((json.dumps(asdict(said), sort_keys=True), claims))
+    return blake2b(case.digest() + text.encode(), digest_size=16).hexdigest()
 
 
 def main_op(case: Case) -> str:
@@ -60,26 +74,31 @@ def _slug(text: str) -> str:
     return re.sub(r"[^a-z0-9_]+", "-", text.lower().replace(".py:", ":"))[:48].strip("-")
 
 
-def find(folder: str | Path, case: Case) -> Path | None:
-    """The file that already holds the case, under any name."""
-    if not Path(folder).is_dir():
-        return None
-    wanted = identity(case)
-    return next((path for path, held in cases(folder, False) if identity(held) == wanted), None)
+class Corpus:
+    """A folder that is being added to. It is read once."""
 
+    def __init__(self, folder: str | Path) -> None:
+        self._root = Path(folder)
+        if self._root.exists() and not self._root.is_dir():
+            raise InputError(f"{folder}: is a file; give a folder for the corpus")
+        self._root.mkdir(parents=True, exist_ok=True)
+        self._held: dict[str, Path] = {}
+        for path, case in cases(folder, runnable=False):
+            self._held.setdefault(content(case), path)
 
-def add(folder: str | Path, case: Case) -> Path:
-    """Save the case and return its file. A duplicate only passes on its `known` mark."""
-    if Path(folder).exists() and not Path(folder).is_dir():
-        raise InputError(f"{folder}: is a file; give a folder for the corpus")
-    path = find(folder, case)
-    if path is None:
-        path = Path(folder) / name_of(case)
+    def add(self, case: Case) -> tuple[Path, bool]:
+        """The case's file, and whether it is new. A duplicate only passes on its `known` mark."""
+        key = content(case)
+        if (path := self._held.get(key)) is not None:
+            if case.finding and case.finding.known:
+                write_case(marked(read_case(path, runnable=False), case.finding.known), path)
+            return path, False
+        plain = self._root / name_of(case)
+        longer = (plain.with_stem(f"{plain.stem}-{key[:4]}{n or ''}") for n in count())
+        path = next(path for path in chain([plain], longer) if not os.path.lexists(path))
         write_case(case, path)
-    elif case.finding and case.finding.known:
-        held = read_case(path, runnable=False)
-        write_case(marked(held, case.finding.known), path)
-    return path
+        self._held[key] = path
+        return path, True
 
 
 def marked(case: Case, known: str | None) -> Case:

@@ -1,162 +1,144 @@
-"""Telling bugs apart, when all that a target shows is a wrong value.
-
-The minimizer removes every trait of a case that the failure can do without, so the traits of a
-minimal case are what its bug needs. A failing case that has them all may be the same bug; one
-that lacks any is another. Traits are worded so that the plainest case has the fewest.
-"""
+"""Telling bugs apart. `same_bug` decides, and runs nothing; `experiments` gets it the facts."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import islice
-from math import prod
+from typing import Any
 
-import numpy as np
-
-from strideproof.models.ir.case import MODELS, Case, Node
-from strideproof.models.ir.dtypes import FLOATS, INTEGERS, UNSIGNED, itemsize
-from strideproof.models.ir.errors import CaseError
-from strideproof.models.ir.ops import arg_role
-from strideproof.models.ir.tensor import Tensor, row_major
-from strideproof.verify.check import judge
-from strideproof.verify.compare import DERIVED_BOUND, Tolerance
-from strideproof.verify.minimize import graph_passes, shape_passes, value_passes
-from strideproof.verify.minimize.edit import index_inputs
-from strideproof.verify.minimize.order import PLAIN_OPS
-from strideproof.verify.oracle import IndexOutOfRange
-from strideproof.verify.results import Result, Signature
-from strideproof.verify.targets.protocol import Target
+from strideproof.models.ir.case import Case
+from strideproof.verify.findings.traits import STRIDED, WIDTHS, is_dtype_trait, largest, traits
+from strideproof.verify.results import Signature
+from strideproof.verify.targets.abilities import abilities
 
 _SOURCE_LINE = re.compile(r"\.\w+:\d+")
+# Repros of one bug are local minima, whose sizes differ by up to these factors.
+_SMALLER, _LARGER = 4, 16
+_TINY_ELEMS = 4
 
 
 @dataclass(frozen=True, slots=True)
 class Cause:
-    """One bug: how it shows, and the traits that a case needs to show it."""
+    """One bug: how it shows, and what a case `needs` to show it.
+
+    `cures` are those of the needs whose removal was seen to make the case pass. `elements` is the
+    size of the repro. A `rough` cause was not minimized to the end, so it may list too much.
+    """
 
     signature: Signature
     needs: frozenset[str]
+    cures: frozenset[str] = frozenset()
+    elements: int = 0
+    rough: bool = False
+
+    @classmethod
+    def noted_in(cls, case: Case, signature: Signature) -> "Cause | None":
+        """What `notes` put into the case's record. An edit of the case may have removed some."""
+        notes = case.finding.found if case.finding else {}
+        needs, cures = notes.get("needs"), notes.get("cures")
+        if not (isinstance(needs, list | tuple) and isinstance(cures, list | tuple)):
+            return None
+        kept = traits(case).intersection(map(str, needs))
+        rough = bool(notes.get("rough"))
+        return cls(signature, kept, kept.intersection(map(str, cures)), largest(case), rough)
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        lists = {"needs": tuple(sorted(self.needs)), "cures": tuple(sorted(self.cures))}
+        return lists | {"rough": True} if self.rough else lists
+
+    @classmethod
+    def unexamined(cls, case: Case, signature: Signature) -> "Cause":
+        """For all we know, the failure needs every trait of its case."""
+        return cls(signature, traits(case), elements=largest(case), rough=True)
 
 
-def diagnose(minimal: Case, signature: Signature) -> Cause:
-    """The cause of a minimized failure. It runs nothing.
+def same_bug(found: Cause, failure: Cause) -> bool:
+    """Whether the bug that was `found` is behind the failure. Of a rough one: whether it may be.
 
-    A model's site names a buffer or a variant, and a source line names itself, so there the
-    signature is the cause.
+    Each must need what the other does. One mistake may show on many source lines, each behind a
+    branch of its own, so there it is enough that one change to the case mends both.
     """
-    if signature.target in MODELS or _SOURCE_LINE.search(signature.site):
-        return Cause(signature, frozenset())
-    return Cause(signature, traits(minimal))
+    if family(found.signature) != family(failure.signature):
+        return False
+    if found.signature != failure.signature:
+        if mends := _less_dtypes(found.cures):
+            return mends == _less_dtypes(failure.cures)
+        return bool(found.cures) and found.cures == failure.cures
+    if not found.needs <= failure.needs:
+        return False
+    smaller = found.elements > _SMALLER * max(failure.elements, _TINY_ELEMS)
+    if smaller and not names_a_place(found.signature):
+        return False
+    if failure.rough or found.rough:
+        return True
+    return not (outgrows(found, failure.elements) or beyond(found, failure.needs))
 
 
-def explains(causes: Sequence[Cause], case: Case, signature: Signature) -> Cause | None:
-    """The most specific of these causes that could be behind a failure. It runs nothing."""
-    alike = [cause for cause in causes if cause.signature == signature]
-    has = traits(case) if any(cause.needs for cause in alike) else frozenset()
-    return max((c for c in alike if c.needs <= has), key=lambda c: len(c.needs), default=None)
+def outgrows(found: Cause, elements: int) -> bool:
+    """Whether a repro of this size is too large to be one more of that bug."""
+    limit = _LARGER * max(found.elements, _TINY_ELEMS)
+    return elements > limit and not names_a_place(found.signature)
 
 
-def unexplained(
-    causes: Sequence[Cause],
-    case: Case,
-    result: Result,
-    target: Target,
-    tolerance: Tolerance = DERIVED_BOUND,
-    calls: int = 6,
-) -> Case | None:
-    """A variant of an explained case that lacks what the known bugs need, and still fails."""
+@dataclass(frozen=True, slots=True)
+class Causes:
+    """What a campaign has found so far.
 
-    def variants() -> Iterator[Case]:
-        for one in (
-            shape_passes.pack_layouts,
-            value_passes.replace_values,
-            value_passes.simplify_dtypes,
-            graph_passes.simplify_nodes,
-            shape_passes.halve_axes,
-        ):
-            for edit in one(case):
-                try:
-                    variant = edit()
-                except (CaseError, IndexOutOfRange):
-                    continue
-                if variant is not None and not explains(causes, variant, result.signature):
-                    yield variant
+    `names` gives each cause's finding, and `known` has those that the corpus accepts. `seen` has
+    the signatures of all failures, also those with no cause yet.
+    """
 
-    if any(cause.signature == result.signature and not cause.needs for cause in causes):
-        return None
-    for variant in islice(variants(), calls):
-        if judge([variant], [target], tolerance)[0].results[0].signature == result.signature:
-            return variant
-    return None
+    names: Mapping[Cause, str]
+    known: tuple[Cause, ...] = ()
+    seen: frozenset[Signature] = frozenset()
+
+    def behind(self, failure: Cause) -> Cause | None:
+        """The most specific of the causes that `same_bug` puts behind the failure."""
+        fitting = (cause for cause in self.names if same_bug(cause, failure))
+        return max(fitting, key=lambda cause: (len(cause.needs), cause.elements), default=None)
+
+    def resembled(self, case: Case, signature: Signature) -> Cause | None:
+        """The cause that may be behind a failure which nothing has examined."""
+        alike = any(cause.signature == signature for cause in self.names)
+        return self.behind(Cause.unexamined(case, signature)) if alike else None
 
 
-def traits(case: Case) -> frozenset[str]:
-    found: set[str] = set()
-    indices = index_inputs(case)
-    for node in case.nodes:
-        found.update(_node_traits(node))
-        for at, arg in enumerate(node.args):
-            if arg in case.inputs:
-                role = "index" if arg in indices else "data"
-                role = arg_role(node.op, at) if node.family == "indexed" else role
-                found.update(f"{role}: {trait}" for trait in _layout_traits(case.inputs[arg]))
-    for name, tensor in case.inputs.items():
-        role = "index" if name in indices else "data"
-        found.update(f"{role}: {trait}" for trait in _value_traits(tensor, name in indices))
-    for name, (dtype, _) in case.types.items():
-        if name in indices or not any(name in node.index_args for node in case.nodes):
-            role = "index" if name in indices else "data"
-            found.update(f"{role}: {trait}" for trait in _dtype_traits(dtype, name in indices))
-    shapes = [one.shape for one in case.types.values()]
-    found.update(f"rank {r} or more" for r in range(3, max(map(len, shapes)) + 1))
-    most = max(map(prod, shapes))
-    found.update(f"{4**k} elements or more" for k in range(2, 16) if most >= 4**k)
-    if any(0 in shape for shape in shapes):
-        found.add("an empty tensor")
-    return frozenset(found)
+def beyond(found: Cause, needs: frozenset[str]) -> frozenset[str]:
+    """The traits that the bug does without, less those that a local minimum may keep."""
+    covered = set(found.needs)
+    for role in (need.removesuffix(": a view") for need in found.needs if ": a view" in need):
+        kinds = [f"{role}: {kind}" for kind in ("strided", *STRIDED, "broadcast", "offset")]
+        if found.needs.isdisjoint(kinds):
+            covered.update(kinds)
+        elif found.needs.isdisjoint(kinds[1:]):
+            covered.update(f"{role}: {kind}" for kind in STRIDED)
+    if found.elements > _TINY_ELEMS:
+        covered |= WIDTHS
+    return frozenset(need for need in needs - covered if not need.startswith("rank "))
 
 
-def _node_traits(node: Node) -> Iterator[str]:
-    if node.family in ("elementwise", "reduce"):
-        yield node.family
-    if node.op not in PLAIN_OPS:
-        yield node.op
-    how = node.attrs.get("reduce", "add" if node.attrs.get("accumulate") else "none")
-    if how != "none":
-        yield "combines"
-        if how != "add":
-            yield f"reduce {how}"
-    if min((node.attrs.get("axis", 0), *node.attrs.get("axes", ()))) < 0:
-        yield "a negative axis"
-    yield from (name for name in ("col_offset", "batch_dims") if node.attrs.get(name))
+def needed(has: frozenset[str], elements: int) -> frozenset[str]:
+    """Where size matters, a dtype's width stands in for a count of elements, and is no need."""
+    return has - WIDTHS if elements > _TINY_ELEMS else has
 
 
-def _layout_traits(tensor: Tensor) -> Iterator[str]:
-    if tensor.strides != row_major(tensor.shape) or tensor.offset:
-        yield "a view"
+def family(signature: Signature) -> Signature:
+    """The signature without its source line."""
+    if not _SOURCE_LINE.search(signature.site):
+        return signature
+    error, _, place = signature.site.partition(" at ")
+    return signature._replace(site=f"{error if place else ''} at a source line")
 
 
-def _dtype_traits(dtype: str, is_index: bool) -> Iterator[str]:
-    if is_index and dtype in INTEGERS:
-        if dtype != "int64":
-            yield "not int64"
-    elif dtype not in FLOATS:
-        yield "integer"
-    if itemsize(dtype) < 4:
-        yield "narrow"
-    if itemsize(dtype) == 8 and not is_index:
-        yield "wide"
-    if dtype in UNSIGNED:
-        yield "unsigned"
-    if dtype in ("bool", "bfloat16"):
-        yield dtype
+def names_a_place(signature: Signature) -> bool:
+    """A source line or a model's buffer says where the bug is. And a hang shrinks badly."""
+    return (
+        abilities(signature.target).is_model
+        or signature.kind == "hang"
+        or family(signature) != signature
+    )
 
 
-def _value_traits(tensor: Tensor, is_index: bool) -> Iterator[str]:
-    if not tensor.size:
-        return
-    values = tensor.view()
-    if is_index and values.min() < 0:
-        yield "negative"
-    if not is_index and tensor.dtype in FLOATS and not np.isfinite(values).all():
-        yield "not finite"
+def _less_dtypes(cures: frozenset[str]) -> frozenset[str]:
+    """A dtype picks a branch more often than it is the mistake."""
+    return frozenset(cure for cure in cures if not is_dtype_trait(cure))

@@ -1,28 +1,15 @@
-"""Keeping a corpus small: taking findings in, and pruning what adds nothing."""
+"""Keeping a corpus small, by pruning what adds nothing."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from strideproof.models.ir.case import Case, Record
 from strideproof.models.ir.casefile import write_case
-from strideproof.verify.campaign import folder
-from strideproof.verify.campaign.settings import Settings
-from strideproof.verify.campaign.work.open_targets import Job, OpenTargets
 from strideproof.verify.findings import corpus
-from strideproof.verify.findings.grouping import Cause
-from strideproof.verify.findings.saved import for_corpus
-from strideproof.verify.findings.triage import Replay
+from strideproof.verify.findings.grouping import same_bug
+from strideproof.verify.findings.subject import Subjects
+from strideproof.verify.findings.triage import Replay, Replayed
 from strideproof.verify.minimize.order import complexity
-
-
-def incoming(source: Path) -> list[Case]:
-    """The cases of a file or a folder; of a campaign, the findings of its search."""
-    if (source / folder.STATE).is_file():
-        findings = folder.load(source).findings
-        return [for_corpus(one.case) for one in findings if not one.found.corpus]
-    return [for_corpus(case) for _, case in corpus.cases(source, runnable=False)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,37 +27,41 @@ class Change:
             write_case(self.rewritten, self.path)
 
 
-def prune(corpus_dir: Path, settings: Settings | None) -> list[Change]:
-    """Duplicates go. Given targets to run, so do stale marks, and larger repros of a known bug."""
+def prune(corpus_dir: Path, targets: Subjects | None) -> tuple[list[Change], list[str]]:
+    """Duplicates go. Given targets to run, so do stale marks, and larger repros of a known bug.
+
+    The second list names the marked cases that went untested, and so stay as they are.
+    """
     held = sorted(
-        corpus.cases(corpus_dir, runnable=settings is not None),
+        corpus.cases(corpus_dir, runnable=targets is not None),
         key=lambda entry: (not _known(entry[1]), complexity(entry[1]), entry[0]),
     )
-    changes = []
-    kept: dict[tuple[object, ...], tuple[Path, Case]] = {}
+    changes, doubts = [], []
+    firsts: dict[str, Path] = {}
+    simplest: list[tuple[Path, Replayed]] = []
     for path, case in held:
-        stated = [(name, values.tobytes()) for name, values in case.expect.items()]
-        key = (corpus.identity(case), case.templates, case.expect_index_error, *stated)
-        if (first := kept.setdefault(key, (path, case))[0]) != path:
+        if (first := firsts.setdefault(corpus.content(case), path)) != path:
             changes.append(Change(path, f"the same case as {first.name}"))
-    if settings is not None:
-        changes += _by_running(list(kept.values()), settings)
-    return changes
+            continue
+        outcomes = Replay(path, case).run(targets) if targets and _known(case) else []
+        doubts += [one.doubt(path) for one in outcomes if one.status == "undecided"]
+        marked = [one for one in outcomes if one.known]
+        if marked and all(one.status == "fixed" for one in marked):
+            reason = "passes now, so it guards against a regression"
+            changes.append(Change(path, reason, corpus.marked(case, None)))
+        elif len(marked) == 1:
+            if twin := next((at for at, one in simplest if _repeats(one, marked[0])), None):
+                changes.append(Change(path, f"the same known failure as the simpler {twin.name}"))
+            else:
+                simplest.append((path, marked[0]))
+    return changes, doubts
 
 
-def _by_running(held: Sequence[tuple[Path, Case]], settings: Settings) -> Iterator[Change]:
-    smallest: dict[tuple[Cause | None, str | None], Path] = {}
-    with closing(OpenTargets(Job(settings, settings.specs))) as targets:
-        for path, case in held:
-            outcomes = Replay(path, case).run(targets) if _known(case) else []
-            marked = [one for one in outcomes if one.known]
-            if marked and all(one.status == "fixed" for one in marked):
-                reason = "passes now, so it guards against a regression"
-                yield Change(path, reason, corpus.marked(case, None))
-            elif len(marked) == 1:  # two tickets are two bugs, whatever the cases look like
-                first = smallest.setdefault((marked[0].cause, marked[0].known), path)
-                if first != path:
-                    yield Change(path, f"the same known failure as the simpler {first.name}")
+def _repeats(simpler: Replayed, other: Replayed) -> bool:
+    """Two tickets are two bugs, whatever the cases look like."""
+    if simpler.known != other.known or simpler.cause is None or other.cause is None:
+        return False
+    return same_bug(simpler.cause, other.cause)
 
 
 def _known(case: Case) -> bool:

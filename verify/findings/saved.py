@@ -1,25 +1,31 @@
 """A finding is a case file. What the campaign knows of it is in the file's `finding.found`."""
 
+import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, get_args
 
 import msgspec
 
 from strideproof.models.ir.case import Case, Record
-from strideproof.models.ir.casefile import dumps, read_case
-from strideproof.models.ir.errors import InputError
-from strideproof.models.ir.text import escaped, shell_command
-from strideproof.verify.campaign.settings import Settings
+from strideproof.models.ir.casefile import dumps, loads
+from strideproof.models.ir.errors import CaseError, InputError
+from strideproof.models.ir.text import escaped
+from strideproof.models.ir.textfile import read_text
 from strideproof.verify.findings.grouping import Cause
+from strideproof.verify.findings.traits import largest, traits
 from strideproof.verify.results import Result, Signature
 from strideproof.verify.targets.conditions import recorded
 from strideproof.verify.targets.protocol import TargetOptions
 
 Status = Literal["new", "regressed", "flaky", "known", "fixed"]
 STATUSES: tuple[Status, ...] = get_args(Status)  # the most urgent first
+FINDINGS, FIXED, PENDING = "findings", "fixed", "pending"  # in a campaign's folder
 _MOST_POSITIONS = 1024
 _MOST_SHOWN_CHARS = 4000
+# Release 0.1.0 wrote a byte that is not UTF-8 as half of a surrogate pair.
+_ODD_BYTE = re.compile(r"(?<!\\ud[89ab]..)(?<!\\)\\udc(?=[89a-f][0-9a-f])")
 
 
 class Wrong(msgspec.Struct, frozen=True):
@@ -42,8 +48,8 @@ class Found(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """`command` runs the search up to the first failure, which came after `seconds` of search.
 
     `corpus` is the file that was replayed, if the search did not find it. Once `examined`, the
-    case was rerun and, if the search found it, minimized. `needs` has the traits that tell its bug
-    from others of its signature, and `flaky` says how often it fails, if not always.
+    case was rerun and, if the search found it, minimized. `needs`, `cures` and `rough` are its
+    `Cause`, and `flaky` says how often it fails, if not always.
     """
 
     status: Status
@@ -56,10 +62,12 @@ class Found(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     examined: bool = False
     flaky: str = ""
     needs: tuple[str, ...] | None = None
+    cures: tuple[str, ...] | None = None
+    rough: bool = False
     wrong: Wrong | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class SavedFinding:
     path: Path
     case: Case
@@ -68,14 +76,15 @@ class SavedFinding:
 
     @classmethod
     def read(cls, path: Path) -> "SavedFinding":
-        case = read_case(path, runnable=False)
-        record = case.finding or Record()
+        text = _ODD_BYTE.sub(r"\\\\x", read_text(path))
         try:
+            case = loads(text, runnable=False)
+            record = case.finding or Record()
             return cls(path, case, record, msgspec.convert(dict(record.found), Found))
+        except CaseError as error:
+            raise InputError(f"{path}: {error}") from None
         except msgspec.ValidationError as error:
-            raise InputError(
-                f"{path}: finding.found: {error}; move the file out of the campaign's folder"
-            ) from None
+            raise InputError(f"{path}: finding.found: {error}") from None
 
     @classmethod
     def of(cls, path: Path, case: Case, found: Found) -> "SavedFinding":
@@ -99,17 +108,13 @@ class SavedFinding:
     def signature(self) -> Signature:
         return Signature(self.record.target or "", self.record.kind or "", self.record.site or "")
 
-    @property
+    @cached_property
     def cause(self) -> Cause | None:
-        needs = self.found.needs
-        return None if needs is None else Cause(self.signature, frozenset(needs))
-
-    def check_command(self, settings: Settings) -> str:
-        """The command that shows this failure."""
-        name = self.signature.target
-        target = next((text for text in settings.targets if escaped(text) == name), name)
-        flags = replace(settings, faults=self.record.faults).judging_flags()
-        return shell_command(["strideproof", "check", str(self.path), "--target", target, *flags])
+        """Release 0.1.0 noted no cures, and only coarse needs."""
+        if self.found.needs is not None and self.found.cures is None:
+            needs = traits(self.case).intersection(self.found.needs)
+            return Cause(self.signature, needs, elements=largest(self.case), rough=True)
+        return Cause.noted_in(self.case, self.signature)
 
 
 class Failure(AssertionError):

@@ -2,91 +2,125 @@
 
 import time
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+from msgspec import field as struct_field
 
 from strideproof.models.ir.case import Case
-from strideproof.verify.campaign.counts.tally import Tally, add_counts
-from strideproof.verify.campaign.work.open_targets import OpenTargets
-from strideproof.verify.findings.grouping import Cause, explains, unexplained
-from strideproof.verify.results import Result, Signature, Verdict
+from strideproof.verify.findings import experiments
+from strideproof.verify.findings.grouping import Cause, Causes
+from strideproof.verify.findings.subject import Subject
+from strideproof.verify.results import Result, Signature
 
-_MOST_NEW_FAILURES = 2  # for each signature, in one report
-_PROBING_SHARE = 0.15  # of a worker's time, at most
-_MOST_PROBED_ELEMS = 1 << 16
+_MOST_NEW_FAILURES = 2  # for each signature, in one report; and as many that are in doubt
 
 
-@dataclass(frozen=True, slots=True)
-class Causes:
-    """What a campaign has found so far.
+class FailureCounts(Struct):
+    """`hits` counts, by finding, the later failures that it explains, and `untriaged` those that
+    nothing looked into."""
 
-    `names` gives each cause's finding, and `known` has those that the corpus accepts. `seen` has
-    the signatures of all failures, also those with no cause yet.
-    """
+    hits: dict[str, int] = struct_field(default_factory=dict)
+    untriaged: int = 0
 
-    names: Mapping[Cause, str]
-    known: tuple[Cause, ...] = ()
-    seen: frozenset[Signature] = frozenset()
-
-    def explaining(self, case: Case, signature: Signature) -> str | None:
-        cause = explains(list(self.names), case, signature)
-        return None if cause is None else self.names[cause]
+    def hit(self, finding: str) -> None:
+        self.hits[finding] = self.hits.get(finding, 0) + 1
 
 
 @dataclass(frozen=True, slots=True)
 class NewFailure:
-    """A failing case that no cause explains, from the case at `position` of the sequence."""
+    """A failing case that no cause explains, from the case at `position` of the sequence.
+
+    It `resembles` a known finding if it has all that one needs, but did not behave like it.
+    """
 
     case: Case
     signature: Signature
     message: str
     position: int
+    resembles: str | None = None
+
+
+class Allowance:
+    """A `share` of a worker's time, and `credit_s` seconds on top."""
+
+    def __init__(self, share: float, credit_s: float) -> None:
+        self._share, self._credit_s = share, credit_s
+        self._paid_at = 0.0
+
+    @property
+    def left(self) -> bool:
+        return self._paid_at <= time.monotonic() + self._credit_s / self._share
+
+    @contextmanager
+    def spent(self) -> Iterator[None]:
+        began = time.monotonic()
+        yield
+        self._paid_at = max(self._paid_at, began) + (time.monotonic() - began) / self._share
+
+
+@dataclass(frozen=True, slots=True)
+class Allowances:
+    """For experiments on hits. Those of a known bug get most, since the exit status hangs on it."""
+
+    found: Allowance = field(default_factory=lambda: Allowance(0.15, 0.1))
+    known: Allowance = field(default_factory=lambda: Allowance(0.4, 2.0))
+    shrinking: Allowance = field(default_factory=lambda: Allowance(0.1, 1.0))
 
 
 class Screen:
     """Its work is bounded, so a target that fails on most cases hardly slows the search."""
 
-    def __init__(self, targets: OpenTargets, causes: Causes, tally: Tally) -> None:
-        self._targets, self._causes, self._tally = targets, causes, tally
-        self._looked_at: Counter[Signature] = Counter()
+    def __init__(self, causes: Causes, counts: FailureCounts, allowances: Allowances) -> None:
+        self._causes, self._counts, self._allowances = causes, counts, allowances
+        self._looked_at: Counter[tuple[Signature, bool]] = Counter()
         self.new_failures: list[NewFailure] = []
 
     @property
     def has_news(self) -> bool:
         return any(failure.signature not in self._causes.seen for failure in self.new_failures)
 
-    def sift(self, verdict: Verdict, position: int) -> None:
-        case = verdict.case
-        for name, result in zip(self._targets.settings.names, verdict.results, strict=True):
-            if result.status != "fail":
-                continue
-            if finding := self._causes.explaining(case, result.signature):
-                add_counts(self._tally.hits, {finding: 1})
-                if variant := self._probe(case, result, name):
-                    self._keep(variant, result, name, position)
-            else:
-                self._keep(case, result, name, position)
+    def sift(self, subject: Subject, case: Case, result: Result, position: int) -> None:
+        cause = self._causes.resembled(case, result.signature)
+        if cause is None:
+            self._keep(subject, case, result, position)
+            return
+        name, known = self._causes.names[cause], cause in self._causes.known
+        allowance = self._allowances.known if known else self._allowances.found
+        if allowance.left and result.kind != "hang":
+            with allowance.spent():
+                second = experiments.uncured(subject, case, cause.cures)
+            if second and not self._causes.resembled(second.case, second.result.signature):
+                self._keep(subject, *second, position)
+            elif known and not second and self._in_doubt(subject, case, cause):
+                failure = NewFailure(case, result.signature, result.message, position, name)
+                self.new_failures.append(failure)
+                return
+        self._counts.hit(name)
 
-    def _keep(self, case: Case, result: Result, name: str, position: int) -> None:
-        self._looked_at[result.signature] += 1
-        if self._looked_at[result.signature] > _MOST_NEW_FAILURES:
-            self._tally.untriaged += 1
+    def _in_doubt(self, subject: Subject, case: Case, cause: Cause) -> bool:
+        """Whether the failure seems to need more than the known bug does."""
+        if cause.rough or self._looked_at[cause.signature, True] >= _MOST_NEW_FAILURES:
+            return False
+        with self._allowances.known.spent():
+            doubt = experiments.needs_more(subject, case, cause)
+        if not doubt and self._allowances.shrinking.left:
+            with self._allowances.shrinking.spent():
+                doubt = experiments.needs_more_elements(subject, case, cause)
+        self._looked_at[cause.signature, True] += doubt
+        return doubt
+
+    def _keep(self, subject: Subject, case: Case, result: Result, position: int) -> None:
+        self._looked_at[result.signature, False] += 1
+        if self._looked_at[result.signature, False] > _MOST_NEW_FAILURES:
+            self._counts.untriaged += 1
             return
         if result.kind != "hang":  # alone, a case meets both guard pages, and may fail otherwise
-            alone = self._targets.rerun(case, name)
+            alone = subject.run(case)
             result = alone if alone.status == "fail" else result
-        if finding := self._causes.explaining(case, result.signature):
-            add_counts(self._tally.hits, {finding: 1})
+        if cause := self._causes.resembled(case, result.signature):
+            self._counts.hit(self._causes.names[cause])
         else:
             self.new_failures.append(NewFailure(case, result.signature, result.message, position))
-
-    def _probe(self, case: Case, result: Result, name: str) -> Case | None:
-        """A second bug may need all that the first one does, but for one trait. Try without."""
-        targets, began = self._targets, time.monotonic()
-        if began < targets.probe_at or case.elements > _MOST_PROBED_ELEMS:
-            return None
-        settings = targets.settings
-        causes = list(self._causes.names)
-        variant = unexplained(causes, case, result, targets.target(name), settings.tolerance)
-        targets.probe_at = began + (time.monotonic() - began) / _PROBING_SHARE
-        return variant if variant and settings.domain.admits(variant) else None

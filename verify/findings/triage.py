@@ -1,24 +1,23 @@
 """Tasks that look at one case closely: a failure of the search, or a case of the corpus."""
 
-import time
-from contextlib import closing, suppress
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Final, Literal
 
 from strideproof.models.ir.case import Case, Record
 from strideproof.models.ir.errors import InputError
-from strideproof.verify.campaign.work.open_targets import OpenTargets
-from strideproof.verify.findings.grouping import Cause, diagnose, explains
+from strideproof.models.ir.text import escaped
+from strideproof.verify.findings import marks
+from strideproof.verify.findings.experiments import diagnose, presumed
+from strideproof.verify.findings.grouping import Cause, Causes
 from strideproof.verify.findings.saved import Wrong
-from strideproof.verify.findings.screen import Causes
+from strideproof.verify.findings.screen import NewFailure
+from strideproof.verify.findings.subject import Subject, Subjects
 from strideproof.verify.minimize import Budget, Minimized, minimize
-from strideproof.verify.replay import known_reason, same_target
-from strideproof.verify.results import Result, Signature
-from strideproof.verify.targets.protocol import Target
+from strideproof.verify.results import Signature
 
-_MOST_RERUNS = 10
-_RERUNS_S = 1.0
 _IMPATIENCE = 25  # a hang is shrunk under a timeout this many times shorter
 
 
@@ -47,57 +46,60 @@ class Examine:
     seconds: float
     shard: None = None
 
-    def run(self, targets: OpenTargets) -> Examined:
+    def run(self, targets: Subjects) -> Examined:
+        subject = targets.subject(self.signature.target)
         if self.signature.kind == "hang":
-            return self._examine_hang(targets)
-        if unsteady := _unsteady(targets, self.case, self.signature):
+            return self._examine_hang(targets, subject)
+        if unsteady := _unsteady(subject, self.case, self.signature):
             return unsteady
-        minimal = self._minimize(targets, targets.target(self.signature.target))
-        if minimal is None or _unsteady(targets, minimal.case, self.signature):
+        minimal = self._minimize(subject)
+        if minimal is None or _unsteady(subject, minimal.case, self.signature):
             return Examined(flaky="it fails on most reruns, but not on all")
-        return self._conclude(minimal.case, minimal.result)
+        return self._conclude(subject, minimal)
 
-    def _examine_hang(self, targets: OpenTargets) -> Examined:
+    def _examine_hang(self, targets: Subjects, subject: Subject) -> Examined:
         """Every step that keeps a hang costs a timeout, so only the last gets the full one."""
-        name = self.signature.target
-        timeout_s = min(
-            targets.settings.timeout_s, max(0.2, targets.settings.timeout_s / _IMPATIENCE)
-        )
-        with closing(targets.impatient(name, timeout_s)) as impatient:
-            minimal = self._minimize(targets, impatient)
-        for case in [minimal.case, self.case] if minimal else [self.case]:
-            if (result := targets.rerun(case, name)).signature == self.signature:
-                return self._conclude(case, result)
+        with _impatient(targets, subject) as impatient:
+            minimal = self._minimize(impatient)
+            for case in [minimal.case, self.case] if minimal else [self.case]:
+                if (result := subject.run(case)).signature == self.signature:
+                    return self._conclude(impatient, Minimized(case, result, finished=False))
         return Examined(flaky="it did not hang again", recurs=False)
 
-    def _minimize(self, targets: OpenTargets, target: Target) -> Minimized | None:
+    def _minimize(self, subject: Subject) -> Minimized | None:
+        accepted = Causes(dict.fromkeys(self.causes.known, ""))
+        in_doubt = accepted.resembled(self.case, self.signature) is not None
+
         def keep(case: Case) -> bool:  # a new bug must not slide into one that is accepted
-            known = explains(self.causes.known, case, self.signature)
-            return not known and targets.settings.domain.admits(case)
+            slid = not in_doubt and accepted.resembled(case, self.signature)
+            return not slid and subject.admits(case)
 
         with suppress(InputError):  # it passed this time
             budget = Budget(seconds=self.seconds)
-            minimal = minimize(self.case, target, targets.settings.tolerance, budget, keep)
+            minimal = minimize(self.case, subject.target, subject.tolerance, budget, keep)
             if minimal.result.signature == self.signature:
                 return minimal
         return None
 
-    def _conclude(self, minimal: Case, result: Result) -> Examined:
-        cause = cause_of(minimal, self.signature)
-        same_as = self.causes.explaining(minimal, self.signature) if self.pending else None
-        return Examined(minimal, result.message, cause, same_as, wrong=Wrong.of(result))
+    def _conclude(self, subject: Subject, minimal: Minimized) -> Examined:
+        case, result = minimal.case, minimal.result
+        cause = diagnose(subject, case, self.signature, minimal.finished)
+        same = self.causes.behind(cause) if self.pending else None
+        same_as = None if same is None else self.causes.names[same]
+        return Examined(case, result.message, cause, same_as, wrong=Wrong.of(result))
 
 
-def cause_of(minimal: Case, signature: Signature) -> Cause:
-    """Hangs take too long to tell apart, so those of one signature count as one."""
-    return (
-        Cause(signature, frozenset()) if signature.kind == "hang" else diagnose(minimal, signature)
-    )
+@contextmanager
+def _impatient(targets: Subjects, subject: Subject) -> Iterator[Subject]:
+    timeout_s = subject.options.timeout_s
+    copy = targets.impatient(subject.target.name, min(timeout_s, max(0.2, timeout_s / _IMPATIENCE)))
+    with closing(copy.target):
+        yield copy
 
 
-def _unsteady(targets: OpenTargets, case: Case, signature: Signature) -> Examined | None:
+def _unsteady(subject: Subject, case: Case, signature: Signature) -> Examined | None:
     """Nothing if every rerun fails in this way, and otherwise how many did."""
-    reruns = _rerun(targets, case, signature.target)
+    reruns = subject.reruns(case)
     failing = sum(result.signature == signature for result in reruns)
     if failing == len(reruns):
         return None
@@ -105,25 +107,29 @@ def _unsteady(targets: OpenTargets, case: Case, signature: Signature) -> Examine
     return Examined(flaky=f"{failing} of {len(reruns)} reruns failed alike", recurs=recurs)
 
 
-def _rerun(targets: OpenTargets, case: Case, name: str) -> list[Result]:
-    deadline = time.monotonic() + _RERUNS_S
-    results = [targets.rerun(case, name)]
-    while len(results) < _MOST_RERUNS and time.monotonic() < deadline:
-        results.append(targets.rerun(case, name))
-    return results
-
-
 @dataclass(frozen=True, slots=True)
 class Replayed:
-    """How a case of the corpus fared on one target. A decline has its reason as `message`."""
+    """How a case of the corpus fared on one target. A decline has its reason as `message`.
 
-    status: Literal["pass", "declined", "known", "fixed", "regressed", "flaky"]
+    It is `undecided` if its own bug went untested. `second` is a variant of a known case that
+    fails by another bug.
+    """
+
+    status: Literal["pass", "declined", "undecided", "known", "fixed", "regressed", "flaky"]
     signature: Signature
     message: str
     known: str | None = None
     cause: Cause | None = None
     flaky: str = ""
     wrong: Wrong | None = None
+    second: NewFailure | None = None
+
+    @property
+    def ran(self) -> bool:
+        return self.status not in ("declined", "undecided")
+
+    def doubt(self, path: Path) -> str:
+        return escaped(f"{path} is undecided on {self.signature.target}: {self.message}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,31 +140,40 @@ class Replay:
     case: Case
     shard: None = None
 
-    def run(self, targets: OpenTargets) -> list[Replayed]:
-        return [self.on(targets, name) for name in targets.settings.names]
+    def run(self, targets: Subjects) -> list[Replayed]:
+        return [self.on(targets, subject.target.name) for subject in targets.subjects()]
 
-    def on(self, targets: OpenTargets, name: str) -> Replayed:
-        settings = targets.settings
-        record = self.case.finding or Record()
-        named = record.target is not None and same_target(record.target, name)
-        if not named and (field := settings.domain.objection(self.case)):
+    def on(self, targets: Subjects, name: str) -> Replayed:
+        case, subject = self.case, targets.subject(name)
+        record = case.finding or Record()
+        named = marks.names(record, name)
+        if not named and subject.domain and (field := subject.domain.objection(case)):
             return Replayed("declined", Signature(name, "", ""), f"outside the domain's {field}")
-        first = targets.rerun(self.case, name)
+        first = subject.run(case)
+        if why := marks.undecided(subject, case, first):
+            return Replayed("undecided", first.signature, why)
         marked = record.known and (named or record.target is None)
         if first.status == "declined" or (first.status == "pass" and not marked):
             return Replayed(first.status, first.signature, first.reason)
-        results = [first, *_rerun(targets, self.case, name)]
+        results = [first, *subject.reruns(case)]
         failures = [result for result in results if result.status == "fail"]
         if not failures:
-            if not set(record.faults) <= set(settings.faults) or not (
-                named or len(settings.names) == 1
-            ):
+            if not marks.as_found(record, subject) or not (named or len(targets.subjects()) == 1):
                 return Replayed("pass", first.signature, "")  # it was never expected to fail here
             signature = Signature(name, record.kind or "", record.site or "")
             return Replayed("fixed", signature, record.message or "", record.known)
-        signature, message = failures[0].signature, failures[0].message
+        failure = next((one for one in failures if marks.known_reason(case, one)), failures[0])
+        signature, known = failure.signature, marks.known_reason(case, failure)
         flaky = f"{len(failures)} of {len(results)} runs failed" * (len(failures) < len(results))
-        known = known_reason(self.case, failures[0])
-        cause = cause_of(self.case, signature) if known or not flaky else None
         status: Final = "known" if known else "regressed" if len(failures) > 1 else "flaky"
-        return Replayed(status, signature, message, known, cause, flaky, Wrong.of(failures[0]))
+        cause = second = None
+        if known or not flaky:  # a mark that does not fit says nothing of this failure's needs
+            noted = case if known else replace(case, finding=replace(record, found={}))
+            is_hang = failure.kind == "hang"
+            with _impatient(targets, subject) if is_hang else nullcontext(subject) as prober:
+                cause = presumed(prober, noted, signature)
+        if known and (found := marks.second_bug(subject, case, signature)):
+            (variant, result), _ = found
+            second = NewFailure(variant, result.signature, result.message, 0)
+        wrong = Wrong.of(failure)
+        return Replayed(status, signature, failure.message, known, cause, flaky, wrong, second)

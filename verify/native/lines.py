@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from strideproof.verify.native.toolchain import PACKAGE
 from strideproof.verify.targets.call_context import off_the_clock
+from strideproof.verify.targets.crash_site import steady_name
 
 _NOT_THE_USERS = (f"{PACKAGE}/include/", "/usr/include/", "/usr/lib/gcc/")
 
@@ -21,7 +22,7 @@ class Line(NamedTuple):
     @property
     def site(self) -> str:
         """Without the folder, so that a stored finding keeps its identity on another machine."""
-        return f"{os.path.basename(self.path)}:{self.number}"
+        return f"{steady_name(self.path)}:{self.number}"
 
 
 @cache

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from strideproof.models.ir.textfile import write_atomic
-from strideproof.verify.campaign import folder
+from strideproof.verify.campaign.folder import Campaign
 from strideproof.verify.report import junit, markdown, page
 from strideproof.verify.report.content import Report, read_proofs
 
@@ -12,12 +12,11 @@ __all__ = ["write"]
 _FILES = {"report.html": page.render, "junit.xml": junit.render, "summary.md": markdown.render}
 
 
-def write(root: str | Path, proofs: str | Path | None = None) -> list[Path]:
+def write(campaign: Campaign, proofs: str | Path | None = None) -> list[Path]:
     """Write the three files into the campaign's folder, the page first.
 
     `proofs` is the output of `prove --json`; by default `proofs.json` in the folder, if any.
     """
-    campaign = folder.load(root)
     report = Report(campaign, *read_proofs(campaign.folder, proofs))
     for name, render in _FILES.items():
         write_atomic(campaign.folder / name, render(report))

@@ -2,6 +2,7 @@
 
 import re
 import signal
+import stat
 import sysconfig
 import traceback
 from collections.abc import Sequence
@@ -14,6 +15,8 @@ Frame = tuple[str, int, str]  # file, line, function
 
 _DUMPED_FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
 _PARTICULARS = re.compile(r"[\[({][-\d, ]*[\])}]|\S*/|-?\d+")  # shapes, folders, numbers
+_UNIQUE = re.compile(r"tmp[a-z0-9_]{8}|0x[0-9a-f]+|(?=[a-f]*\d)[0-9a-f]{8,}|[a-z2-7]{32,}|\d{4,}")
+GENERATED = "a generated file"
 _OURS = (Path(__file__).resolve().parent, Path(__file__).resolve().parents[1] / "native")
 _LIBRARIES = tuple(
     Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib", "platlib")
@@ -29,14 +32,40 @@ def _distance(file: str) -> int:
     return int(any(map(path.is_relative_to, _LIBRARIES)))
 
 
-def place(frames: Sequence[Frame]) -> str:
-    """The innermost frame of the user's, or else of a library. `frames` is innermost first."""
+def place(frames: Sequence[Frame], exact: bool = False) -> str:
+    """The innermost frame of the user's, or else of a library. `frames` is innermost first.
+
+    A generated file's name and lines may differ from call to call, so only `exact` gives them.
+    """
     entered = next((n for n, f in enumerate(frames) if f[2] == "_run_job"), len(frames))
     nearest = min(frames[:entered], key=lambda frame: _distance(frame[0]), default=None)
     if nearest is None or _distance(nearest[0]) == 2:
         return ""
     file, line, function = nearest
+    called = next(frame[0] for frame in reversed(frames[:entered]) if _distance(frame[0]) < 2)
+    if not exact and file != called and _is_generated(Path(file)):
+        return f" at {GENERATED} in {wording(function)}"
     return f" at {Path(file).name}:{line} in {function}"
+
+
+def _is_generated(path: Path) -> bool:
+    """Whether it is gone, or is named by a number, a hash or `tempfile`, whose files are 0600."""
+    try:
+        private = stat.S_IMODE(path.stat().st_mode) == 0o600
+    except OSError:
+        return True
+    drawn = private and re.search(r"[a-z0-9_]{8}$", path.stem)
+    return bool(drawn or _UNIQUE.search(path.stem) or re.search(r"\d\d|[_-]\d", path.stem))
+
+
+def steady_name(file: str) -> str:
+    """A source file's name, without a pid, a hash or a temporary name in it."""
+    return _UNIQUE.sub("#", Path(file).name)
+
+
+def wording(text: str) -> str:
+    """The text without what may differ between two failures of one bug."""
+    return " ".join(_PARTICULARS.sub("#", _UNIQUE.sub("#", text)).split())
 
 
 def first_line(error: BaseException) -> str:
@@ -49,15 +78,15 @@ def first_line(error: BaseException) -> str:
 def raised(error: BaseException) -> Finding:
     walked = traceback.walk_tb(error.__traceback__)
     frames = [(frame.f_code.co_filename, line, frame.f_code.co_name) for frame, line in walked]
-    site = type(error).__name__ + place(frames[::-1])
+    site, where = (type(error).__name__ + place(frames[::-1], exact) for exact in (False, True))
     text = first_line(error)
-    return Finding("crash", f"{site}: {text}" if text else site, site)
+    return Finding("crash", f"{where}: {text}" if text else where, site)
 
 
 def raised_by_library(error: BaseException, text: str | None = None) -> Finding:
     """A framework raises from compiled code, so its words, less numbers, are the site."""
     text = text or first_line(error)
-    words = " ".join(_PARTICULARS.sub("#", text).split())
+    words = wording(text)
     name = type(error).__name__
     site = f"{name}: {words[-150:]}" if words else raised(error).site
     return Finding("crash", f"{name}: {text[:600]}" if text else site, site)

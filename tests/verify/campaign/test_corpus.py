@@ -16,6 +16,10 @@ def wraps(size, known=None):
     return replace(case, finding=Record(TARGET, kind="mismatch", known=known))
 
 
+def add(case):
+    return corpus.Corpus("corpus").add(case)[0]
+
+
 def night(version, out):
     Path("version").write_text(version)
     ran = cli(*fuzz_words("kernel", "--cases", 150, "--corpus", "corpus", out=out))
@@ -27,7 +31,7 @@ def test_a_bug_goes_from_new_to_known_to_fixed_to_regressed():
     assert night("clamps", "1") == (1, ["new"])
     assert cli("corpus", "add", "corpus", "1", "--known", "TICKET-1").status == 0
     (path,) = corpus.paths("corpus")
-    assert read_case(path).finding.found.keys() == {"versions", "seed", "command"}
+    assert read_case(path).finding.found.keys() == {"versions", "seed", "command", "needs", "cures"}
     assert night("clamps", "2") == (0, ["known"])
     assert night("two_bugs", "3") == (1, ["new", "known"])
     assert night("right", "4") == (0, ["fixed"])
@@ -36,18 +40,18 @@ def test_a_bug_goes_from_new_to_known_to_fixed_to_regressed():
 
 
 def test_adding_gives_one_stable_name_and_no_duplicate():
-    path = corpus.add("corpus", wraps(2))
+    path = add(wraps(2))
     assert path.name.startswith("kernels-kernel-mismatch-take-")
     path = path.rename("corpus/renamed by a person.json")
-    assert corpus.add("corpus", replace(wraps(2, "TICKET-2"), title="again")) == path
-    assert corpus.add("corpus", wraps(2)) == path
+    assert add(replace(wraps(2, "TICKET-2"), title="again")) == path
+    assert add(wraps(2)) == path
     (listed,) = cli("corpus", "list", "corpus", "--json").json["cases"]
     assert (listed["known"], listed["op"], listed["target"]) == ("TICKET-2", "take", TARGET)
     assert "TICKET-2" in cli("corpus", "list", "corpus").out
 
 
 def test_a_title_cannot_lead_out_of_the_folder():
-    path = corpus.add("corpus", replace(wraps(2), finding=None, title="../../ü x"))
+    path = add(replace(wraps(2), finding=None, title="../../ü x"))
     assert path.parent == Path("corpus") and path.name.startswith("x-")
 
 

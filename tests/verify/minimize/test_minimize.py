@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -13,10 +11,8 @@ from strideproof.strategies.aimed import alignment, gather_graphs
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import Domain
 from strideproof.strategies.draw import one_op
-from strideproof.verify.check import judge
-from strideproof.verify.findings.grouping import diagnose, explains, unexplained
 from strideproof.verify.minimize import Budget, minimize
-from support.cases import InProcess, index, single
+from support.cases import InProcess, single
 
 SMALL = Domain(max_elements=400, batch_dims=True)
 
@@ -100,21 +96,3 @@ def test_the_budget_and_keep_are_honoured():
 def test_a_passing_case_is_refused():
     with pytest.raises(InputError, match="does not fail"):
         minimize(big_take(), InProcess(np.take))
-
-
-def test_two_bugs_in_one_target_have_two_causes_and_one_hides_no_other():
-    def both(x, index, axis):
-        return ignores_strides(x, np.maximum(index, 0), axis)
-
-    target, dense = InProcess(both), big_take((2500, 1))
-    positive = replace(big_take(), inputs={**big_take().inputs, "a1": index([3])})
-    wrap, layout = (
-        diagnose((m := minimize(c, target)).case, m.result.signature) for c in (dense, positive)
-    )
-    assert ("index: negative" in wrap.needs, "x: a view" in layout.needs) == (True, True)
-    assert explains([wrap, layout], positive, wrap.signature) == layout
-    assert explains([wrap], positive, wrap.signature) is None
-    (result,) = judge([big_take()], [target])[0].results
-    assert explains([layout], big_take(), result.signature) == layout
-    assert unexplained([layout], big_take(), result, target) is not None
-    assert unexplained([layout], positive, result, target) is None

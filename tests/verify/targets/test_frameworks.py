@@ -17,7 +17,7 @@ from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import EVERYTHING
 from strideproof.strategies.draw import one_op
 from strideproof.verify import oracle
-from strideproof.verify.check import judge
+from strideproof.verify.check import NOTHING_TO_COMPARE, judge
 from strideproof.verify.emit import torch_source
 from strideproof.verify.findings import corpus
 from strideproof.verify.replay import shipped_corpus
@@ -70,7 +70,7 @@ def meets_a_known_bug(framework, case):
 def agreements(targets, cases):
     passes = Counter()
     for verdict in judge(cases, list(targets.values())):
-        assert verdict.oracle.status == "pass"
+        assert verdict.oracle.status == "pass" or verdict.oracle.reason == NOTHING_TO_COMPARE
         for result in verdict.results:
             passes[result.target] += result.status == "pass"
             if result.status == "fail":

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 from msgspec import Struct, field
 
+from strideproof.verify.findings.screen import FailureCounts
+
 _MOST_TEXTS = 200  # foreign code may put sizes in its reasons, and memory must stay flat
 _OTHER = "other reasons"
 
@@ -35,18 +37,15 @@ class TargetTally(Struct):
         return sum(self.declines.values())
 
 
-class Tally(Struct):
+class Tally(FailureCounts):
     """`cases` were compared on some target, out of those `drawn`.
 
-    `hits` counts, by finding, the later failures that it explains, and `untriaged` those that
-    nothing looked into. `problems` counts faults of strideproof's own, and cases given up.
+    `problems` counts faults of strideproof's own, and cases given up.
     """
 
     drawn: int = 0
     cases: int = 0
     targets: dict[str, TargetTally] = field(default_factory=dict)
-    hits: dict[str, int] = field(default_factory=dict)
-    untriaged: int = 0
     problems: dict[str, int] = field(default_factory=dict)
 
     def add(self, other: "Tally") -> None:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.outcome import Run
 from strideproof.verify.campaign.settings import Settings
-from strideproof.verify.check import judge
-from strideproof.verify.results import Result
+from strideproof.verify.findings.screen import Allowances
+from strideproof.verify.findings.subject import Subject
 from strideproof.verify.targets.protocol import Target, TargetSpec
 from strideproof.verify.targets.resolve import open_target
 
@@ -27,7 +27,7 @@ class OpenTargets:
         self.settings = job.settings
         self.cursor: tuple[int, list[Case], Iterator[Case]] | None = None  # cases from a position
         self.batch_cases = 1
-        self.probe_at = 0.0
+        self.allowances = Allowances()
         self._specs = dict(zip(job.settings.names, job.specs, strict=True))
         self._open: dict[str, Target] = {}
 
@@ -36,12 +36,16 @@ class OpenTargets:
             self._open[name] = _opened(name, self._specs[name])
         return self._open[name]
 
-    def impatient(self, name: str, timeout_s: float) -> Target:
-        """A second copy of a target, with another timeout. The caller closes it."""
-        return _opened(name, replace(self._specs[name], timeout_s=timeout_s))
+    def subject(self, name: str) -> Subject:
+        settings = self.settings
+        return Subject(self.target(name), settings.tolerance, settings, settings.domain)
 
-    def rerun(self, case: Case, name: str) -> Result:
-        return judge([case], [self.target(name)], self.settings.tolerance)[0].results[0]
+    def subjects(self) -> list[Subject]:
+        return [self.subject(name) for name in self._specs]
+
+    def impatient(self, name: str, timeout_s: float) -> Subject:
+        spec = replace(self._specs[name], timeout_s=timeout_s)
+        return replace(self.subject(name), target=_opened(name, spec))
 
     @property
     def all(self) -> list[Target]:

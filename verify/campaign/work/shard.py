@@ -18,7 +18,8 @@ from strideproof.verify.campaign.plan.shard_plan import MOST_PARENT_ELEMS, Shard
 from strideproof.verify.campaign.work.open_targets import OpenTargets
 from strideproof.verify.campaign.work.tasks import describe
 from strideproof.verify.check import verdicts
-from strideproof.verify.findings.screen import Causes, NewFailure, Screen
+from strideproof.verify.findings.grouping import Causes
+from strideproof.verify.findings.screen import NewFailure, Screen
 from strideproof.verify.results import Verdict
 
 # Batches are sized by the clock. That changes when a shard reports, but never what it holds.
@@ -77,7 +78,7 @@ class Shard:
     def run(self, targets: OpenTargets) -> ShardResult:
         deadline = time.monotonic() + self.seconds
         outcome = ShardResult()
-        screen = Screen(targets, self.causes, outcome.tally)
+        screen = Screen(self.causes, outcome.tally, targets.allowances)
         seen: Counter[tuple[frozenset[str], bool]] = Counter()
         unrun, cases = self._resumed(targets)
         while outcome.count < self.span.size:
@@ -94,7 +95,10 @@ class Shard:
                 outcome.count += 1
                 if verdict is not None:
                     seen[self._count(verdict, position, targets, outcome), verdict.compared] += 1
-                    screen.sift(verdict, position)
+                    for result in verdict.results:
+                        if result.status == "fail":
+                            subject = targets.subject(result.target)
+                            screen.sift(subject, verdict.case, result, position)
             ended = time.monotonic()
             fitting = int(len(judged) * _BATCH_S / max(ended - began, 1e-6))
             targets.batch_cases = max(1, min(fitting, 4 * targets.batch_cases, _MOST_BATCH_CASES))

@@ -1,0 +1,135 @@
+"""Running variants of a failing case, to learn what the failure needs."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from strideproof.models.ir.case import Case
+from strideproof.models.ir.errors import InputError
+from strideproof.verify.findings.grouping import Cause, beyond, names_a_place, needed, outgrows
+from strideproof.verify.findings.subject import Subject
+from strideproof.verify.findings.traits import (
+    STRIDED,
+    Change,
+    changed,
+    changes,
+    laid_out,
+    largest,
+    operands,
+    traits,
+)
+from strideproof.verify.minimize import Budget, minimize
+from strideproof.verify.results import Result, Signature
+
+_BRIEFLY = Budget(calls=60, seconds=1.0)
+
+
+class Trial(NamedTuple):
+    """A variant of a case, and how it ended."""
+
+    case: Case
+    result: Result
+
+
+def diagnose(subject: Subject, minimal: Case, signature: Signature, finished: bool = True) -> Cause:
+    """The cause of a minimized failure. Each trait that is left is taken away in turn.
+
+    Where the site names a place, only cures count as needs: the other traits lead to the place.
+    """
+    case, had = minimal, traits(minimal)
+    cures: set[str] = set()
+    for trait in changes(minimal):
+        change = changes(case).get(trait)
+        if change is None or (trial := _try(subject, case, change)) is None:
+            continue
+        variant, result = trial
+        if result.status == "pass" and subject.run(variant).status == "pass":
+            cures.add(trait)
+        elif result.signature == signature and traits(variant) < traits(case):
+            case = variant
+    needs, elements = traits(case) & had, largest(minimal)
+    if names_a_place(signature):
+        mended = {cure.removesuffix(": a view") for cure in cures}
+        needs = frozenset(n for n in needs if n in cures or _layout_role(n) in mended)
+    needs = needed(needs - _other_views_do(subject, case, needs), elements)
+    return Cause(signature, needs, needs & cures, elements, rough=not finished)
+
+
+def presumed(subject: Subject, case: Case, signature: Signature) -> Cause:
+    """The cause of a corpus case's failure, as it was when the case was stored.
+
+    Another bug may have come since, and would make a need look needless. So a case without such
+    notes needs all that it has. One that an earlier release's search found needs any view, if
+    all views fail: that release kept one repro for them all.
+    """
+    if noted := Cause.noted_in(case, signature):
+        return noted
+    today = diagnose(subject, case, signature)
+    if names_a_place(signature):
+        return today
+    needs = needed(traits(case), today.elements)
+    if case.finding and "command" in case.finding.found:
+        needs -= _other_views_do(subject, case, needs)
+    return replace(today, needs=needs)
+
+
+def _layout_role(trait: str) -> str | None:
+    role, _, kind = trait.partition(": ")
+    return role if kind in ("strided", "broadcast", "offset", *STRIDED) else None
+
+
+def _other_views_do(subject: Subject, case: Case, needs: frozenset[str]) -> set[str]:
+    """The kinds of view that are no need, since a kernel that ignores strides fails on any."""
+
+    def fails(role: str, kind: str) -> bool:
+        trial = _try(subject, case, partial(laid_out, role, kind))
+        return trial is not None and trial.result.status == "fail"
+
+    spared: set[str] = set()
+    for role in operands(case):
+        if f"{role}: a view" in needs and fails(role, "gapped") and fails(role, "reversed"):
+            spared.update(f"{role}: {kind}" for kind in STRIDED)
+            if f"{role}: broadcast" in needs or fails(role, "broadcast"):
+                spared.update(f"{role}: {kind}" for kind in ("strided", "broadcast", "offset"))
+    return spared
+
+
+def uncured(subject: Subject, case: Case, cures: Iterable[str]) -> Trial | None:
+    """The case after a cure that fails to mend it. That failure is another bug."""
+    available = changes(case)
+    tried: list[Change] = []
+    for cure in sorted(available.keys() & set(cures)):
+        if available[cure] not in tried:
+            tried.append(available[cure])
+            trial = _try(subject, case, available[cure])
+            if trial and trial.result.status == "fail" and cure not in traits(trial.case):
+                return trial
+    return None
+
+
+def needs_more(subject: Subject, case: Case, cause: Cause) -> bool:
+    """Whether the case passes with only what the cause needs. Then its failure is in doubt."""
+    plain = case
+    for trait, change in changes(case, keeping=cause.needs).items():
+        if trait in beyond(cause, traits(plain)):
+            variant = changed(plain, change)
+            if variant and cause.needs <= traits(variant) and subject.admits(variant):
+                plain = variant
+    return plain is not case and subject.run(plain).status == "pass"
+
+
+def needs_more_elements(subject: Subject, case: Case, cause: Cause) -> bool:
+    """Whether a brief try fails to shrink the case to the size of the cause's own repro."""
+    if not outgrows(cause, largest(case)):
+        return False
+    try:
+        brief = minimize(case, subject.target, subject.tolerance, _BRIEFLY, subject.admits)
+    except InputError:  # it passed this time
+        return False
+    return outgrows(cause, largest(brief.case))
+
+
+def _try(subject: Subject, case: Case, change: Change) -> Trial | None:
+    variant = changed(case, change)
+    return Trial(variant, subject.run(variant)) if variant and subject.admits(variant) else None
