@@ -104,7 +104,7 @@ class Record:
     @property
     def provenance(self) -> dict[str, Any]:
         """The part of `found` that outlives its campaign."""
-        lasting = ("versions", "seed", "command", "needs", "cures", "rough")
+        lasting = ("versions", "seed", "command", "needs", "cures", "spares", "rough")
         return {key: self.found[key] for key in lasting if key in self.found}
 
 
