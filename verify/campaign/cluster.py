@@ -31,6 +31,7 @@ def loopback_options(workers: int) -> dict[str, Any]:
         "host": LOOPBACK,
         "scheduler_port": 0,
         "dashboard_address": f"{LOOPBACK}:0",
+        "worker_dashboard_address": f"{LOOPBACK}:0",
         "scheduler_kwargs": {"dashboard": False},
         "memory_limit": None,
         "silence_logs": logging.ERROR,
