@@ -61,9 +61,19 @@ def test_links_lead_somewhere_and_shown_cases_are_valid(page):
             assert loads(text).outputs
 
 
+def content(path, text):
+    """Releases of msgspec list a schema's alternatives in different orders."""
+
+    def in_order(part):
+        return {k: sorted(v, key=repr) if k == "anyOf" else v for k, v in part.items()}
+
+    return json.loads(text, object_hook=in_order) if path.suffix == ".json" else text
+
+
 def test_generated_pages_are_fresh():
     for path, text in runpy.run_path(str(ROOT / "docs" / "generate.py"))["pages"]().items():
-        assert path.read_text(encoding="utf-8") == text, f"run `make docs` to refresh {path.name}"
+        kept = content(path, path.read_text(encoding="utf-8"))
+        assert kept == content(path, text), f"run `make docs` to refresh {path.name}"
 
 
 def test_the_schema_takes_the_corpus_and_refuses_a_typo():

@@ -1,4 +1,7 @@
-"""Tests that need an optional extra or program: a user may lack it, CI may not."""
+"""Tests that need an optional extra or program: a user may lack it, CI may not.
+
+CI's second run, on the lowest versions, names the one that it lacks in `TESTS_WITHOUT`.
+"""
 
 import importlib
 import os
@@ -8,7 +11,7 @@ import pytest
 
 
 def _missing(what):
-    if os.environ.get("CI"):
+    if os.environ.get("CI") and what != os.environ.get("TESTS_WITHOUT"):
         pytest.fail(f"{what} must be installed in CI", pytrace=False)
     pytest.skip(f"{what} is not installed", allow_module_level=True)
 

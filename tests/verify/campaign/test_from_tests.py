@@ -35,7 +35,7 @@ def test_comparing_nothing_is_no_pass():
         fuzz("kernels.py:declines", "take", cases=5, max_elements=16)
 
 
-def test_the_plugin_runs_a_corpus_and_shards_under_xdist(project):
+def test_the_plugin_runs_a_corpus_and_shards_under_xdist(project, monkeypatch):
     def case(at, known=None):
         plain = single("take", tensor([1, 2, 3]), index([at]), axis=0)
         return replace(plain, finding=Record(kind="mismatch", known=known))
@@ -50,7 +50,8 @@ def test_the_plugin_runs_a_corpus_and_shards_under_xdist(project):
         "[pytest]\nstrideproof_corpus = corpus\nstrideproof_op = take\n"
         "strideproof_target = kernels.py:two_bugs\nstrideproof_shards = 1\n"
     )
-    plugins = ["--disable-plugin-autoload", "-pxdist", "-pstrideproof.verify.pytest_plugin"]
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    plugins = ["-pxdist", "-pstrideproof.verify.pytest_plugin"]
     command = [sys.executable, "-m", "pytest", *plugins, "-n2", "-q"]
     out = subprocess.run(command, capture_output=True, text=True).stdout
     assert "2 failed, 1 passed, 1 skipped, 1 xfailed, 1 xpassed" in out, out

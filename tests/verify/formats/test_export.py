@@ -133,6 +133,20 @@ def test_a_torch_script_fails_exactly_when_check_does(tmp_path):
     assert (ran.returncode != 0) == (cli("check", path, "--target", "torch").status == 1)
 
 
+def onnx_reference(path):
+    class GatherElements(need("onnx.reference.op_run").OpRun):
+        """ONNX's own fails on an axis longer than `np.choose` takes: 32 under NumPy 1."""
+
+        op_domain = ""
+
+        def _run(self, data, indices, axis):
+            part = [slice(extent) for extent in indices.shape]
+            part[axis] = slice(None)
+            return (np.take_along_axis(data[tuple(part)], indices, axis),)
+
+    return need("onnx.reference").ReferenceEvaluator(str(path), new_ops=[GatherElements])
+
+
 def test_onnx_models_of_the_corpus_run_and_agree_or_are_refused(tmp_path):
     onnx, runtime = need("onnx"), need("onnxruntime")
     no_kernel = runtime.capi.onnxruntime_pybind11_state.NotImplemented
@@ -149,7 +163,7 @@ def test_onnx_models_of_the_corpus_run_and_agree_or_are_refused(tmp_path):
         try:
             session = runtime.InferenceSession(tmp_path / "m.onnx")
         except no_kernel:
-            session = need("onnx.reference").ReferenceEvaluator(str(tmp_path / "m.onnx"))
+            session = onnx_reference(tmp_path / "m.onnx")
         for want, got in zip(oracle.evaluate(case).values(), session.run(None, {}), strict=True):
             assert accepted(want, np.asarray(got).astype(want.value.dtype)).all(), path
         ran += 1

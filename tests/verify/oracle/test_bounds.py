@@ -159,8 +159,8 @@ def test_one_rounding_allows_one_answer():
     case = single("add", tensor([0.1]), tensor([0.7]))
     exact = np.float32(0.1) + np.float32(0.7)
     assert right(case, [exact])
-    assert not right(case, [np.nextafter(exact, 1)])
-    assert right(case, [np.nextafter(exact, 1)], rtol=1e-6)
+    assert not right(case, [np.nextafter(exact, np.float32(1))])
+    assert right(case, [np.nextafter(exact, np.float32(1))], rtol=1e-6)
 
 
 def test_library_functions_get_four_ulps_and_no_more():
