@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple, get_args
 
 from strideproof.models.address.domain import Bool, Int, both, either, negate, select
+from strideproof.models.address.symbols import Formula
 from strideproof.models.ir.dynamic import Dynamic
 
 Kind = Literal["dense", "zero_stride_compact", "strided", "unsupported"]
@@ -144,8 +145,6 @@ def classify(
     sizes, steps = tuple(shape), tuple(strides)
     if Dynamic not in map(type, sizes + steps):
         return _classify_numbers(sizes, steps, allow_zero_stride, permuted, permuted_zero_stride)
-    from strideproof.models.address.symbols import Formula
-
     planned_sizes, planned_steps = [Formula(n) for n in sizes], [Formula(s) for s in steps]
     dynamic = not all(size.is_constant for size in planned_sizes)
     if dynamic:

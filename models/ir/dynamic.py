@@ -36,7 +36,7 @@ class Dynamic(int):
 def parse(text: str) -> ast.expr:
     """A formula of names, integers, `+`, `-` and `*`. It is never executed."""
     problem = f"{text[:40]!r} is not a formula; use names, integers, +, - and *"
-    if len(text) > MAX_EXPRESSION_CHARS:
+    if len(text.replace(" ", "")) > MAX_EXPRESSION_CHARS:  # `Dynamic.text` adds spaces
         raise CaseError("", f"a formula has at most {MAX_EXPRESSION_CHARS} characters; shorten it")
     try:
         tree = ast.parse(text.strip(), mode="eval").body

@@ -89,7 +89,7 @@ def _with_symbols(known: Description, shape: Sequence[int], strides: Sequence[in
     if any(size <= 0 for size in sizes):
         return replace(known, overlaps=False)
     span = layout.span(sizes, [0 - s if s < 0 else s for s in map(Formula, strides)])
-    known = replace(known, span=int(span.expression) if span.is_constant else str(span))
+    known = replace(known, span=span.constant if span.is_constant else str(span))
 
     def never_overlaps(p: "Proof") -> None:
         values = {name: p.integer(f"symbol {name}", 0) for name in names}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from strideproof.models.address.layout import Layout, classify
+from strideproof.models.address.symbols import Formula
 from strideproof.models.ir.dynamic import Dynamic, spell
 from strideproof.models.ir.outcome import Declined
 from strideproof.models.ir.tensor import Shape, row_major
@@ -40,8 +41,6 @@ def planned(*numbers: int) -> Sequence[Any]:
     """The numbers as a planner has them: where one is a symbol, a comparison means "provably"."""
     if not is_symbolic(*numbers):
         return numbers
-    from strideproof.models.address.symbols import Formula  # SymPy is slow to import
-
     return [Formula(number) for number in numbers]
 
 

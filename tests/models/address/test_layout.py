@@ -1,5 +1,6 @@
 import json
 import operator
+import re
 import subprocess
 import sys
 from itertools import product
@@ -81,7 +82,17 @@ def test_comparisons_have_three_values():
     assert Dynamic(str((m + 1) * (m + 1)), VALUES) == 9
 
 
-def test_plain_numbers_do_not_load_sympy():
+@pytest.mark.parametrize("factor", ["(a{0}+b{0}-1)", "(a+b+c+d+e+f-5)", "((a{0}+1)*(b{0}+c)-3)"])
+def test_a_product_of_sums_is_never_expanded(factor):
+    factors = [factor.format(k) for k in range(16)]
+    values = dict.fromkeys(re.findall(r"[a-f]\d*", "".join(factors)), 1)
+    size, mirrored = (Dynamic("*".join(order), values) for order in (factors, factors[::-1]))
+    assert decide(Formula(size) + 1, operator.gt, mirrored) is True
+    assert classify([size, size], [mirrored, 1]).dynamic
+    assert len(str(Formula(size) * mirrored)) < 2000
+
+
+def test_classifying_does_not_load_sympy():
     code = (
         "import sys; from strideproof.models.address.layout import classify;"
         "classify([2, 3], [3, 1]); sys.exit('sympy' in sys.modules)"
