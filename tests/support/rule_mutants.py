@@ -1,21 +1,8 @@
-"""Mutates layout rules, and holds the prover's verdict against brute force on small layouts.
-
-`python tests/support/rule_mutants.py SEED COUNT` runs a longer campaign.
-"""
+"""Plants small changes in layout rules."""
 
 import ast
-import itertools
 import random
-import sys
-import tempfile
-from collections import Counter
-from functools import cache
 from pathlib import Path
-
-from strideproof.verify.proofs.classifier import classifier_theorem
-from strideproof.verify.proofs.engine import prove
-from strideproof.verify.proofs.limit import Overrun, cpu_limit
-from strideproof.verify.proofs.user_files import load_rule
 
 _SOURCE = Path(__file__).with_name("rules.py").read_text()
 _FAMILIES = (
@@ -25,13 +12,6 @@ _FAMILIES = (
     (ast.Break, ast.Continue, ast.Pass),
 )
 _NAMES = (("all", "any"), ("min", "max"), ("size", "stride", "span"), ("shape", "strides"))
-_FILES = itertools.count()
-
-
-def rule_from(text, name, folder):
-    path = Path(folder) / f"rule_{next(_FILES)}.py"
-    path.write_text(text)
-    return load_rule(f"{path}:{name}")
 
 
 def _changed(node, rng):
@@ -73,49 +53,3 @@ def mutants(seed, count):
         for _ in range(rng.choice((1, 1, 2))):
             _mutate(rng.choice(parts), rng)
         yield ast.unparse(tree), name
-
-
-def _overlaps(shape, strides):
-    stored = [range(n if s else 1) for n, s in zip(shape, strides, strict=True)]
-    offsets = [sum(map(int.__mul__, at, strides)) for at in itertools.product(*stored)]
-    return len(set(offsets)) < len(offsets)
-
-
-@cache
-def _small_layouts(rank):
-    shapes = itertools.product((1, 2, 3), repeat=rank)
-    strides = itertools.product((0, 1, 2, 3, 4, 6), repeat=rank)
-    return [(*layout, _overlaps(*layout)) for layout in itertools.product(shapes, strides)]
-
-
-def _brute_force(rule, rank):
-    """What a proof would rule out, if a small layout shows it."""
-    try:
-        with cpu_limit(0.3):
-            wrong = [rule(n, s) and overlaps for n, s, overlaps in _small_layouts(rank)]
-    except (Exception, Overrun):
-        return "raises"
-    return "overlaps" if any(wrong) else None
-
-
-def check_mutant(text, name, folder, timeout_s=120):
-    """The prover's verdict, once brute force has found nothing against it."""
-    rule, rank = rule_from(text, name, folder), 2 + len(text) % 2
-    outcome = prove(classifier_theorem(rule, rank), timeout_s)
-    if outcome.status == "proved":
-        assert _brute_force(rule, rank) is None, text
-    elif outcome.status == "refuted":
-        shape, strides, first, second = (
-            tuple(outcome.counterexample[key]) for key in ("shape", "strides", "first", "second")
-        )
-        steps = [(a - b) * s for a, b, s in zip(first, second, strides, strict=True)]
-        assert rule(shape, strides) and any(steps) and not sum(steps), text
-    else:
-        assert _brute_force(rule, rank) != "overlaps", (outcome.reason, name, rank, text)
-    return outcome.status
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        drawn = mutants(int(sys.argv[1]), int(sys.argv[2]))
-        print(dict(Counter(check_mutant(*mutant, scratch) for mutant in drawn)))

@@ -4,7 +4,7 @@ import os
 import sys
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -33,6 +33,19 @@ def prove(
         Option(metavar="FILE.py:FUNC", help="Prove that FUNC(shape, strides) accepts no overlap."),
     ] = None,
     rank: Annotated[int | None, Option(metavar="R", help="The rank for --classifier.")] = None,
+    claim: Annotated[
+        str | None,
+        Option(
+            "--claim",
+            metavar="CLAIM",
+            help="What accepted layouts are: no-overlap (the default, which lets a stride of 0 "
+            "repeat elements), injective, dense or contiguous.",
+        ),
+    ] = None,
+    same_as: Annotated[
+        str | None,
+        Option(metavar="FILE:FUNC", help="Prove that this rule accepts the same layouts."),
+    ] = None,
     case: Annotated[
         str | None,
         Option("--case", metavar="CASE", help="Prove a case's plans in bounds for any index."),
@@ -56,7 +69,9 @@ def prove(
     from strideproof.verify.proofs.engine import scope_of
 
     request.check_timeout(timeout)
-    theorems, declined = request.theorems_for(names or [], classifier, rank, case, fault or [])
+    theorems, declined = request.theorems_for(
+        names or [], classifier, rank, case, fault or [], claim, same_as
+    )
     if listing:
         _list(
             [{"name": t.name, "expected": t.expected, "scope": scope_of(t)} for t in theorems], json
@@ -113,7 +128,7 @@ def _list(entries: list[dict[str, Any]], json: bool) -> None:
 
 
 def _document(outcome: "Outcome", saved: Path | None) -> dict[str, Any]:
-    keys = ("name", "status", "scope", "expected", "reason", "counterexample")
+    keys = ("name", "status", "scope", "expected", "reason", "counterexample", "example")
     document = {key: getattr(outcome, key) for key in keys}
     document |= {"seconds": round(outcome.seconds, 3), "case": saved and str(saved)}
     return {key: value for key, value in document.items() if value is not None}
@@ -126,6 +141,12 @@ def _detail(text: str) -> None:
             text, _WIDTH, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
         )
     )
+
+
+def _values(values: Mapping[str, Any]) -> None:
+    width = max(map(len, values), default=0)
+    for name, value in values.items():
+        say(f"{'':11}{name:<{width}}  {value}")
 
 
 def _print(outcome: "Outcome", saved: Path | None, in_full: bool) -> None:
@@ -142,9 +163,10 @@ def _print(outcome: "Outcome", saved: Path | None, in_full: bool) -> None:
         _detail(f"scope: {outcome.scope}")
         if outcome.counterexample is not None:
             _detail(f"false: {outcome.reason}")
-            width = max(map(len, outcome.counterexample), default=0)
-            for name, value in outcome.counterexample.items():
-                say(f"{'':11}{name:<{width}}  {value}")
+            _values(outcome.counterexample)
+        elif outcome.example:
+            _detail("it covers, for example:")
+            _values(outcome.example)
     if saved and outcome.case:
         record = outcome.case.finding
         switches = "".join(f" --fault {name}" for name in (record.faults if record else ()))

@@ -6,21 +6,27 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from math import inf
 from random import Random
 
 from strideproof.verify.proofs.limit import Overrun, cpu_limit
 from strideproof.verify.proofs.proof import SymbolicProof
+from strideproof.verify.proofs.python.bodies import run_body
 from strideproof.verify.proofs.replay import PlainRun, replay, shrink
 from strideproof.verify.proofs.symbolic.path import Infeasible, Obligation, Path, place
 from strideproof.verify.proofs.symbolic.solver import QUICK_EFFORT, Model, OutOfTime, Solver
 from strideproof.verify.proofs.symbolic.terms import Unfollowable
 from strideproof.verify.proofs.theorem import Mutation, Outcome, Parameters, Status, Theorem, Twin
-from strideproof.verify.proofs.type_tests import refusing_type_tests
 
 DEFAULT_TIMEOUT_S = 60.0
 MAX_PATHS = 20_000
 _SPOT_CHECKS = 150
 _SPOT_POOLS = ((1, 2), (2, 3, 4, 8), (2**16, 2**31 - 1, 2**31, 2**32, 2**63))
+_NARROWED = (
+    " Layouts on which NumPy's int64 overflows are left out; there is none whose strides, span and "
+    "element count are below 2^48."
+)
+_TELLING_TRIES = 30
 _SMALL_BOUNDS = (256, 16, 4, 2)
 
 
@@ -36,6 +42,9 @@ class _Attempt:
         self.theorem = theorem
         self.solver = Solver(time.monotonic() + timeout_s)
         self.doubt: str | None = None
+        self.is_narrowed = False
+        self.example: PlainRun | None = None
+        self._telling_tries = _TELLING_TRIES if theorem.expected is None else 0
         self.queries: dict[str, None] = {}
         self._keep_queries = keep_queries
 
@@ -48,26 +57,37 @@ class _Attempt:
 
     def prove_instance(self, parameters: Parameters) -> None:
         # Both a cheap counterexample and the usual sign that the assumptions can be met.
-        satisfiable = self._is_example(replay(self.theorem.body, parameters, {}))
-        claims = 0
+        least = replay(self.theorem.body, parameters, {})
+        reached: set[str] = {"sat"} if self._is_example(least) else set()
+        claims, open_order = 0, None
         for proof in self._paths(parameters):
             for script in proof.path.side_proofs:
                 self.note("a branch or a wrap that cannot happen", "unsat", script)
             for obligation in proof.path.obligations:
                 claims += obligation.is_claim
                 self._discharge(proof, parameters, obligation)
-            satisfiable = satisfiable or self._find_example(proof, parameters)
+            if not self.doubt and any(one.is_claim for one in proof.path.obligations):
+                open_order = open_order or proof.path.open_order
+                if self._find_telling_example(proof, parameters):
+                    reached.add("sat")
+                if "sat" not in reached:
+                    reached.add(self._find_example(proof, parameters))
+            claims += proof.is_cut_short
+            self.is_narrowed |= proof.path.is_narrowed
         if self.theorem.expected is None and not self.doubt:
             self._spot_check(parameters)
         where = "".join(f" for {name} = {value}" for name, value in parameters.items())
-        if not satisfiable:
-            problem = "no input was found that meets the assumptions and reaches the claims"
+        if "sat" not in reached:
+            problem = self.theorem.vacuous
+            if "unknown" in reached:
+                problem = open_order or f"it may be that {problem}"
             self.doubt = self.doubt or (problem if claims else "nothing is claimed") + where
 
     def _spot_check(self, parameters: Parameters) -> None:
         """A user's code may hold what the translation gets wrong, so try plain integers as well."""
         names, choose = replay(self.theorem.body, parameters, {}).values, Random(0)
-        for pool in _SPOT_POOLS * (_SPOT_CHECKS // len(_SPOT_POOLS)):
+        pools = _SPOT_POOLS[:-1] if self.is_narrowed else _SPOT_POOLS
+        for pool in pools * (_SPOT_CHECKS // len(pools)):
             self.solver.check_time()
             values = {name: choose.choice((0, 1, *pool)) or least for name, least in names.items()}
             run = replay(self.theorem.body, parameters, values)
@@ -82,18 +102,14 @@ class _Attempt:
             proof = SymbolicProof(path)
             with suppress(Infeasible):
                 try:
-                    with (
-                        cpu_limit(self.solver.check_time() + 1),
-                        refusing_type_tests(self.theorem.body),
-                    ):
-                        self.theorem.body(proof, **parameters)
+                    with cpu_limit(self.solver.check_time() + 1):
+                        run_body(self.theorem.body, proof, parameters)
                 except Unfollowable as refusal:
                     path.hazard(True, str(refusal))
                 except (Exception, SystemExit) as error:
                     at = place(reversed(list(traceback.walk_tb(error.__traceback__))))
                     path.hazard(True, f"{at}: raises {type(error).__name__} ({error})")
             self.solver.check_time()
-            self.doubt = self.doubt or path.refusal
             yield proof
             scripts += path.untaken
             if not scripts:
@@ -107,16 +123,34 @@ class _Attempt:
     def _is_example(self, run: PlainRun) -> bool:
         if run.violated is not None:
             raise _Refuted(run)
+        if run.completed:
+            self.example = self.example or run
         return run.completed
 
-    def _find_example(self, proof: SymbolicProof, parameters: Parameters) -> bool:
-        if self.doubt or not any(one.is_claim for one in proof.path.obligations):
+    def _find_telling_example(self, proof: SymbolicProof, parameters: Parameters) -> bool:
+        """One with no size at its least, since a layout of one element shows little of a rule."""
+        if not self._telling_tries:
             return False
+        self._telling_tries -= 1
+        path, wishes = proof.path, []
+        for atom in proof.inputs.values():
+            (low, high), value = path.intervals[atom], path.term((((atom,), 1),))
+            if low > -inf and high == inf and not path.atoms[atom].limits:
+                wishes.append((value > low) & (value <= low + (1 << 16)))
 
         def is_real(model: Model) -> bool:
             return self._is_example(self._replay(proof, parameters, model))
 
-        return self.solver.settle(proof.path, proof.path.assumed, is_real, 3).status == "sat"
+        answer = self.solver.guess(path, (*path.assumed, *wishes), is_real)
+        if answer:
+            self.example, self._telling_tries = self._replay(proof, parameters, answer), 0
+        return bool(answer)
+
+    def _find_example(self, proof: SymbolicProof, parameters: Parameters) -> str:
+        def is_real(model: Model) -> bool:
+            return self._is_example(self._replay(proof, parameters, model))
+
+        return self.solver.settle(proof.path, proof.path.assumed, is_real, 3).status
 
     def _discharge(self, proof: SymbolicProof, parameters: Parameters, owed: Obligation) -> None:
         if owed.conditions[-1] is False or (self.doubt and not owed.is_claim):
@@ -139,7 +173,8 @@ class _Attempt:
             self.doubt = owed.label
         elif answer.status == "unknown":
             undecided = f"the solver could not decide whether {owed.label}"
-            self.doubt = self.doubt or (undecided if owed.is_claim else owed.label)
+            reason = (proof.path.open_order or undecided) if owed.is_claim else owed.label
+            self.doubt = self.doubt or reason
         elif run(answer.model).violated is None:
             example = shrink(self.theorem.body, run(answer.model), self.solver.deadline).shown
             self.doubt = f"{owed.label}, for " + ", ".join(f"{k} = {v}" for k, v in example.items())
@@ -197,11 +232,15 @@ def prove(
     if status == "proved" and (attempt.doubt or not theorem.instances):
         status, reason = "unknown", attempt.doubt or "nothing is claimed: `over` is empty"
     seconds = time.monotonic() - started
-    scope = scope_of(theorem)
+    scope = scope_of(theorem) + _NARROWED * (attempt.is_narrowed and status == "proved")
     queries = tuple(attempt.queries)
-    return Outcome(
+    outcome = Outcome(
         theorem.name, status, scope, seconds, theorem.expected, reason, example, case, queries
     )
+    if status == "proved" and theorem.expected is None and attempt.example:
+        shown = attempt.example.shown
+        return replace(outcome, example={name: shown[name] for name in theorem.inputs or shown})
+    return outcome
 
 
 def scope_of(theorem: Theorem) -> str:

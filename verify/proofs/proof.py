@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from math import inf
 from typing import Any
 
+import numpy as np
+
 from strideproof.models.address.domain import Bool, Int, both, either, implies, negate
 from strideproof.verify.proofs.symbolic.path import Path
 from strideproof.verify.proofs.symbolic.terms import Condition, SymbolicValue
@@ -125,7 +127,7 @@ def same(left: Any, right: Any) -> Bool:
 
 def _checked(condition: Any) -> Bool:
     """A tuple, a generator or a function is always true, and would prove anything."""
-    if not isinstance(condition, Condition) and type(condition).__name__ != "bool":
+    if not isinstance(condition, Condition | bool | np.bool_):
         kind = "integer" if isinstance(condition, SymbolicValue) else type(condition).__name__
         raise TypeError(f"expected a comparison, not a value of type {kind}")
     return condition
@@ -136,6 +138,7 @@ class SymbolicProof(Proof):
         super().__init__()
         self.path = path
         self.inputs: dict[str, int] = {}  # atom numbers
+        self.is_cut_short = False  # by an assumption that is plainly false
 
     def _declare(self, name: str, low: Int | None, high: Int | None) -> Int:
         least = -inf if low is None else self.path.interval(low)[0]
@@ -150,15 +153,18 @@ class SymbolicProof(Proof):
         return value
 
     def _assume(self, condition: Bool) -> None:
+        self.is_cut_short |= condition is False
         self.path.assume(condition)
 
     def _claim(self, condition: Bool, label: str) -> None:
         self.path.claim(condition, label)
 
     def call(self, function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
-        from strideproof.verify.proofs.python.interpreter import follow
+        from strideproof.verify.proofs.python.interpreter import Interpreter
 
-        return follow(self.path, function, args, keywords)
+        interpreter = Interpreter(self.path)
+        with interpreter.flow.merging():
+            return interpreter.follow(function, args, keywords)
 
 
 class Excluded(BaseException):

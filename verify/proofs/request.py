@@ -2,9 +2,14 @@
 
 from collections.abc import Sequence
 
-from strideproof.models.ir.errors import InputError
+from strideproof.models.ir.errors import InputError, suggest
 from strideproof.models.ir.limits import MAX_RANK
-from strideproof.verify.proofs.classifier import classifier_theorem
+from strideproof.verify.proofs.classifier import (
+    CLAIMS,
+    DEFAULT_CLAIM,
+    agreement_theorem,
+    classifier_theorem,
+)
 from strideproof.verify.proofs.library import builtin_theorems, matching
 from strideproof.verify.proofs.theorem import Theorem
 from strideproof.verify.proofs.user_files import load_rule, load_theorems
@@ -23,6 +28,8 @@ def theorems_for(
     rank: int | None,
     case_path: str | None,
     faults: Sequence[str],
+    claim: str | None = None,
+    other: str | None = None,
 ) -> tuple[list[Theorem], dict[str, str]]:
     """The theorems, and for a case the templates that decline it, with their reasons."""
     if bool(names) + (classifier is not None) + (case_path is not None) > 1:
@@ -32,9 +39,9 @@ def theorems_for(
     if faults and case_path is None:
         raise InputError("--fault applies to the plans of a case; add --case CASE")
     if classifier is not None and rank is not None:
-        if not 1 <= rank <= MAX_RANK:
-            raise InputError(f"--rank is {rank}; use 1 to {MAX_RANK}")
-        return [classifier_theorem(load_rule(classifier), rank, classifier)], {}
+        return [_about_rule(classifier, rank, claim, other)], {}
+    if claim is not None or other is not None:
+        raise InputError("--claim and --same-as are about a rule; add --classifier and --rank")
     if case_path is not None:
         return _about_case(case_path, faults)
     files = [name for name in names if name.lower().endswith(".py")]
@@ -43,6 +50,18 @@ def theorems_for(
     known = {one.name: one for one in load_theorems(files[0])} if files else builtin_theorems()
     patterns = [name for name in names if name not in files]
     return [known[name] for name in matching(patterns, list(known))], {}
+
+
+def _about_rule(spec: str, rank: int, claim: str | None, other: str | None) -> Theorem:
+    if not 1 <= rank <= MAX_RANK:
+        raise InputError(f"--rank is {rank}; use 1 to {MAX_RANK}")
+    if claim is not None and other is not None:
+        raise InputError("--claim and --same-as exclude each other; give one of them")
+    if claim is not None and claim not in CLAIMS:
+        raise InputError(f"--claim {claim!r} is no claim; {suggest(claim, CLAIMS)}")
+    if other is not None:
+        return agreement_theorem(load_rule(spec), load_rule(other), rank, spec)
+    return classifier_theorem(load_rule(spec), rank, spec, claim or DEFAULT_CLAIM)
 
 
 def _about_case(path: str, faults: Sequence[str]) -> tuple[list[Theorem], dict[str, str]]:

@@ -58,6 +58,8 @@ class Theorem:
 
     `case` turns a counterexample into a case that runs, or None if it would be too large.
     `smaller` proposes other inputs for a counterexample, where shrinking cannot find them.
+    `vacuous` is the reason to give if no input meets the assumptions. `inputs` names the
+    values to list in an example, if not all.
     """
 
     name: str
@@ -68,11 +70,16 @@ class Theorem:
     twins: tuple[Twin, ...] = ()
     case: Callable[[Parameters], Case | None] | None = None
     smaller: Callable[[], Iterator[tuple[Parameters, Mapping[str, int]]]] | None = None
+    vacuous: str = "no input meets the assumptions and reaches the claims"
+    inputs: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """`reason` is the claim that failed, or why nothing is known. `queries` are SMT-LIB scripts."""
+    """`reason` is the claim that failed, or why nothing is known. `queries` are SMT-LIB scripts.
+
+    `example` comes with the proof of a user's theorem or rule: an input that it covers.
+    """
 
     name: str
     status: Status
@@ -83,6 +90,7 @@ class Outcome:
     counterexample: Mapping[str, Any] | None = None
     case: Case | None = None
     queries: tuple[str, ...] = field(default=(), repr=False)
+    example: Mapping[str, Any] | None = None
 
     @property
     def is_surprise(self) -> bool:

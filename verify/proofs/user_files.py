@@ -16,10 +16,8 @@ from strideproof.models.ir.errors import InputError, suggest
 from strideproof.models.ir.textfile import read_text
 from strideproof.verify.proofs.classifier import Rule
 from strideproof.verify.proofs.library import declared_in
-from strideproof.verify.proofs.limit import Overrun, cpu_limit
+from strideproof.verify.proofs.limit import MAX_IMPORT_CPU_S, Overrun, cpu_limit
 from strideproof.verify.proofs.theorem import Theorem
-
-MAX_IMPORT_CPU_S = 30.0
 
 
 def _execute(path: Path) -> ModuleType:

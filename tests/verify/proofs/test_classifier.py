@@ -1,17 +1,19 @@
 """Users' layout rules: sound ones are proved, others refuted, and nothing false is ever proved."""
 
+import sys
 import textwrap
 from collections import Counter
-from itertools import product
 
+import numpy as np
 import pytest
 
-from strideproof.proofs import both, implies, theorem
-from strideproof.verify.proofs.classifier import classifier_theorem
+from strideproof.verify.proofs import replay
+from strideproof.verify.proofs.classifier import CLAIMS, agreement_theorem, classifier_theorem
 from strideproof.verify.proofs.collisions import find_overlap
 from strideproof.verify.proofs.engine import prove
 from support import rules
-from support.rule_mutants import check_mutant, mutants, rule_from
+from support.brute_force import check_rule, rule_from
+from support.rule_mutants import mutants
 
 
 def verdict(rule, rank, timeout_s=120):
@@ -24,6 +26,8 @@ def test_a_sound_rule_is_proved(rule):
         rule, 8 if rule is rules.span_style else 2 if rule is rules.with_a_stack else 3
     )
     assert outcome.status == "proved", outcome.reason
+    assert rule(*map(tuple, outcome.example.values()))
+    assert min(outcome.example["shape"]) > 1
 
 
 @pytest.mark.parametrize("rule", rules.UNSOUND)
@@ -40,7 +44,9 @@ def test_an_unsound_rule_is_refuted(rule):
 
 
 def test_no_mutant_that_accepts_an_overlap_is_proved(tmp_path):
-    seen = Counter(check_mutant(text, name, tmp_path) for text, name in mutants(seed=1, count=40))
+    drawn = mutants(seed=1, count=30)
+    seen = Counter(check_rule(text, name, 2 + len(text) % 2, tmp_path) for text, name in drawn)
+    assert not seen["undecided"]
     assert seen["proved"] >= 3
     assert seen["refuted"] >= 10
 
@@ -57,16 +63,17 @@ def test_no_mutant_that_accepts_an_overlap_is_proved(tmp_path):
         ("return shape[2] < 0", 2, "IndexError"),
         ("if shape[0] != 99:\n    ok = False\nreturn ok", 4, "UnboundLocalError"),
         ("for i in range(shape[0]):\n    pass\nreturn False", 2, "used as a count"),
-        ("return len(set(strides)) > 5", 2, "in a set"),
-        ("return str(shape[0]) == '123456'", 2, "a call of str"),
+        ("return {strides[0]: 1} == {5: 1}", 2, "as a key"),
+        ("return str(shape[0]) == '123456'", 2, "text made from"),
         ("return f'{shape[0]}' == '123456'", 2, "text made from"),
         ("return shape[0] * 0.5 > 1e12", 2, "float"),
         ("return shape[0] is strides[0] + 999", 2, "`is`"),
-        ("try:\n    return False\nexcept Exception:\n    return True", 2, "`try:`"),
-        ("import numpy\nreturn False", 2, "import numpy"),
+        ("try:\n    pass\nfinally:\n    return shape == (1, 1)", 2, "`try:`"),
+        ("import ctypes\nreturn ctypes.c_int(shape[0]).value < 0", 3, "a call of c_int"),
+        ("return [*{0, 8}][0] != 0 and shape + strides == (37, 5, 3, 1)", 2, "order of a set"),
         ("SEEN.append(1)\nreturn len(SEEN) > 10**6", 2, "outlives the call"),
         ("global SEEN\nreturn False", 2, "global"),
-        ("it = iter(shape)\nnext(it)\nreturn next(it) < 0", 4, "used twice"),
+        ("it = iter(shape)\nif strides[0]: next(it)\nreturn next(it) < 0", 4, "used twice"),
     ],
 )
 def test_what_cannot_be_followed_or_raises_is_unknown(body, line, reason, tmp_path):
@@ -94,51 +101,71 @@ def test_code_that_no_layout_reaches_does_not_matter():
     assert verdict(guarded, 2).status == "proved"
 
 
-# Each computes a number from a and b in a way that merging could get wrong.
-PUZZLES = [
-    "xs = [0]; ys = xs\nif a > 1: ys.append(b)\nreturn len(xs) + xs[-1]",
-    "xs = [1, 2]; ys = xs if a > b else [3, 4]\nys[0] = 9\nxs += [a]\nreturn sum(xs) + len(ys)",
-    "t = 0\nfor i in range(4):\n  if i == a: continue\n  if i > b: break\n  t += i\n"
-    "else: t += 50\nreturn t",
-    "for i in range(3):\n  for j in range(3):\n    if j > a: break\n"
-    "    if i + j == b: return 3 * i + j\nreturn -1",
-    "k = 1\ng = (k * x for x in (a, b))\nk = 5\nreturn sum(g)",
-    "t = 1\nfor x, y in zip((t + v for v in (a, b, 2)), (1, 2, 3)): t += x * y\nreturn t",
-    "x = 7\nys = [x for x in (a, b) if x]\nreturn x + 10 * len(ys)",
-    "return (a and b) + 10 * (a or b) + 100 * (0 < a <= b)",
-    "n = 0\ndef bump(by=1):\n  nonlocal n\n  n += by\n  return n > 2\n"
-    "any(bump(x) for x in (a, b, 1))\nreturn n",
-    "seen = []\nall(seen.append(x) or x for x in (a, b, 1))\nreturn len(seen)",
-    "return [i for _, i in sorted([(a, 0), (b, 1), (1, 2)], key=lambda p: p[0], reverse=True)][0]",
-    "return max([(a, 0), (b, 1)], key=lambda p: p[0])[1] + min(float('inf'), a, b)",
-    "n = 0\nwhile a > 0:\n  a -= 1\n  if a == b: break\n  n += 1\nelse: n += 20\nreturn n",
-    "v = None if a else 'x' if b else 3\nreturn (v is None) + 2 * (v == 'x') + 4 * (v in (3, 4))",
-    "v = True if a > 1 else 1\n"
-    "return (v is True) + 2 * isinstance(v, bool) + 4 * ((a, b) < (b, 1))",
-    "return next((i for i in range(3) if (w := i * a) > b), -1) + w + (a in range(3, 0, -2))",
-    "d = {'n': 0}\nif a: d['n'] += b\nif b: d['m'] = 1\n"
-    "return d['n'] + 10 * len(d) + (5, 6, 7, 8)[a]",
-    "i = 0\nfor x in (1, 2):\n  if x > a: break\n  i = x\n"
-    "return 10 * i + x + sum(y for y in (a, b) if y > 1)",
-]
+@pytest.mark.parametrize("body", ["shape[0] > 1", "return shape[0] * strides[0] < 0"])
+def test_a_rule_that_accepts_nothing_is_undecided(body, tmp_path):
+    outcome = verdict(rule_from(f"def rule(shape, strides):\n    {body}\n", "rule", tmp_path), 2)
+    assert (outcome.status, outcome.example) == ("unknown", None)
+    assert outcome.reason.startswith("the rule accepts nothing")
 
 
-@pytest.mark.parametrize("body", PUZZLES)
-def test_merging_keeps_pythons_meaning(body, tmp_path):
-    text = f"def f(a, b):\n{textwrap.indent(body, '  ')}\n"
-    function = rule_from(text, "f", tmp_path)
+def test_a_proof_shows_a_layout_that_is_hard_to_find():
+    def rare(shape, strides):
+        return shape == (1, 10**6) and strides == (0, 77)
 
-    def agrees(p, error):
-        a, b = p.integers("ab", 2, 0, 3)
-        result = p.call(function, a, b)
-        table = [
-            (x, y, function(x, y) + error * (x == y == 2)) for x, y in product(range(4), repeat=2)
-        ]
-        p.claim(both(*(implies((a == x) & (b == y), result == value) for x, y, value in table)))
+    assert verdict(rare, 2).example == {"shape": [1, 10**6], "strides": [0, 77]}
 
-    outcome = prove(theorem(over={"error": [0]})(agrees))
-    assert outcome.status == "proved", outcome.reason
-    assert prove(theorem(over={"error": [1]})(agrees)).counterexample["ab"] == [2, 2]
+
+@pytest.mark.parametrize(
+    ("rule", "strongest"),
+    [
+        (rules.span_style, "no-overlap"),
+        (rules.nested, "injective"),
+        (rules.dense_in_some_order, "dense"),
+        (rules.contiguous, "contiguous"),
+    ],
+)
+def test_each_claim_is_stronger_than_the_last(rule, strongest):
+    found = [prove(classifier_theorem(rule, 3, claim=claim)).status for claim in CLAIMS]
+    count = list(CLAIMS).index(strongest) + 1
+    assert found == ["proved"] * count + ["refuted"] * (len(CLAIMS) - count)
+
+
+def test_two_rules_are_compared():
+    def compare(rule, other):
+        return prove(agreement_theorem(rule, other, 3, "both"), 120)
+
+    assert compare(rules.span_style, rules.with_while).status == "proved"
+    found = compare(rules.contiguous, rules.row_major).counterexample
+    layout = tuple(found["shape"]), tuple(found["strides"])
+    assert rules.contiguous(*layout) and not rules.row_major(*layout)
+
+
+def test_numpy_must_not_overflow_on_layouts_that_fit_memory():
+    def by_numpy(shape, strides):
+        order = np.argsort(strides)
+        sizes, steps = np.array(shape)[order], np.array(strides)[order]
+        return np.all(steps[1:] > np.cumsum((sizes - 1) * steps)[:-1])
+
+    def in_huge_units(shape, strides):
+        return by_numpy(shape, np.array(strides) * 2**20)
+
+    def trusts_huge_sizes(shape, strides):
+        return by_numpy(shape, strides) or shape[0] == 2**50
+
+    outcome = verdict(by_numpy, 2)
+    assert (outcome.status, "below 2^48" in outcome.scope) == ("proved", True)
+    assert verdict(in_huge_units, 2).status != "proved"
+    assert verdict(trusts_huge_sizes, 2).status == "refuted"
+
+
+def test_a_slow_import_within_a_rule_is_not_cut_short(tmp_path, monkeypatch):
+    monkeypatch.setattr(replay, "MAX_REPLAY_CPU_S", 0.02)
+    slow = "import sys\nsys.slow_imports += 1\nfor _ in range(3 * 10**6): pass\nONE = 1\n"
+    monkeypatch.setattr(sys, "slow_imports", 0, raising=False)
+    (tmp_path / "slow_to_import.py").write_text(slow)
+    text = "def rule(n, s):\n    from slow_to_import import ONE\n    return s[0] == ONE\n"
+    assert verdict(rule_from(text, "rule", tmp_path), 1).status == "proved"
+    assert sys.slow_imports == 1
 
 
 def test_a_stale_source_file_proves_nothing(tmp_path):

@@ -68,6 +68,14 @@ def test_a_classifier(rule, status):
     assert ({"shape", "strides"} <= set(result.get("counterexample", {}))) == bool(status)
 
 
+def test_a_verdict_names_what_it_exempts_and_shows_what_it_accepts():
+    words = ("prove", "--classifier", f"{rules.__file__}:span_style", "--rank", 2)
+    text = " ".join(cli(*words).out.split())
+    assert "an axis of stride 0 may repeat" in text and "for example: shape [" in text
+    ran = cli(*words, "--claim", "injective", "--json")
+    assert ran.status == 1 and 0 in ran.json["results"][0]["counterexample"]["strides"]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_of_theorems(encoding, tmp_path):
     path = tmp_path / "my theorems.py"
@@ -100,6 +108,9 @@ def test_a_theorem_that_dies_or_hangs_is_unknown(name, seconds, tmp_path, monkey
         ("", "--classifier FILE --rank 2", "FILE.py:FUNC"),
         ("", "--classifier FILE:rule", "--rank"),
         ("", "--classifier FILE:rule --rank 0", "1 to 16"),
+        ("", "--classifier FILE:rule --rank 2 --claim injectve", "did you mean 'injective'"),
+        ("", "--classifier FILE:a --rank 2 --claim dense --same-as FILE:b", "exclude each other"),
+        ("", "T1 --claim dense", "add --classifier"),
         ("", "T1 --case FILE", "exclude each other"),
         ("", "--fault F1", "--case"),
         ("", "T1 --timeout nan", "--timeout"),

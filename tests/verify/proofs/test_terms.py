@@ -93,7 +93,7 @@ def claims_a_tuple(p):
 def hides_the_refusal(p):
     n = p.integer("n")
     try:
-        small = n in {10**9}
+        small = hash(n) == 10**9
     except BaseException:
         small = False
     p.claim(not small)
@@ -129,12 +129,12 @@ def too_hard(p):
 @pytest.mark.parametrize(
     ("body", "reason"),
     [
-        (contradictory, "no input was found"),
-        (multiplies_in_numpy, "int32"),
-        (collects_in_numpy, "NumPy array"),
+        (contradictory, "no input meets"),
+        (multiplies_in_numpy, "NumPy"),
+        (collects_in_numpy, "may not fit int64"),
         (claims_nothing, "nothing is claimed"),
         (claims_a_tuple, "expected a comparison"),
-        (hides_the_refusal, "cannot follow a symbolic value in a set"),
+        (hides_the_refusal, "cannot follow a call of hash"),
         (divides_by_zero, "ZeroDivisionError (division by zero), for n = 5"),
         (counts_to_a_size, f"test_terms.py, line {counts_to_a_size.__code__.co_firstlineno + 1}"),
     ],

@@ -2,80 +2,35 @@
 
 import ast
 import builtins
-import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from enum import Enum
+from collections.abc import Callable, Sequence
 from functools import partial
-from types import FunctionType, ModuleType
 from typing import Any
 
 from strideproof.models.address.domain import Bool
-from strideproof.verify.proofs.python.flow import DEAD, Choice, Flow, Variable
+from strideproof.verify.proofs.python.flow import DEAD, Flow
+from strideproof.verify.proofs.python.kinds import MISSING, Closure, Scope, UnreadableText
 from strideproof.verify.proofs.python.natives import Natives
+from strideproof.verify.proofs.python.objects import Objects, Super
+from strideproof.verify.proofs.python.operators import BINARY, UNARY, Operators
 from strideproof.verify.proofs.python.source import Definition
-from strideproof.verify.proofs.python.values import Items, Lazy, Text, Values, is_record
+from strideproof.verify.proofs.python.values import Items, Lazy, Values
 from strideproof.verify.proofs.symbolic.path import Path
-from strideproof.verify.proofs.symbolic.terms import SymbolicValue
 
-BINARY: dict[type[ast.operator], Callable[[Any, Any], Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
-    ast.Pow: operator.pow,
-    ast.LShift: operator.lshift,
-    ast.RShift: operator.rshift,
-    ast.BitAnd: operator.and_,
-    ast.BitOr: operator.or_,
-    ast.BitXor: operator.xor,
-}
-_UNARY: dict[type[ast.unaryop], Callable[[Any], Any]] = {
-    ast.USub: operator.neg,
-    ast.UAdd: operator.pos,
-    ast.Invert: operator.invert,
-}
-_CONTAINERS = (list, tuple, dict, set, frozenset, str, range, int)
-
-
-class Scope:
-    """The locals of a call or a comprehension. `function` is the live one that it lies within."""
-
-    def __init__(
-        self, names: Iterable[str], parent: "Scope | None", function: FunctionType
-    ) -> None:
-        self.variables = {name: Variable(name) for name in names}
-        self.parent = parent
-        self.function = function
-
-    def find(self, name: str) -> Variable | None:
-        return self.variables.get(name) or (self.parent.find(name) if self.parent else None)
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Closure:
-    """A function that interpreted code defined, or a live one with its definition."""
-
-    definition: Definition
-    scope: Scope
-    defaults: tuple[Any, ...]
-    keyword_defaults: dict[str, Any]
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Method:
-    call: Callable[..., Any]
+_CONVERSIONS: dict[int, Callable[[Any], str]] = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
 
 
 class Expressions(ABC):
     def __init__(self, path: Path) -> None:
         self.path = path
         self.flow = Flow(path)
-        self.values = Values(self.flow)
-        self.natives = Natives(self.values, self.call)
+        self.values = Values(self.flow, self.call)
+        self.operators = Operators(self.values)
+        self.objects = Objects(self.operators)
+        self.natives = Natives(self.objects)
+
+    @abstractmethod
+    def attribute(self, owner: Any, name: str) -> Any: ...
 
     @abstractmethod
     def call(self, function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any: ...
@@ -109,15 +64,16 @@ class Expressions(ABC):
         value, merged = partial(self.value, scope=scope), partial(self.merged, scope=scope)
         match node:
             case ast.Constant():
-                return self.values.admit(node.value)
+                return node.value
             case ast.Name():
                 return self._look_up(node.id, scope)
-            case ast.BinOp() if type(node.op) in BINARY:
-                return self.binary(node.op, value(node.left), value(node.right))
+            case ast.BinOp():
+                left, right = value(node.left), value(node.right)
+                return self.operators.binary(BINARY[type(node.op)], left, right)
             case ast.UnaryOp(op=ast.Not()):
                 return self.path.opposite(self.test(node.operand, scope))
             case ast.UnaryOp():
-                return _UNARY[type(node.op)](value(node.operand))
+                return self.operators.unary(UNARY[type(node.op)], value(node.operand))
             case ast.BoolOp():
                 return self._short_circuit(isinstance(node.op, ast.And), node.values, scope)
             case ast.Compare():
@@ -130,49 +86,66 @@ class Expressions(ABC):
                 self.assign(node.target, result, scope)
                 return result
             case ast.Tuple() | ast.List() | ast.Set():
-                kind = {ast.Tuple: tuple, ast.List: list, ast.Set: set}[type(node)]
-                return kind(map(self.flow.resolve, self._spread(node.elts, scope)))
-            case ast.Dict() if None not in node.keys:
-                pairs = zip(node.keys, node.values, strict=True)
-                return {value(key): value(item) for key, item in pairs if key}
+                items = list(map(self.flow.resolve, self._spread(node.elts, scope)))
+                if isinstance(node, ast.Set):
+                    return self.natives.methods.new_set(items)
+                return tuple(items) if isinstance(node, ast.Tuple) else items
+            case ast.Dict():
+                pairs: list[Any] = []
+                for key, item in zip(node.keys, node.values, strict=True):
+                    pairs += [(value(key), value(item))] if key else dict.items(value(item))
+                return self.natives.methods.as_dict(pairs)
             case ast.Subscript():
-                return self.element(value(node.value), value(node.slice))
+                return self.values.element(value(node.value), value(node.slice))
             case ast.Slice():
-                return slice(
-                    *(part and value(part) for part in (node.lower, node.upper, node.step))
-                )
+                ends = [end and value(end) for end in (node.lower, node.upper, node.step)]
+                return slice(*map(self.values.integer, ends))
             case ast.Attribute():
-                return self._attribute(value(node.value), node.attr)
-            case ast.Call() if all(keyword.arg for keyword in node.keywords):
-                function, args = value(node.func), tuple(self._spread(node.args, scope))
-                return self.call(
-                    function, args, {str(k.arg): merged(k.value) for k in node.keywords}
-                )
+                return self.attribute(value(node.value), node.attr)
+            case ast.Call():
+                return self._call(node, scope)
             case ast.Lambda():
                 return self.closure(node, scope)
             case ast.GeneratorExp():
                 return self._comprehension(node.elt, node.generators, scope)
             case ast.ListComp() | ast.SetComp():
-                items = self.values.plain(self._comprehension(node.elt, node.generators, scope))
-                return list(items) if isinstance(node, ast.ListComp) else set(items)
+                lazy = self._comprehension(node.elt, node.generators, scope)
+                is_set = isinstance(node, ast.SetComp)
+                return (
+                    self.natives.methods.new_set(lazy) if is_set else list(self.values.plain(lazy))
+                )
             case ast.DictComp():
                 pair = ast.copy_location(ast.Tuple([node.key, node.value], ast.Load()), node)
-                return dict(self.values.plain(self._comprehension(pair, node.generators, scope)))
-            case ast.JoinedStr() if not any(getattr(p, "format_spec", None) for p in node.values):
-                for part in node.values:
-                    merged(part.value if isinstance(part, ast.FormattedValue) else part)
-                return Text(self.path)
+                lazy = self._comprehension(pair, node.generators, scope)
+                return self.natives.methods.as_dict(lazy)
+            case ast.JoinedStr():
+                parts = [value(part) for part in node.values]
+                return (
+                    "".join(parts) if UnreadableText not in map(type, parts) else UnreadableText()
+                )
+            case ast.FormattedValue():
+                shown, spec = value(node.value), value(node.format_spec) if node.format_spec else ""
+                if node.conversion in _CONVERSIONS:
+                    shown = self.values.text(_CONVERSIONS[node.conversion], shown)
+                if type(spec) is str:
+                    return self.values.text(format, shown, spec)
         self.path.refuse(f"`{ast.unparse(node)[:60]}`")
 
-    def binary(self, op: ast.operator, left: Any, right: Any) -> Any:
-        if isinstance(op, ast.Mod) and isinstance(left, str):
-            self.path.refuse("formatting with %; use an f-string")
-        return BINARY[type(op)](left, right)
-
-    def element(self, container: Any, key: Any) -> Any:
-        if type(container) not in _CONTAINERS and not is_record(type(container)):
-            self.path.refuse(f"indexing a {type(container).__name__}")
-        return container[key]
+    def _call(self, node: ast.Call, scope: Scope) -> Any:
+        function = self.value(node.func, scope)
+        if function is super and not node.args and scope.receiver is not MISSING:
+            return Super(self._look_up("__class__", scope), scope.receiver)
+        match node.args:
+            case [ast.Starred() as only]:  # Python unpacks it after the keywords are evaluated
+                args: Any = self.values.plain(self.value(only.value, scope))
+            case _:
+                args = self._spread(node.args, scope)
+        keywords: dict[str, Any] = {}
+        for given in node.keywords:
+            found = self.merged(given.value, scope)
+            more = {given.arg: found} if given.arg else dict.copy(self.flow.resolve(found))
+            keywords = dict(**keywords, **more)  # which refuses a name that comes twice
+        return self.call(function, tuple(args), keywords)
 
     def _look_up(self, name: str, scope: Scope) -> Any:
         variable = scope.find(name)
@@ -186,17 +159,6 @@ class Expressions(ABC):
             if name in names:
                 return self.values.admit(names[name])
         raise NameError(f"name {name!r} is not defined")
-
-    def _attribute(self, owner: Any, name: str) -> Any:
-        if isinstance(owner, ModuleType) or (isinstance(owner, type) and issubclass(owner, Enum)):
-            return self.values.admit(getattr(owner, name))
-        if isinstance(owner, Enum) and name in ("name", "value"):
-            return self.values.admit(getattr(owner, name))
-        if is_record(type(owner)) and name in owner._fields:
-            return getattr(owner, name)
-        if type(owner) in _CONTAINERS or isinstance(owner, SymbolicValue):
-            return Method(self.natives.method(owner, name))
-        self.path.refuse(f"the attribute {name} of a {type(owner).__name__}")
 
     def _spread(self, nodes: Sequence[ast.expr], scope: Scope) -> list[Any]:
         items: list[Any] = []
@@ -218,7 +180,7 @@ class Expressions(ABC):
         self, left: Any, relations: Sequence[ast.cmpop], rest: Sequence[ast.expr], scope: Scope
     ) -> Any:
         right = self.merged(rest[0], scope)
-        holds = self.values.compare(type(relations[0]), left, right)
+        holds = self.operators.compare(type(relations[0]), left, right)
         if len(rest) == 1:
             return holds
         onward = partial(self._chain, right, relations[1:], rest[1:], scope)
@@ -248,7 +210,7 @@ class Expressions(ABC):
             self.assign(clauses[at].target, item, scope)
             tests = clauses[at].ifs
             passes = self.values.truth(self._short_circuit(True, tests, scope)) if tests else True
-            yield from self._only_if(passes, inner(at + 1))
+            yield from self._only_if(self.flow.settle(passes), inner(at + 1))
 
         def inner(at: int) -> Items:
             if at == len(clauses):
@@ -256,16 +218,9 @@ class Expressions(ABC):
             else:
                 yield from loop(at, self.values.items(self.value(clauses[at].iter, scope)))
 
-        return Lazy(loop(0, self.values.items(self.value(clauses[0].iter, outer))))
+        return Lazy(self.flow, loop(0, self.values.items(self.value(clauses[0].iter, outer))))
 
     def _only_if(self, condition: Bool, items: Items) -> Items:
         """Each item is produced under the condition, but no guard is held between items."""
         while (found := self.flow.under(condition, lambda: next(items, DEAD))) is not DEAD:
             yield condition & found[0], found[1]
-
-
-def is_data(value: Any) -> bool:
-    """Whether a value means anything outside the interpreter."""
-    if isinstance(value, list | tuple | dict):
-        return all(map(is_data, value.values() if isinstance(value, dict) else value))
-    return not isinstance(value, Choice | Closure | Lazy | Method | Text)

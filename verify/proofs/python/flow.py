@@ -2,6 +2,8 @@
 
 The guard is the set of conditions under which the current statement runs. `return`, `break` and
 `continue` narrow the guard of what follows them, up to the end of the construct that they leave.
+
+Without merging, as in a theorem's body and within `try`, each branch splits the path instead.
 """
 
 from collections.abc import Callable, Iterator
@@ -10,9 +12,10 @@ from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 from strideproof.models.address.domain import Bool
-from strideproof.verify.proofs.symbolic.path import Path
+from strideproof.verify.proofs.symbolic.path import Path, Raised
 from strideproof.verify.proofs.symbolic.terms import Condition, IntTerm, Unfollowable
 
+UNBOUND = object()  # the value of a local that was deleted
 MAX_STEPS = 100_000
 _STEPS_PER_CLOCK_CHECK = 512
 DEAD = object()  # the result of an arm that nothing comes out of
@@ -44,12 +47,30 @@ class Flow:
         self.path = path
         self._regions: list[Region] = []
         self._steps = 0
+        self._merges = False
+
+    @property
+    def merges(self) -> bool:
+        return self._merges and not self.path.handlers
+
+    @contextmanager
+    def merging(self) -> Iterator[None]:
+        earlier, self._merges = self._merges, True
+        self._steps *= earlier
+        try:
+            yield
+        finally:
+            self._merges = earlier
+
+    def settle(self, condition: Bool) -> Bool:
+        """The condition to branch on: a plain truth value, unless branches are merged."""
+        return condition if self.merges else self.path.decide(condition)
 
     def step(self) -> None:
         self._steps += 1
         if self._steps % _STEPS_PER_CLOCK_CHECK == 0:
             self.path.solver.check_time()
-        if self._steps > MAX_STEPS:
+        if self._steps > MAX_STEPS and self._merges:
             self.path.refuse(f"more than {MAX_STEPS:,} steps; a loop may not end")
 
     def _update(self) -> None:
@@ -66,6 +87,7 @@ class Flow:
 
     def narrow(self, region: Region, condition: Bool) -> None:
         """Only what meets the condition goes on within the region."""
+        condition = self.settle(condition)
         if not isinstance(condition, Condition):
             if not condition:
                 raise Dead
@@ -95,8 +117,19 @@ class Flow:
             return action(*args)
         except Unfollowable as refusal:
             label = str(refusal)
+        except RecursionError:
+            label = f"{self.path.where}: cannot follow calls or values nested this deep"
         except Exception as error:
             label = f"{self.path.where}: raises {type(error).__name__} ({error})"
+        self.fail(label)
+
+    def throw(self, kind: type, what: str) -> NoReturn:
+        """Raise as the real code does. An error that does not come this way may be the
+        interpreter's own, so no handler sees it."""
+        label = f"{self.path.where}: raises {what}"
+        # Python's own protocols catch these two, and the interpreter's do not.
+        if self.path.handlers and not issubclass(kind, StopIteration | AttributeError):
+            raise Raised(kind, label)
         self.fail(label)
 
     def fail(self, label: str) -> NoReturn:
@@ -105,6 +138,7 @@ class Flow:
 
     def under(self, condition: Bool, action: Callable[[], Any]) -> Any:
         """The action's result where the condition holds, or `DEAD`."""
+        condition = self.settle(condition)
         if condition is True:
             return action()
         with self.region() as region:
@@ -115,6 +149,7 @@ class Flow:
                 return DEAD
 
     def branch(self, condition: Bool, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+        condition = self.settle(condition)
         if not isinstance(condition, Condition):
             return then() if condition else otherwise()
         first = self.under(condition, then)
@@ -126,10 +161,11 @@ class Flow:
         return self.merge(condition, first, second)
 
     def merge(self, condition: Bool, then: Any, otherwise: Any) -> Any:
-        if not isinstance(condition, Condition):
-            return then if condition else otherwise
         if then is otherwise:
             return then
+        condition = self.settle(condition)
+        if not isinstance(condition, Condition):
+            return then if condition else otherwise
         kinds = {type(then), type(otherwise)}
         if kinds <= {bool, Condition} or kinds <= {int, IntTerm}:
             return self.path.choose(condition, then, otherwise)
@@ -184,6 +220,8 @@ class Variable:
 
     def read(self, flow: Flow) -> Any:
         path = flow.path
+        if self._versions and not self._versions[-1][0] and self._versions[-1][1] is not UNBOUND:
+            return self._versions[-1][1]
         holding = {condition.number for condition in path.guard}
         excluded = {path.opposite(condition).number for condition in path.guard}
         candidates = []
@@ -193,6 +231,8 @@ class Variable:
                 candidates.append((path.conjoin(open_conditions), value))
                 if not open_conditions:
                     break
+        if any(value is UNBOUND for _, value in candidates):
+            path.refuse(f"a use of {self._name}, which may have been deleted")
         assigned = path.disjoin(condition for condition, _ in candidates)
         path.require(assigned, UnboundLocalError, f"{self._name} has no value yet")
         if not candidates:

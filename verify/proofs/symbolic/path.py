@@ -1,8 +1,9 @@
 """One run of a theorem on symbolic values: what it assumed, which way it branched, what it owes."""
 
+import os
 import sysconfig
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path as FilePath
 from types import FrameType
@@ -14,12 +15,19 @@ from strideproof.verify.proofs.symbolic.solver import Solver
 from strideproof.verify.proofs.symbolic.terms import Condition, Unfollowable
 
 MAX_DECISIONS = 200  # on one path; past this a loop is taken not to end
-_PROVER = str(FilePath(__file__).parent.parent)
-_NOT_THE_RULE = (_PROVER, sysconfig.get_path("stdlib"), "<")
+PROVER = str(FilePath(__file__).parent.parent) + os.sep
+_NOT_THE_RULE = (PROVER, sysconfig.get_path("stdlib"), "<")
 
 
 class Infeasible(BaseException):
     """No input takes this path."""
+
+
+class Raised(BaseException):
+    """An exception of the code under proof, on its way to one of that code's handlers."""
+
+    def __init__(self, kind: type, label: str) -> None:
+        self.kind, self.label = kind, label
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,9 +48,9 @@ def place(frames: Iterable[tuple[FrameType, int]]) -> str:
     for frame, line in frames:
         name = frame.f_code.co_filename
         outside = not name.startswith(_NOT_THE_RULE) or "-packages" in name
-        is_prover = name.startswith(_PROVER) and FilePath(name).parent.name != "theorems"
+        is_prover = name.startswith(PROVER) and FilePath(name).parent.name != "theorems"
         if (
-            (outside or name.startswith(_PROVER))
+            (outside or name.startswith(PROVER))
             and not is_prover
             and not name.endswith("domain.py")
         ):
@@ -54,6 +62,9 @@ class Path(Algebra):
     """`script` says which way to go at the first branches; `untaken` collects the other ways.
 
     `guard` and `where` are set while the interpreter runs the arms of a branch one after another.
+    `handlers` counts the `try` statements that it is within. `open_order` says where the run first
+    relied on an order that Python leaves open. With `int64_scope`, NumPy has to be free of overflow
+    only where that holds; `is_narrowed` then says that other inputs were left out.
     """
 
     def __init__(self, solver: Solver, script: Sequence[bool]) -> None:
@@ -63,7 +74,10 @@ class Path(Algebra):
         self.obligations: list[Obligation] = []
         self.untaken: list[list[bool]] = []
         self.side_proofs: list[str] = []  # queries that justified a shortcut
-        self.refusal: str | None = None
+        self.handlers = 0
+        self.open_order: str | None = None
+        self.int64_scope: Callable[[], Bool] | None = None
+        self.is_narrowed = False
         self.guard: tuple[Condition, ...] = ()
         self.where: str | None = None
         self._script = list(script)
@@ -118,6 +132,11 @@ class Path(Algebra):
             self.assumed.append(condition if outcome else opposite)
         return outcome
 
+    def unspecified(self, what: str) -> Bool:
+        """A truth value that may be either, whatever the input."""
+        self.open_order = self.open_order or f"{self.here()}: depends on the order of {what}"
+        return self.atom("order", (0, 1))[0] == 1
+
     def assume(self, condition: Bool) -> None:
         condition = self.truth(condition)
         if condition is False:
@@ -139,10 +158,10 @@ class Path(Algebra):
     def require(self, condition: Bool, error: type[Exception], message: str) -> None:
         if condition is not True:
             label = f"{self.here()}: raises {error.__name__} ({message})"
-            self.hazard(self.opposite(condition), label)
+            if not self.handlers:
+                self.hazard(self.opposite(condition), label)
+            elif not self.decide(condition):
+                raise Raised(error, label)
 
     def refuse(self, what: str) -> NoReturn:
-        label = f"{self.here()}: cannot follow {what}"
-        if self.where is None:  # native code may catch anything, so the refusal is kept as well
-            self.refusal = self.refusal or label
-        raise Unfollowable(label)
+        raise Unfollowable(f"{self.here()}: cannot follow {what}")

@@ -91,6 +91,13 @@ class Solver:
                 break
         return answer
 
+    def guess(
+        self, algebra: Algebra, conditions: Sequence[Bool], is_real: Callable[[Model], bool]
+    ) -> Model | None:
+        """One cheap try at a model with small factors."""
+        answer = self.ask(Query(algebra, conditions, 0).enumerated(3, {}), QUICK_EFFORT)
+        return answer.model if answer.status == "sat" and is_real(answer.model) else None
+
     def settle(
         self,
         algebra: Algebra,

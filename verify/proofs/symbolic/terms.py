@@ -5,7 +5,7 @@ raises `Unfollowable`; nothing is ever silently false.
 """
 
 from dataclasses import dataclass
-from math import inf, isfinite
+from math import ceil, floor, inf, isfinite
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from strideproof.models.address.domain import Bool, Int, Symbolic
@@ -98,6 +98,8 @@ class SymbolicValue(Symbolic):
     def __rpow__(self, base: Any) -> Int:
         if type(base) is not int or base != 2:
             self.algebra.refuse("a symbolic power of anything but 2")
+        if not self >= 0:
+            self.algebra.refuse("a power whose exponent may be negative")
         return self.algebra.power_of_two(self)
 
     def __lshift__(self, bits: Any) -> Int:
@@ -132,9 +134,11 @@ class SymbolicValue(Symbolic):
     __rxor__ = __xor__
 
     def __le__(self, other: Any) -> Bool:
+        other = floor(other) if _is_finite(other) else other
         return other > 0 if _is_infinite(other) else self.algebra.at_most_zero(self - other)
 
     def __ge__(self, other: Any) -> Bool:
+        other = ceil(other) if _is_finite(other) else other
         return other < 0 if _is_infinite(other) else self.algebra.at_most_zero(-self + other)
 
     def __lt__(self, other: Any) -> Bool:
@@ -146,6 +150,8 @@ class SymbolicValue(Symbolic):
     def __eq__(self, other: Any) -> Bool:
         if other is None or type(other) in (str, tuple, list) or _is_infinite(other):
             return False
+        if _is_finite(other):
+            return other.is_integer() and self == int(other)
         if isinstance(self, Condition) and isinstance(other, Condition | bool):
             return self.algebra.choose(self, other, self.algebra.opposite(other))
         return self.algebra.is_zero(self - other)
@@ -218,6 +224,10 @@ class Condition(SymbolicValue):
         self.operator = operator
         self.polynomial = value
         self.parts = parts
+
+
+def _is_finite(value: Any) -> bool:
+    return type(value) is float and isfinite(value)
 
 
 def _is_infinite(value: Any) -> bool:

@@ -1,0 +1,46 @@
+"""Compares the prover's verdicts on generated programs with brute force. Exits 1 if one is wrong.
+
+Run it as `python benchmarks/brute_force.py [rules|theorems] [COUNT] [FIRST_SEED]`. The prover's own
+spot checks on plain integers are switched off, so that they cannot hide a wrong translation.
+"""
+
+import linecache
+import sys
+import tempfile
+import time
+import warnings
+from collections import Counter
+from pathlib import Path
+from random import Random
+
+from strideproof.verify.proofs import engine
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support import brute_force
+
+TIMEOUT_S = 10
+CHECKS = {"rules": brute_force.check_random_rule, "theorems": brute_force.check_random_theorem}
+
+
+def main(kind: str = "rules", count: str = "20000", first_seed: str = "0") -> int:
+    engine._SPOT_CHECKS = 0
+    warnings.simplefilter("ignore")
+    verdicts: Counter[str] = Counter()
+    began, search_path = time.process_time(), list(sys.path)
+    for seed in range(int(first_seed), int(first_seed) + int(count)):
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                verdicts[CHECKS[kind](Random(seed), folder, TIMEOUT_S)] += 1
+            except brute_force.WrongVerdict as wrong:
+                verdicts["WRONG"] += 1
+                print(f"seed {seed}: {wrong}", flush=True)
+        sys.path[:] = search_path
+        linecache.clearcache()
+        if verdicts.total() % 1000 == 0 or verdicts.total() == int(count):
+            cpu_s = time.process_time() - began
+            print(f"{verdicts.total()} {kind}, CPU {cpu_s:.0f} s: {dict(verdicts)}", flush=True)
+    return bool(verdicts["WRONG"])
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
