@@ -107,7 +107,8 @@ def minimize_file(
 def _record(small: Minimized, spec: TargetSpec, subject: Subject, old: Record) -> Record:
     last = small.result
     cause = diagnose(subject, small.case, last.signature, small.finished)
-    found = {key: value for key, value in old.provenance.items() if key != "rough"} | cause.notes
+    history = {k: v for k, v in old.provenance.items() if k not in ("spares", "rough")}
+    found = history | cause.notes
     record = spec.noted_for(last.target)
     record = replace(record, kind=last.kind, site=last.site, message=last.message, found=found)
     return recorded(record, replace(spec, threads=last.threads))

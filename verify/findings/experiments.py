@@ -7,18 +7,26 @@ from typing import NamedTuple
 
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.errors import InputError
-from strideproof.verify.findings.grouping import Cause, beyond, names_a_place, needed, outgrows
+from strideproof.verify.findings.grouping import (
+    TINY_ELEMS,
+    Cause,
+    beyond,
+    names_a_place,
+    needed,
+    outgrows,
+    same_bug,
+)
 from strideproof.verify.findings.subject import Subject
 from strideproof.verify.findings.traits import (
+    DETAILS,
     STRIDED,
-    Change,
-    changed,
-    changes,
-    laid_out,
+    dtypes,
+    is_dtype_trait,
     largest,
     operands,
     traits,
 )
+from strideproof.verify.findings.variants import Change, changed, changes, laid_out, other_dtypes
 from strideproof.verify.minimize import Budget, minimize
 from strideproof.verify.results import Result, Signature
 
@@ -52,8 +60,25 @@ def diagnose(subject: Subject, minimal: Case, signature: Signature, finished: bo
     if names_a_place(signature):
         mended = {cure.removesuffix(": a view") for cure in cures}
         needs = frozenset(n for n in needs if n in cures or _layout_role(n) in mended)
-    needs = needed(needs - _other_views_do(subject, case, needs), elements)
-    return Cause(signature, needs, needs & cures, elements, rough=not finished)
+    needs = needed(needs - _other_views_do(subject, case, needs), frozenset(cures), elements)
+    cause = Cause(
+        signature, needs, needs & cures, frozenset(), elements, dtypes(minimal), not finished
+    )
+    return _in_other_dtypes(subject, minimal, cause) if elements <= TINY_ELEMS else cause
+
+
+def _in_other_dtypes(subject: Subject, case: Case, cause: Cause) -> Cause:
+    """If the dtype matters, each is tried. A bug in float16 may spare int8, or hit float64 too."""
+    needs, spares = cause.needs, set()
+    for use in sorted({need.partition(":")[0] for need in needs if is_dtype_trait(need)}):
+        for dtype, variant in other_dtypes(case, use):
+            if subject.admits(variant):
+                result = subject.run(variant)
+                if result.status == "pass":
+                    spares.add(f"{use}: {dtype}")
+                elif result.signature == cause.signature:
+                    needs &= traits(variant)
+    return replace(cause, needs=needs, cures=cause.cures & needs, spares=frozenset(spares))
 
 
 def presumed(subject: Subject, case: Case, signature: Signature) -> Cause:
@@ -68,7 +93,7 @@ def presumed(subject: Subject, case: Case, signature: Signature) -> Cause:
     today = diagnose(subject, case, signature)
     if names_a_place(signature):
         return today
-    needs = needed(traits(case), today.elements)
+    needs = needed(traits(case) - (DETAILS - today.needs), today.cures, today.elements)
     if case.finding and "command" in case.finding.found:
         needs -= _other_views_do(subject, case, needs)
     return replace(today, needs=needs)
@@ -114,8 +139,9 @@ def needs_more(subject: Subject, case: Case, cause: Cause) -> bool:
     for trait, change in changes(case, keeping=cause.needs).items():
         if trait in beyond(cause, traits(plain)):
             variant = changed(plain, change)
-            if variant and cause.needs <= traits(variant) and subject.admits(variant):
-                plain = variant
+            if variant and subject.admits(variant):
+                fits = same_bug(cause, Cause.unexamined(variant, cause.signature))
+                plain = variant if fits else plain
     return plain is not case and subject.run(plain).status == "pass"
 
 

@@ -2,54 +2,72 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from strideproof.models.ir.case import Case
-from strideproof.verify.findings.traits import STRIDED, WIDTHS, is_dtype_trait, largest, traits
+from strideproof.verify.findings.traits import (
+    DETAILS,
+    INNER_AXIS,
+    RANK_2,
+    RANK_3,
+    REPEATS,
+    STRIDED,
+    WIDTHS,
+    dtypes,
+    is_dtype_trait,
+    largest,
+    traits,
+)
 from strideproof.verify.results import Signature
 from strideproof.verify.targets.abilities import abilities
 
 _SOURCE_LINE = re.compile(r"\.\w+:\d+")
 # Repros of one bug are local minima, whose sizes differ by up to these factors.
 _SMALLER, _LARGER = 4, 16
-_TINY_ELEMS = 4
+TINY_ELEMS = 4
 
 
 @dataclass(frozen=True, slots=True)
 class Cause:
     """One bug: how it shows, and what a case `needs` to show it.
 
-    `cures` are those of the needs whose removal was seen to make the case pass. `elements` is the
-    size of the repro. A `rough` cause was not minimized to the end, so it may list too much.
+    `cures` are those of the needs whose removal was seen to make the case pass, and `spares` the
+    dtypes in which it passes. `elements` and `dtypes` are those of the repro.
+    A `rough` cause was not minimized to the end, so it may list too much.
     """
 
     signature: Signature
     needs: frozenset[str]
     cures: frozenset[str] = frozenset()
+    spares: frozenset[str] = frozenset()
     elements: int = 0
+    dtypes: frozenset[str] = frozenset()
     rough: bool = False
 
     @classmethod
     def noted_in(cls, case: Case, signature: Signature) -> "Cause | None":
         """What `notes` put into the case's record. An edit of the case may have removed some."""
         notes = case.finding.found if case.finding else {}
-        needs, cures = notes.get("needs"), notes.get("cures")
-        if not (isinstance(needs, list | tuple) and isinstance(cures, list | tuple)):
+        lists = {key: set(map(str, v)) for key, v in notes.items() if isinstance(v, list | tuple)}
+        if not lists.keys() >= {"needs", "cures"}:
             return None
-        kept = traits(case).intersection(map(str, needs))
+        whole = cls.unexamined(case, signature)
+        needs = whole.needs & lists["needs"]
+        spares = frozenset(lists.get("spares", ())) - whole.dtypes
         rough = bool(notes.get("rough"))
-        return cls(signature, kept, kept.intersection(map(str, cures)), largest(case), rough)
+        return replace(whole, needs=needs, cures=needs & lists["cures"], spares=spares, rough=rough)
 
     @property
     def notes(self) -> dict[str, Any]:
         lists = {"needs": tuple(sorted(self.needs)), "cures": tuple(sorted(self.cures))}
-        return lists | {"rough": True} if self.rough else lists
+        rare = {"spares": tuple(sorted(self.spares)), "rough": self.rough}
+        return lists | {key: value for key, value in rare.items() if value}
 
     @classmethod
     def unexamined(cls, case: Case, signature: Signature) -> "Cause":
         """For all we know, the failure needs every trait of its case."""
-        return cls(signature, traits(case), elements=largest(case), rough=True)
+        return cls(signature, traits(case), elements=largest(case), dtypes=dtypes(case), rough=True)
 
 
 def same_bug(found: Cause, failure: Cause) -> bool:
@@ -64,19 +82,27 @@ def same_bug(found: Cause, failure: Cause) -> bool:
         if mends := _less_dtypes(found.cures):
             return mends == _less_dtypes(failure.cures)
         return bool(found.cures) and found.cures == failure.cures
-    if not found.needs <= failure.needs:
+    if not found.needs <= failure.needs or _spared(found, failure.dtypes):
         return False
-    smaller = found.elements > _SMALLER * max(failure.elements, _TINY_ELEMS)
+    smaller = found.elements > _SMALLER * max(failure.elements, TINY_ELEMS)
     if smaller and not names_a_place(found.signature):
         return False
-    if failure.rough or found.rough:
+    if found.rough:
         return True
+    if failure.rough:
+        return not beyond(found, failure.cures)
     return not (outgrows(found, failure.elements) or beyond(found, failure.needs))
+
+
+def _spared(found: Cause, used: frozenset[str]) -> bool:
+    """Whether the repro passes in the dtypes of a failure's data, or in those of its index."""
+    by_use = ({one for one in used if one.startswith(use)} for use in ("data", "index"))
+    return any(some and some <= found.spares for some in by_use)
 
 
 def outgrows(found: Cause, elements: int) -> bool:
     """Whether a repro of this size is too large to be one more of that bug."""
-    limit = _LARGER * max(found.elements, _TINY_ELEMS)
+    limit = _LARGER * (found.elements if found.elements > TINY_ELEMS else 1)
     return elements > limit and not names_a_place(found.signature)
 
 
@@ -112,14 +138,21 @@ def beyond(found: Cause, needs: frozenset[str]) -> frozenset[str]:
             covered.update(kinds)
         elif found.needs.isdisjoint(kinds[1:]):
             covered.update(f"{role}: {kind}" for kind in STRIDED)
-    if found.elements > _TINY_ELEMS:
+    if found.elements > TINY_ELEMS:
         covered |= WIDTHS
     return frozenset(need for need in needs - covered if not need.startswith("rank "))
 
 
-def needed(has: frozenset[str], elements: int) -> frozenset[str]:
-    """Where size matters, a dtype's width stands in for a count of elements, and is no need."""
-    return has - WIDTHS if elements > _TINY_ELEMS else has
+def needed(has: frozenset[str], cures: frozenset[str], elements: int) -> frozenset[str]:
+    """The traits of a repro, less those that it may have by chance.
+
+    Where size matters, a dtype's width stands in for a count of elements, and a shape may fold
+    that count in many ways. Rank 2 and the axis describe a bug only if nothing else does.
+    """
+    if elements > TINY_ELEMS:
+        return has - WIDTHS - DETAILS - {RANK_3}
+    chance = {INNER_AXIS, RANK_2} if cures - DETAILS or RANK_3 in has else set()
+    return has - chance - ({REPEATS, INNER_AXIS} - cures)
 
 
 def family(signature: Signature) -> Signature:

@@ -28,11 +28,13 @@ def names(record: Record, target: str) -> bool:
 
 
 def as_found(record: Record, subject: Subject) -> bool:
-    """Whether the target runs with the faults and options under which the case failed."""
+    """Whether the target runs with the op, faults and options under which the case failed."""
     now = subject.options.noted_for(subject.target.name)
     asked = {key: value for key, value in record.options.items() if key != "timeout_s"}
     if device := record.device:  # any card of a kind will do
         asked["device"] = now.device if _kind(device) == _kind(now.device or "") else device
+    if record.op and now.op and record.op != now.op:
+        return False
     return set(record.faults) <= set(now.faults) and all(
         now.options.get(key) == value for key, value in asked.items()
     )

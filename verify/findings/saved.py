@@ -14,7 +14,6 @@ from strideproof.models.ir.errors import CaseError, InputError
 from strideproof.models.ir.text import escaped
 from strideproof.models.ir.textfile import read_text
 from strideproof.verify.findings.grouping import Cause
-from strideproof.verify.findings.traits import largest, traits
 from strideproof.verify.results import Result, Signature
 from strideproof.verify.targets.conditions import recorded
 from strideproof.verify.targets.protocol import TargetOptions
@@ -48,7 +47,7 @@ class Found(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """`command` runs the search up to the first failure, which came after `seconds` of search.
 
     `corpus` is the file that was replayed, if the search did not find it. Once `examined`, the
-    case was rerun and, if the search found it, minimized. `needs`, `cures` and `rough` are its
+    case was rerun and, if the search found it, minimized. `needs` to `rough` are its
     `Cause`, and `flaky` says how often it fails, if not always.
     """
 
@@ -63,6 +62,7 @@ class Found(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     flaky: str = ""
     needs: tuple[str, ...] | None = None
     cures: tuple[str, ...] | None = None
+    spares: tuple[str, ...] = ()
     rough: bool = False
     wrong: Wrong | None = None
 
@@ -112,8 +112,8 @@ class SavedFinding:
     def cause(self) -> Cause | None:
         """Release 0.1.0 noted no cures, and only coarse needs."""
         if self.found.needs is not None and self.found.cures is None:
-            needs = traits(self.case).intersection(self.found.needs)
-            return Cause(self.signature, needs, elements=largest(self.case), rough=True)
+            whole = Cause.unexamined(self.case, self.signature)
+            return replace(whole, needs=whole.needs.intersection(self.found.needs))
         return Cause.noted_in(self.case, self.signature)
 
 
