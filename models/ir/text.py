@@ -17,6 +17,11 @@ def escaped(text: str, backslash: str = "\\") -> str:
     return text if text.isascii() else _SURROGATE.sub(spelled, text)
 
 
+def unescaped(text: str) -> str:
+    """The path that `escaped` spelled out."""
+    return re.sub(r"\\x([89a-f][0-9a-f])", lambda match: chr(0xDC00 + int(match[1], 16)), text)
+
+
 def shell_command(words: Iterable[str]) -> str:
     """A line of valid Unicode that gives bash or zsh these very words."""
     return _SURROGATE.sub(lambda match: f"'$'{escaped(match[0])}''", shlex.join(words))

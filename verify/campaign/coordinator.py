@@ -90,7 +90,7 @@ class Coordinator:
     def _replay(self) -> None:
         corpus_dir = self._state.settings.corpus
         paths = corpus.paths(corpus_dir) if corpus_dir else []
-        self._state.undecided.clear()
+        self._state.undecided, self._state.unreplayed = [], 0
         self._drive(_supply(Replay(path, read_case(path)) for path in paths), lambda: False)
         if not self._stop.is_set():
             self._state.replayed = self._replayed
@@ -216,7 +216,10 @@ class Coordinator:
             self._log.note_replay(task.path, task.case, replayed)
         untested = [one for one in outcomes if one.status == "undecided"]
         self._state.undecided += [one.doubt(task.path) for one in untested]
-        self._replayed += not untested and any(one.ran for one in outcomes)
+        if not untested and any(one.ran for one in outcomes):
+            self._replayed += 1
+        elif not untested:
+            self._state.unreplayed += 1
 
     def _count(self, task: Shard, outcome: ShardResult) -> None:
         """Files first: if a write fails, the shard is not counted, and runs again on resume."""

@@ -10,6 +10,7 @@ from strideproof.models.ir.case import Record
 from strideproof.models.ir.casefile import read_case
 from strideproof.verify import config
 from strideproof.verify.campaign import request
+from strideproof.verify.campaign.counts.tally import Tally
 from strideproof.verify.campaign.plan.schedule import SHARD_CASES, Span
 from strideproof.verify.campaign.plan.shard_plan import ShardPlan
 from strideproof.verify.campaign.work.open_targets import Job, OpenTargets
@@ -46,17 +47,17 @@ class PytestTasks:
 
     def search(self, shard: int) -> int:
         """Run a shard, unsteered, and return how many cases it compared; or raise `Failure`."""
-        span, compared = Span(shard * SHARD_CASES, (shard + 1) * SHARD_CASES), 0
+        span, tally = Span(shard * SHARD_CASES, (shard + 1) * SHARD_CASES), Tally()
         while span.size:
             task = Shard(span, ShardPlan(shard, {}), _SLICE_S, self._causes, frozenset())
             outcome = task.run(self._targets)
             for failure in outcome.new_failures:
                 self._examine(failure)
-            if outcome.tally.problems:
-                raise AssertionError("; ".join(outcome.tally.problems))
-            compared += outcome.tally.cases
+            tally.add(outcome.tally)
             span = Span(span.start + outcome.count, span.stop)
-        return compared
+        if doubts := list(tally.doubts()):
+            raise AssertionError(f"undecided: {'; '.join(doubts)}")
+        return tally.cases
 
     def _examine(self, failure: NewFailure) -> None:
         signature = failure.signature

@@ -34,6 +34,7 @@ class State(Struct, kw_only=True):
     ending: Ending = "running"
     seconds: float = 0.0
     replayed: int | None = None  # corpus cases that ran, once all of them are done
+    unreplayed: int = 0  # corpus cases that every target declined, and none had to run
     tally: Tally = field(default_factory=Tally)
     distinct: int = 0
     distinct_exact: bool = True

@@ -32,21 +32,9 @@ def doubts(campaign: Campaign) -> Iterator[str]:
             yield f"{name} compared no case"
     if not state.settings.targets and not state.tally.cases:
         yield "no model compared any case"
-    for name, tally in tallies(campaign).items():
-        if _held_back(tally):
-            yield (
-                f"strideproof could not check {sum(tally.gaps.values()):,} cases on {name}, and "
-                f"compared {tally.compared:,}: {max(tally.gaps, key=tally.gaps.__getitem__)}"
-            )
     if state.ending == "declined" and state.tally.cases:
         yield "the search gave up before --cases was reached, since nearly all were declined"
-    for problem, count in state.tally.problems.items():
-        yield f"{problem} ({count:,} in all)"
-
-
-def _held_back(tally: TargetTally) -> bool:
-    """Whether our own gaps took most of the cases that the target did not decline itself."""
-    return sum(tally.gaps.values()) > tally.compared
+    yield from state.tally.doubts()
 
 
 def warnings(campaign: Campaign) -> Iterator[str]:
@@ -54,7 +42,7 @@ def warnings(campaign: Campaign) -> Iterator[str]:
     state = campaign.state
     if state.settings.targets:
         for name, tally in tallies(campaign).items():
-            if 0 < tally.compared < tally.declined and not _held_back(tally):
+            if 0 < tally.compared < tally.declined and not tally.held_back:
                 share = tally.declined / (tally.declined + tally.compared)
                 yield (
                     f"{name} declined {share:.0%} of the cases; narrow the domain to what it "
@@ -63,6 +51,8 @@ def warnings(campaign: Campaign) -> Iterator[str]:
     elif 0 < 2 * state.tally.cases < state.tally.drawn:
         yield "the models declined most of the cases; narrow the domain, with --op for one"
     yield from one_thread_warnings(state.settings.specs)
+    if state.unreplayed:
+        yield f"no target ran {state.unreplayed:,} of the cases in {state.settings.corpus}"
     if flaky := [finding.path for finding in campaign.findings if finding.status == "flaky"]:
         more = f" and {len(flaky) - 1} more" if flaky[1:] else ""
         yield f"flaky, since the failure did not recur on any rerun: {flaky[0]}{more}"

@@ -109,10 +109,12 @@ def conclude(campaign: Campaign) -> None:
         say(f"Replayed {_count(state.replayed, 'case')} of {state.settings.corpus}")
     statuses = Counter(finding.status for finding in campaign.findings)
     found = ", ".join(f"{count} {status}" for status, count in statuses.items())
+    undecided = not summary.failed(campaign) and any(summary.doubts(campaign))
+    verdict = f"Findings: {found}. " * bool(found) + "Undecided." * undecided or "No findings."
     about = "" if state.distinct_exact else "about "
     say(
         f"{_count(state.tally.cases, 'case')} ({about}{state.distinct:,} distinct) "
-        f"in {state.seconds:.1f} s. " + (f"Findings: {found}." if found else "No findings."),
+        f"in {state.seconds:.1f} s. {verdict.strip()}",
         "red" if summary.failed(campaign) else None,
     )
 

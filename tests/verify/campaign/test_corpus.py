@@ -1,8 +1,12 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+import pytest
+
 from strideproof.models.ir.case import Record
 from strideproof.models.ir.casefile import read_case, write_case
+from strideproof.verify import api
 from strideproof.verify.findings import corpus
 from support.campaigns import fuzz_words
 from support.cases import index, single, tensor
@@ -48,6 +52,50 @@ def test_adding_gives_one_stable_name_and_no_duplicate():
     (listed,) = cli("corpus", "list", "corpus", "--json").json["cases"]
     assert (listed["known"], listed["op"], listed["target"]) == ("TICKET-2", "take", TARGET)
     assert "TICKET-2" in cli("corpus", "list", "corpus").out
+
+
+def test_a_case_that_differs_only_in_what_it_expects_is_kept():
+    cases = [replace(wraps(2), expect={"y": np.float32([value])}) for value in (2, 3)]
+    for at, case in enumerate([wraps(2), *cases, cases[0]]):
+        write_case(case, f"given/{at}.json")
+    added = cli("corpus", "add", "corpus", "given", "--json").json["cases"]
+    assert [one["new"] for one in added] == [True, True, True, False]
+    assert len(corpus.paths("corpus")) == 3
+
+
+def test_adding_reads_each_file_once(monkeypatch):
+    for size in range(2, 8):
+        write_case(wraps(size), f"{'corpus' if size % 2 else 'given'}/{size}.json")
+    reads = []
+    monkeypatch.setattr(
+        corpus, "read_case", lambda path, **how: reads.append(path) or read_case(path, **how)
+    )
+    assert cli("corpus", "add", "corpus", "given").status == 0
+    assert len(reads) == len(set(reads)) == 6
+
+
+@pytest.mark.parametrize("known", [None, "TICKET"])
+def test_a_case_that_its_own_target_declines_is_named_and_undecided(known):
+    Path("version").write_text("halves_only")
+    write_case(wraps(2, known), "corpus/lost.json")
+    write_case(single("take", tensor([1], "float16"), index([0]), axis=0), "corpus/runs.json")
+    write_case(replace(wraps(3), finding=None), "corpus/for_any_target.json")
+
+    def runs(out):
+        replay = cli("replay", "corpus", "--target", TARGET, "--op", "take")
+        return cli(*fuzz_words("kernel", "--cases", 1, "--corpus", "corpus", out=out)), replay
+
+    for ran in runs("1"):
+        assert ran.status == 3 and "lost.json is undecided" in ran.err
+        assert "for_any_target" not in ran.err
+    assert cli("fuzz", "--resume", "--out", "1").status == 3
+    with pytest.raises(AssertionError, match=r"lost\.json is undecided"):
+        api.fuzz(TARGET, "take", cases=1, corpus="corpus", max_elements=16)
+    lost = wraps(2, known)
+    write_case(replace(lost, finding=replace(lost.finding, may_decline=True)), "corpus/lost.json")
+    fuzzed, replayed = runs("2")
+    assert (fuzzed.status, replayed.status, fuzzed.json["replayed"]) == (0, 0, 1)
+    assert "no target ran 2 of the cases" in fuzzed.err
 
 
 def test_a_title_cannot_lead_out_of_the_folder():

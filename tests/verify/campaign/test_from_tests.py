@@ -45,6 +45,8 @@ def test_the_plugin_runs_a_corpus_and_shards_under_xdist(project, monkeypatch):
     write_case(case(-1, "TICKET"), "corpus/known.json")
     write_case(case(-2), "corpus/regressed.json")
     write_case(single("neg", tensor([1])), "corpus/other_op.json")
+    lost = single("neg", tensor([2]))
+    write_case(replace(lost, finding=Record("kernels.py:two_bugs")), "corpus/lost.json")
     (project / "strideproof.toml").write_text('max_elements = 16\ndtypes = ["bool", "float32"]')
     (project / "pytest.ini").write_text(
         "[pytest]\nstrideproof_corpus = corpus\nstrideproof_op = take\n"
@@ -54,8 +56,9 @@ def test_the_plugin_runs_a_corpus_and_shards_under_xdist(project, monkeypatch):
     plugins = ["-pxdist", "-pstrideproof.verify.pytest_plugin"]
     command = [sys.executable, "-m", "pytest", *plugins, "-n2", "-q"]
     out = subprocess.run(command, capture_output=True, text=True).stdout
-    assert "2 failed, 1 passed, 1 skipped, 1 xfailed, 1 xpassed" in out, out
+    assert "3 failed, 1 passed, 1 skipped, 1 xfailed, 1 xpassed" in out, out
     assert "FAILED corpus/regressed.json" in out and "FAILED strideproof::shard[0]" in out
+    assert "FAILED corpus/lost.json" in out and "now declines it" in out
     assert '"dtype": "bool"' in out  # the shard looked past the known bug
 
 

@@ -1,6 +1,6 @@
 """The counters of a campaign. A shard returns its own, and they add up."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from msgspec import Struct, field
 
@@ -36,6 +36,11 @@ class TargetTally(Struct):
     def declined(self) -> int:
         return sum(self.declines.values())
 
+    @property
+    def held_back(self) -> bool:
+        """Whether our own gaps took most of the cases that the target did not decline itself."""
+        return sum(self.gaps.values()) > self.compared
+
 
 class Tally(FailureCounts):
     """`cases` were compared on some target, out of those `drawn`.
@@ -47,6 +52,17 @@ class Tally(FailureCounts):
     cases: int = 0
     targets: dict[str, TargetTally] = field(default_factory=dict)
     problems: dict[str, int] = field(default_factory=dict)
+
+    def doubts(self) -> Iterator[str]:
+        """How strideproof itself fell short."""
+        for name, one in self.targets.items():
+            if one.held_back:
+                yield (
+                    f"strideproof could not check {sum(one.gaps.values()):,} cases on {name}, and "
+                    f"compared {one.compared:,}: {max(one.gaps, key=one.gaps.__getitem__)}"
+                )
+        for problem, count in self.problems.items():
+            yield f"{problem} ({count:,} in all)"
 
     def add(self, other: "Tally") -> None:
         self.drawn += other.drawn

@@ -9,6 +9,7 @@ from strideproof.models.ir.case import Record
 from strideproof.models.ir.casefile import read_case
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.outcome import Declined
+from strideproof.models.ir.text import unescaped
 from strideproof.models.ir.textfile import write_atomic
 from strideproof.verify.formats.writing import onnx_file, raw, script, ttk
 from strideproof.verify.formats.writing.confirm import confirm
@@ -49,10 +50,11 @@ def export_file(
         wanted = "a folder" if form == "bin" else "a new file"
         raise InputError(f"--out {out} is in the way; name {wanted} for --to {form}")
     record, node = case.finding or Record(), case.only_node
-    op = op or (record.op if target in (None, record.target) else None)
+    noted = record.target and unescaped(record.target)
+    op = op or (record.op if target in (None, noted) else None)
     if op is not None and (node is None or node.op != op):
         raise InputError(f"{path}: is not one {op}; leave --op out")
-    export = Export(case, out, target or record.target, op)
+    export = Export(case, out, target or noted, op)
     try:
         made = FORMS[form](export)
     except IndexOutOfRange as error:
