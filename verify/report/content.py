@@ -21,7 +21,7 @@ PROOFS = "proofs.json"
 _NOT_TEXT = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
 
 
-class Proof(msgspec.Struct, frozen=True):
+class ProofResult(msgspec.Struct, frozen=True):
     name: str
     status: str
     scope: str = ""
@@ -35,10 +35,10 @@ class Proof(msgspec.Struct, frozen=True):
 
 
 class _Proofs(msgspec.Struct):
-    results: list[Proof]
+    results: list[ProofResult]
 
 
-def read_proofs(root: Path, given: str | Path | None) -> tuple[tuple[Proof, ...], str]:
+def read_proofs(root: Path, given: str | Path | None) -> tuple[tuple[ProofResult, ...], str]:
     """The results, unexpected ones first, and a warning if the folder's own file is unreadable.
 
     A prover that died must not cost the night's report; a file that was asked for must be right.
@@ -60,7 +60,7 @@ def read_proofs(root: Path, given: str | Path | None) -> tuple[tuple[Proof, ...]
 @dataclass(frozen=True, slots=True)
 class Report:
     campaign: Campaign
-    proofs: tuple[Proof, ...]
+    proofs: tuple[ProofResult, ...]
     proofs_problem: str
 
     @property
