@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pytest
 
+from strideproof.models.ir.text import escaped
+
 if TYPE_CHECKING:
     from strideproof.verify.campaign.pytest_tasks import PytestTasks
 
@@ -106,7 +108,8 @@ class _CaseFile(pytest.File):
 
     def collect(self) -> Iterator[pytest.Item]:
         for target in self._suite.settings.names:
-            yield _Case.from_parent(self, name=target, suite=self._suite)
+            nodeid = escaped(f"{self.nodeid}::{target}")  # JUnit and xdist need valid Unicode
+            yield _Case.from_parent(self, name=target, nodeid=nodeid, suite=self._suite)
 
 
 class _Item(pytest.Item):
@@ -114,17 +117,17 @@ class _Item(pytest.Item):
         super().__init__(**rest)
         self.suite = suite
         self.add_marker("strideproof")
+        self.keywords = {escaped(name): value for name, value in self.keywords.items()}
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         from strideproof.models.ir.errors import InputError
-        from strideproof.models.ir.text import escaped
 
         if isinstance(excinfo.value, AssertionError | InputError):
             return escaped(str(excinfo.value))
         return super().repr_failure(excinfo, style)
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, self.nodeid
+        return Path(escaped(str(self.path))), 0, self.nodeid
 
 
 class _Case(_Item):
@@ -135,11 +138,11 @@ class _Case(_Item):
         if outcome == "undecided":
             raise AssertionError(f"undecided on {self.name}: {reason}")
         if outcome == "known":
-            pytest.xfail(reason)
+            pytest.xfail(escaped(reason))
         if outcome == "flaky":
             pytest.xfail(f"flaky, as no rerun failed: {reason}")
         if outcome == "fixed":  # reported as an unexpected pass
-            self.add_marker(pytest.mark.xfail(reason=f"fixed: {reason}", strict=False))
+            self.add_marker(pytest.mark.xfail(reason=escaped(f"fixed: {reason}"), strict=False))
 
 
 class _Shard(_Item):

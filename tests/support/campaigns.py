@@ -70,6 +70,7 @@ def slow(x, index, axis):
     time.sleep(0.003)
     return two_bugs(x, index, axis)
 """
+GBK = os.fsdecode("算子".encode("gbk"))  # a name that is not valid Unicode
 SMALL = ("--op", "take", "--max-elements", "64", "--engine", "random", "--seed", "1")
 
 

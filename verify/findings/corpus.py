@@ -12,6 +12,7 @@ from pathlib import Path
 from strideproof.models.ir.case import Case, Record
 from strideproof.models.ir.casefile import read_case, write_case
 from strideproof.models.ir.errors import InputError
+from strideproof.models.ir.text import unescaped
 from strideproof.verify.targets.crash_site import wording
 
 
@@ -64,7 +65,11 @@ def name_of(case: Case) -> str:
     """A file name such as `simd-mismatch-gather_elements-1f0c9a2e.json`, the same on every run."""
     record = case.finding
     if record and record.target and record.kind:
-        words = [_slug(re.split(r"[/\\]", record.target)[-1]), record.kind, main_op(case)]
+        words = [
+            _slug(re.split(r"[/\\]", unescaped(record.target))[-1]),
+            record.kind,
+            main_op(case),
+        ]
     else:
         words = [_slug(case.title or "") or main_op(case)]
     return "-".join([*filter(None, words), identity(case)[:8]]) + ".json"

@@ -84,7 +84,7 @@ def same_bug(found: Cause, failure: Cause) -> bool:
         return bool(found.cures) and found.cures == failure.cures
     if not found.needs <= failure.needs or _spared(found, failure.dtypes):
         return False
-    smaller = found.elements > _SMALLER * max(failure.elements, TINY_ELEMS)
+    smaller = found.elements > _SMALLER * max(failure.elements, 1)
     if smaller and not names_a_place(found.signature):
         return False
     if found.rough:

@@ -1,6 +1,5 @@
 """A run that proves little does not exit 0, and odd text does not end one."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -11,11 +10,10 @@ import pytest
 
 from strideproof.models.ir.casefile import write_case
 from strideproof.verify.campaign.pytest_tasks import PytestTasks
-from support.campaigns import SMALL, fuzz_words
+from support.campaigns import GBK, SMALL, fuzz_words
 from support.cases import graph, node, tensor
 from support.cli import cli
 
-GBK = os.fsdecode("算子".encode("gbk"))
 ODD = f"""
 import numpy as np
 from strideproof.models.ir.outcome import CannotCheck

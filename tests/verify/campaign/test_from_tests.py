@@ -10,6 +10,7 @@ import pytest
 from strideproof.models.ir.case import Record
 from strideproof.models.ir.casefile import loads, write_case
 from strideproof.verify.api import Failure, fuzz
+from support.campaigns import GBK
 from support.cases import index, single, tensor
 
 
@@ -41,7 +42,7 @@ def test_the_plugin_runs_a_corpus_and_shards_under_xdist(project, monkeypatch):
         return replace(plain, finding=Record(kind="mismatch", known=known))
 
     write_case(case(0), "corpus/passes.json")
-    write_case(case(1, "OLD"), "corpus/fixed.json")
+    write_case(case(1, f"OLD {GBK}"), f"corpus/{GBK}/fixed{GBK}.json")
     write_case(case(-1, "TICKET"), "corpus/known.json")
     write_case(case(-2), "corpus/regressed.json")
     write_case(single("neg", tensor([1])), "corpus/other_op.json")
@@ -54,11 +55,12 @@ def test_the_plugin_runs_a_corpus_and_shards_under_xdist(project, monkeypatch):
     )
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     plugins = ["-pxdist", "-pstrideproof.verify.pytest_plugin"]
-    command = [sys.executable, "-m", "pytest", *plugins, "-n2", "-q"]
+    command = [sys.executable, "-m", "pytest", *plugins, "-n2", "-q", "--junitxml=junit.xml"]
     out = subprocess.run(command, capture_output=True, text=True).stdout
     assert "3 failed, 1 passed, 1 skipped, 1 xfailed, 1 xpassed" in out, out
     assert "FAILED corpus/regressed.json" in out and "FAILED strideproof::shard[0]" in out
     assert "FAILED corpus/lost.json" in out and "now declines it" in out
+    assert r"fixed\xcb\xe3" in (project / "junit.xml").read_text("utf-8")
     assert '"dtype": "bool"' in out  # the shard looked past the known bug
 
 
