@@ -37,7 +37,7 @@ def opened(specs: Sequence[TargetSpec], tolerance: Tolerance) -> Iterator[list[S
 
 
 @dataclass(frozen=True, slots=True)
-class Checked:
+class CheckedFile:
     """By target: the marks that accept its failure, and why its decline leaves a bug untested."""
 
     path: str
@@ -54,7 +54,7 @@ class Checked:
         return any(one.target not in self.known for one in self.verdict.failures)
 
 
-def check_file(path: str, subjects: Sequence[Subject], beside: Sequence[str] = ()) -> Checked:
+def check_file(path: str, subjects: Sequence[Subject], beside: Sequence[str] = ()) -> CheckedFile:
     """`beside` has the run's other files, whose marks may explain a second bug in this one."""
     case = read_case(path)
     (verdict,) = judge([case], [one.target for one in subjects], subjects[0].tolerance)
@@ -71,7 +71,7 @@ def check_file(path: str, subjects: Sequence[Subject], beside: Sequence[str] = (
         ):
             del known[result.target]
             results[at] = replace(result, message=f"{result.message}; {second[1]}")
-    return Checked(path, replace(verdict, results=tuple(results)), known, undecided)
+    return CheckedFile(path, replace(verdict, results=tuple(results)), known, undecided)
 
 
 def _readable(paths: Sequence[str]) -> Iterator[Case]:

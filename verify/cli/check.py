@@ -12,7 +12,7 @@ from strideproof.verify.cli import options
 from strideproof.verify.cli.output import BAD_INPUT, emit_json, finish, refuse, say, warn
 
 if TYPE_CHECKING:
-    from strideproof.verify.replay import Checked
+    from strideproof.verify.replay import CheckedFile
     from strideproof.verify.results import Result
     from strideproof.verify.selection import Selection
 
@@ -120,7 +120,7 @@ def _run(
     finish(found=found, undecided=bool(doubts))
 
 
-def _entry(checked: "Checked", result: "Result", explain: bool) -> dict[str, Any]:
+def _entry(checked: "CheckedFile", result: "Result", explain: bool) -> dict[str, Any]:
     from strideproof.verify.check import agreement
 
     entry: dict[str, Any] = {"case": checked.path, "target": result.target, "status": result.status}
@@ -145,7 +145,7 @@ def _entry(checked: "Checked", result: "Result", explain: bool) -> dict[str, Any
     return entry
 
 
-def _print(checked: "Checked", explain: bool, brief: bool) -> None:
+def _print(checked: "CheckedFile", explain: bool, brief: bool) -> None:
     from strideproof.verify.check import agreement
     from strideproof.verify.targets.conditions import found_with
 

@@ -28,7 +28,7 @@ _MOST_REASON_CHARS = 80
 _MOST_HOLES = 8
 
 
-class Watcher:
+class Display:
     def __init__(self, bar: "Progress | None", quiet: bool) -> None:
         self._bar = bar
         self._quiet = quiet
@@ -61,14 +61,14 @@ class Watcher:
 
 
 @contextmanager
-def watching(root: Path, settings: Settings, quiet: bool) -> Iterator[Watcher]:
+def watching(root: Path, settings: Settings, quiet: bool) -> Iterator[Display]:
     if not quiet:
         names = ", ".join(settings.names)
         what = names if settings.targets else f"the built-in models ({names})"
         faults = f" with {', '.join(settings.faults)}" if settings.faults else ""
         say(f"Fuzzing {what}{faults}; seed {settings.seed}; folder {root}")
     if not sys.stderr.isatty():
-        yield Watcher(None, quiet)
+        yield Display(None, quiet)
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn
@@ -84,7 +84,7 @@ def watching(root: Path, settings: Settings, quiet: bool) -> Iterator[Watcher]:
         redirect_stderr=False,
     ) as bar:
         bar.add_task("starting", total=1)
-        yield Watcher(bar, quiet)
+        yield Display(bar, quiet)
 
 
 def conclude(campaign: Campaign) -> None:

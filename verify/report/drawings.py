@@ -31,7 +31,7 @@ class Box:
 
 
 @dataclass(frozen=True, slots=True)
-class Graph:
+class GraphDrawing:
     width: float
     height: float
     boxes: Sequence[Box]
@@ -52,7 +52,7 @@ def _label(node: Node) -> str:
     return " ".join([node.op, *attrs])
 
 
-def graph(case: Case) -> Graph | None:
+def graph(case: Case) -> GraphDrawing | None:
     """Top to bottom, with each value just above its first reader."""
     if len(case.nodes) > _MOST_NODES:
         return None
@@ -84,7 +84,7 @@ def graph(case: Case) -> Graph | None:
         for node in case.nodes
         for at, arg in enumerate(node.args)
     ]
-    return Graph(max(spans), top * _ROW_PX + BOX_PX + 2, list(boxes.values()), edges)
+    return GraphDrawing(max(spans), top * _ROW_PX + BOX_PX + 2, list(boxes.values()), edges)
 
 
 def _edge(source: Box, reader: Box, across: float) -> str:
@@ -95,7 +95,7 @@ def _edge(source: Box, reader: Box, across: float) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Cells:
+class CellDrawing:
     """Squares in rows of `columns`, each a style and a label. `hidden` more did not fit."""
 
     columns: int
@@ -104,7 +104,7 @@ class Cells:
     first: int = 0
 
 
-def address_map(tensor: Tensor) -> Cells | None:
+def address_map(tensor: Tensor) -> CellDrawing | None:
     """Each storage position: unused, or the row-major number of the element that lives there."""
     if not 0 < max(tensor.size, tensor.storage_elems) <= _MOST_MAPPED_ELEMS or not tensor.size:
         return None
@@ -121,10 +121,10 @@ def address_map(tensor: Tensor) -> Cells | None:
             cells[position] = (style, str(element) if element < 1000 else "")
     pitches = [abs(s) for n, s in zip(tensor.shape, tensor.strides, strict=True) if n > 1]
     columns = max((p for p in pitches if 1 < p <= _ROW_CELLS), default=min(len(cells), 16))
-    return Cells(columns, cells, tensor.storage_elems - len(cells), start)
+    return CellDrawing(columns, cells, tensor.storage_elems - len(cells), start)
 
 
-def difference(wrong: Wrong) -> Cells:
+def difference(wrong: Wrong) -> CellDrawing:
     """The output's elements in row-major order, from the row of the first wrong one."""
     size, last = prod(wrong.shape), wrong.shape[-1] if wrong.shape else 1
     columns = last if 1 < last <= _ROW_CELLS else max(min(size, _ROW_CELLS), 1)
@@ -134,7 +134,7 @@ def difference(wrong: Wrong) -> Cells:
     cells = [
         ("wrong", "\N{MULTIPLICATION SIGN}") if at in marked else ("right", "") for at in shown
     ]
-    return Cells(columns, cells, size - len(cells), start)
+    return CellDrawing(columns, cells, size - len(cells), start)
 
 
 def timeline(findings: Sequence[SavedFinding], seconds: float, width: int, height: int) -> str:
