@@ -16,11 +16,16 @@ void find_image(const void* entry) {
   if (uintptr_t(entry) - g.image < g.image_bytes) return;
   dl_iterate_phdr(
       [](dl_phdr_info* info, size_t, void* entry) {
-        uintptr_t end = 0;
-        for (int i = 0; i < info->dlpi_phnum; ++i)
-          if (info->dlpi_phdr[i].p_type == PT_LOAD)
-            end = info->dlpi_phdr[i].p_vaddr + info->dlpi_phdr[i].p_memsz;
-        if (uintptr_t(entry) - info->dlpi_addr >= end) return 0;
+        // A prelinked image, as some vDSOs are, starts far above its load address.
+        uintptr_t start = UINTPTR_MAX, end = 0;
+        for (int i = 0; i < info->dlpi_phnum; ++i) {
+          const auto& segment = info->dlpi_phdr[i];
+          if (segment.p_type != PT_LOAD) continue;
+          if (segment.p_vaddr < start) start = segment.p_vaddr;
+          end = segment.p_vaddr + segment.p_memsz;
+        }
+        const uintptr_t offset = uintptr_t(entry) - info->dlpi_addr;
+        if (offset < start || offset >= end) return 0;
         g.image = info->dlpi_addr, g.image_bytes = end;
         return 1;
       },
