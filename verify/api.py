@@ -9,7 +9,7 @@ from warnings import warn
 
 from strideproof.models.ir.errors import InputError
 from strideproof.verify import config
-from strideproof.verify.campaign import launch, request, summary
+from strideproof.verify.campaign import launch, request, summary, unfinished
 from strideproof.verify.campaign.executors import Inline
 from strideproof.verify.campaign.settings import Budget, parse_duration
 from strideproof.verify.campaign.work.open_targets import Job
@@ -69,9 +69,11 @@ def fuzz(
     budget = Budget(time_s=time_s, cases=cases, stop_after=1)
     with tempfile.TemporaryDirectory(prefix="strideproof-") as scratch:
         campaign = launch.run(Path(out or scratch), Job(settings, (spec,)), budget, Inline)
-    for finding in campaign.findings:
-        if finding.fails_run:
-            raise Failure(finding.case, finding.found.corpus or (out and finding.path))
+        for finding in campaign.findings:
+            if finding.fails_run:
+                raise Failure(finding.case, finding.found.corpus or (out and finding.path))
+        for path, case in unfinished.cases(campaign):
+            raise Failure(case, out and path)
     declines = summary.tallies(campaign)[settings.names[0]].declines
     if doubts := list(summary.doubts(campaign)):
         reasons = sorted(declines, key=declines.__getitem__, reverse=True)

@@ -20,6 +20,7 @@ LOCAL = "local"
 LOOPBACK = "127.0.0.1"
 _CONNECT_S = 20
 _COUNT_EVERY_S = 2.0
+_PATIENCE = "distributed.comm.timeouts.connect"  # also how long we wait for a worker
 
 
 def loopback_options(workers: int) -> dict[str, Any]:
@@ -45,6 +46,7 @@ class Cluster:
 
     def __init__(self, shipped: bundle.Bundle, address: str, local_workers: int) -> None:
         try:
+            import dask
             import distributed
         except ImportError:
             raise InputError(
@@ -54,6 +56,10 @@ class Cluster:
         self._running: dict[Any, Task] = {}
         self._ended: SimpleQueue[Any] = SimpleQueue()
         self._slots = (0.0, 1)
+        names = shipped.job.settings.names
+        self._software = (names, dask_worker.software(names))
+        self._patience_s = dask.utils.parse_timedelta(dask.config.get(_PATIENCE))
+        self._deserted_at: float | None = None
         with ExitStack() as stack:
             where: Any = address
             if address == LOCAL:  # threads will do, since the work is in other processes
@@ -68,7 +74,9 @@ class Cluster:
                 ) from None
             stack.enter_context(self._client)
             # A task's result, unlike scattered data, is made again if its workers die.
-            self._bundle = self._client.submit(dask_worker.hold, shipped, pure=False)
+            self._bundle = self._client.submit(
+                dask_worker.hold, dask_worker.seal(shipped), pure=False
+            )
             self._close = stack.pop_all().close
 
     @property
@@ -76,6 +84,7 @@ class Cluster:
         if monotonic() >= self._slots[0]:
             self._check_connection()
             threads = sum(self._client.nthreads().values())
+            self._check_workers(threads)
             spare = threads // 4  # queued, so that no thread waits for the round trip
             self._slots = (monotonic() + _COUNT_EVERY_S, max(1, threads + spare))
         return self._slots[1]
@@ -84,7 +93,7 @@ class Cluster:
         self._check_connection()
         sealed = dask_worker.seal(task)
         future = self._client.submit(
-            dask_worker.relay, self._campaign, self._bundle, sealed, pure=False
+            dask_worker.relay, self._campaign, *self._software, self._bundle, sealed, pure=False
         )
         self._running[future] = task
         future.add_done_callback(self._ended.put)
@@ -104,6 +113,15 @@ class Cluster:
                 self._client.cancel(list(self._running))
                 self._client.run(dask_worker.release, self._campaign, on_error="ignore")
         self._close()
+
+    def _check_workers(self, threads: int) -> None:
+        self._deserted_at = None if threads else self._deserted_at or monotonic()
+        if self._deserted_at and monotonic() - self._deserted_at >= self._patience_s:
+            raise InputError(
+                f"the Dask cluster has had no worker for {self._patience_s:g} s; start some with "
+                "`dask worker`, or wait longer with DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT=10m, "
+                "and go on with --resume"
+            )
 
     def _check_connection(self) -> None:
         if self._client.status != "running":

@@ -3,13 +3,15 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import replace
+from math import inf
 from pathlib import Path
 from threading import Event
 from typing import Any, Protocol
 
 from strideproof.models.ir.casefile import read_case
 from strideproof.models.ir.errors import InputError
-from strideproof.verify.campaign import folder
+from strideproof.verify.campaign import folder, unfinished
 from strideproof.verify.campaign.counts.distinct import Distinct
 from strideproof.verify.campaign.counts.tally import count_text
 from strideproof.verify.campaign.executors import Executor
@@ -17,13 +19,15 @@ from strideproof.verify.campaign.plan.schedule import SHARD_CASES, Schedule
 from strideproof.verify.campaign.plan.shard_plan import Planner, read_parents
 from strideproof.verify.campaign.state import Ending, State, now
 from strideproof.verify.campaign.work.shard import Open, Shard, ShardResult
-from strideproof.verify.campaign.work.tasks import Lost, Task
+from strideproof.verify.campaign.work.tasks import Lost, Stalled, Task
 from strideproof.verify.findings import corpus
 from strideproof.verify.findings.grouping import family
 from strideproof.verify.findings.log import FindingLog, Search
 from strideproof.verify.findings.saved import Found, SavedFinding, Status
 from strideproof.verify.findings.triage import Examine, Examined, Replay, Replayed
+from strideproof.verify.targets.call_context import COMPILE_TIMEOUT_S
 from strideproof.verify.targets.conditions import versions
+from strideproof.verify.targets.isolated import MOST_TIMEOUTS
 
 _TICK_S = 0.1
 _COMPILE_PATIENCE = 6  # minimizing gets so many times longer where each step is a compile
@@ -84,7 +88,11 @@ class Coordinator:
             state.parents = len(folder.case_files(self._root / folder.PARENTS))
             self._replay()
         self._drive(self._next, self._overdue)
-        state.ending = self._spent() or "interrupted"
+        if self._out and not self._log.full and not self._stop.is_set():
+            count_text(state.tally.problems, "a worker gave no answer after the time was up")
+            self._out.clear()
+        cut_short = self._out and not self._log.full
+        state.ending = "interrupted" if cut_short else self._spent() or "interrupted"
         self._save()
 
     def _replay(self) -> None:
@@ -149,10 +157,13 @@ class Coordinator:
         """Whether only shards are out, and they are not worth waiting for."""
         if not all(isinstance(task, Shard) for task in self._out):
             return False
-        settings, time_s = self._state.settings, self._state.budget.time_s
-        # The case in hand may be a hang, which is a finding only once its timeout has passed.
-        grace_s = 2.0 if settings.fills else min(settings.timeout_s * 1.2 + 2, 30.0)
-        return self._log.full or (time_s is not None and self._state.seconds > time_s + grace_s)
+        # A worker gives up a stalled case by itself, so this is only for one that is frozen.
+        grace_s = MOST_TIMEOUTS * self._state.settings.timeout_s + COMPILE_TIMEOUT_S
+        return self._log.full or self._left_s() < -grace_s
+
+    def _left_s(self) -> float:
+        time_s = self._state.budget.time_s
+        return inf if time_s is None else time_s - self._state.seconds
 
     def _next(self) -> Task | None:
         spent = self._spent()
@@ -188,14 +199,18 @@ class Coordinator:
         span = self._schedule.take(most)
         if span is None:
             return None
-        seconds = self._executor.slice_s
-        if budget.time_s is not None:
-            seconds = min(seconds, budget.time_s - state.seconds)
+        left_s = self._left_s()
+        seconds = min(self._executor.slice_s, left_s)
         exemplified = frozenset(tag for tag, at in state.exemplars.items() if at < span.start)
         plan = self._planner.plan(span.shard)
-        return Shard(span, plan, seconds, self._log.causes, exemplified)
+        return Shard(span, plan, seconds, self._log.causes, exemplified, left_s)
 
     def _absorb(self, task: Task, result: Any) -> None:
+        if isinstance(result, Stalled):
+            self._absorb(task, result.result)
+            held = [*self._log.findings.values(), *self._log.pending.values()]
+            unfinished.save(self._root, self._state.settings, result.stalls, held)
+            return
         self._out.pop(next(at for at, out in enumerate(self._out) if out is task))
         self._unsaved = not isinstance(task, Open)
         if isinstance(result, InputError):
@@ -262,6 +277,11 @@ class Coordinator:
         state.distinct = min(len(self._distinct), state.tally.cases)
         state.distinct_exact = self._distinct.exact
         state.files = self._log.files
+        left = [task.left_s for task in self._out if isinstance(task, Shard)]
+        if left and state.budget.time_s is not None and not self._log.full:
+            # A shard that is out may be stalled, so a resume must have the time to run it again.
+            most_s = state.budget.time_s - min(max(left), self._executor.slice_s)
+            state = replace(state, seconds=min(state.seconds, most_s))
         folder.write_state(self._root, state, self._new_hashes)
         self._log.sweep()
         self._new_hashes, self._unsaved = b"", False

@@ -1,11 +1,13 @@
 """Where tasks run: in this process, or in supervised local ones. `cluster` adds Dask."""
 
-from multiprocessing.connection import wait
+from contextlib import closing
+from functools import partial
 from typing import Any, Protocol
 
 from strideproof.verify.campaign.work.open_targets import Job, OpenTargets
 from strideproof.verify.campaign.work.tasks import Task, perform
-from strideproof.verify.campaign.worker import Worker, stop
+from strideproof.verify.campaign.worker import result, serve
+from strideproof.verify.process.child import Child, ready, stop
 
 Done = tuple[Task, Any]  # a task, and what `perform` made of it or `Lost`
 
@@ -57,8 +59,8 @@ class Pool:
     def __init__(self, job: Job, slots: int) -> None:
         self.slots = slots
         self._job = job
-        self._busy: dict[Worker, Task] = {}
-        self._idle: dict[Worker, int | None] = {}  # and the shard that it has open
+        self._busy: dict[Child, Task] = {}
+        self._idle: dict[Child, int | None] = {}  # and the shard that it has open
 
     def submit(self, task: Task) -> None:
         self._stop([worker for worker in self._idle if not worker.alive])
@@ -66,17 +68,15 @@ class Pool:
             worker = max(self._idle, key=lambda one: self._idle[one] == task.shard)
             del self._idle[worker]
         else:
-            worker = Worker.fork(self._job, self._busy)
+            worker = Child.fork(partial(serve, lambda: closing(OpenTargets(self._job)), None))
         self._busy[worker] = task
         worker.send(task)
 
     def collect(self, timeout_s: float) -> list[Done]:
-        ready = wait([worker.connection for worker in self._busy], timeout_s)
         done = []
-        # A child of a dead worker may still hold its socket open, so look for deaths too.
-        for worker in [one for one in self._busy if one.connection in ready or not one.alive]:
+        for worker in ready(self._busy, timeout_s):
             task = self._busy[worker]
-            done.append((task, worker.receive()))
+            done.append((task, result(worker)))
             del self._busy[worker]
             self._idle[worker] = task.shard
         return done
@@ -84,7 +84,7 @@ class Pool:
     def close(self) -> None:
         self._stop([*self._busy, *self._idle])
 
-    def _stop(self, workers: list[Worker]) -> None:
+    def _stop(self, workers: list[Child]) -> None:
         stop(workers)
         for worker in workers:
             self._busy.pop(worker, None)

@@ -4,6 +4,7 @@ campaign.json   settings, counters and progress (`state.State`)
 findings/       one case file per finding; a name never changes
 fixed/          known failures of the corpus that now pass
 pending/        failing cases that may or may not be a finding already made
+unfinished/     cases that a target was stuck on, and that are no finding
 parents/        copies of the cases that mutation starts from
 exemplars/      the first case to reach each part of a kernel
 distinct.bin    the sample of case hashes behind `distinct`

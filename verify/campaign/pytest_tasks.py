@@ -9,7 +9,7 @@ from warnings import warn
 from strideproof.models.ir.case import Record
 from strideproof.models.ir.casefile import read_case
 from strideproof.verify import config
-from strideproof.verify.campaign import request
+from strideproof.verify.campaign import request, unfinished
 from strideproof.verify.campaign.counts.tally import Tally
 from strideproof.verify.campaign.plan.schedule import SHARD_CASES, Span
 from strideproof.verify.campaign.plan.shard_plan import ShardPlan
@@ -38,26 +38,36 @@ class PytestTasks:
     ) -> tuple[Literal["pass", "declined", "undecided", "known", "fixed", "flaky"], str]:
         """How the case ends, and why. A regression raises `Failure`."""
         case = read_case(path)
+        self._targets.stalls.clear()
         replayed = Replay(path, case).on(self._targets, target)
         if replayed.status == "regressed":
             raise Failure(noted(case, replayed.signature, replayed.message, self.settings), path)
         if replayed.second:
             self._examine(replayed.second)
+        self._refuse_stalls()
         return replayed.status, replayed.known or replayed.message
 
     def search(self, shard: int) -> int:
         """Run a shard, unsteered, and return how many cases it compared; or raise `Failure`."""
         span, tally = Span(shard * SHARD_CASES, (shard + 1) * SHARD_CASES), Tally()
+        self._targets.stalls.clear()
         while span.size:
             task = Shard(span, ShardPlan(shard, {}), _SLICE_S, self._causes, frozenset())
             outcome = task.run(self._targets)
             for failure in outcome.new_failures:
                 self._examine(failure)
+            self._refuse_stalls()
             tally.add(outcome.tally)
             span = Span(span.start + outcome.count, span.stop)
         if doubts := list(tally.doubts()):
             raise AssertionError(f"undecided: {'; '.join(doubts)}")
         return tally.cases
+
+    def _refuse_stalls(self) -> None:
+        """A call that timed out fails the test though no rerun hangs, unless a hang is known."""
+        for stall in list(self._targets.stalls):
+            if (stall.target, "hang") not in {one.signature[:2] for one in self._causes.known}:
+                raise Failure(unfinished.as_case(stall, self.settings))
 
     def _examine(self, failure: NewFailure) -> None:
         signature = failure.signature

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from strideproof.verify.campaign import unfinished
 from strideproof.verify.campaign.counts.tally import TargetTally
 from strideproof.verify.campaign.folder import Campaign
 from strideproof.verify.findings.saved import SavedFinding
@@ -35,6 +36,7 @@ def doubts(campaign: Campaign) -> Iterator[str]:
     if state.ending == "declined" and state.tally.cases:
         yield "the search gave up before --cases was reached, since nearly all were declined"
     yield from state.tally.doubts()
+    yield from unfinished.doubts(campaign)
 
 
 def warnings(campaign: Campaign) -> Iterator[str]:

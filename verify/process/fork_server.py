@@ -1,106 +1,114 @@
-"""The process between a supervisor and its runners.
+"""A child that runs no foreign code, so it stays sound, and forks a runner that does.
 
-It runs no foreign code, so it stays sound. It forks a fresh runner in milliseconds, and when the
-supervisor goes, however that happens, it kills the runner and all that the runner started.
+A runner that died is thus replaced in milliseconds, with its slow imports done already.
 """
 
-import ctypes
 import importlib
 import os
 import resource
 import signal
 import sys
-import traceback
+import weakref
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from multiprocessing.connection import Connection, wait
-from typing import NoReturn
+from functools import partial
+from multiprocessing.connection import Connection, Pipe
+from typing import Any
 
-from strideproof.verify.targets.runner import Loader, serve
-from strideproof.verify.targets.shared_batch import SharedBatch
+from strideproof.verify.process.child import Child, Died, Main, ready, stop
 
-_PR_SET_PDEATHSIG = 1
-_ORPHAN_CHECK_S = 0.5  # a fork of the supervisor may hold its socket open after it has gone
+_TICK_S = 0.1
 
 
-def main(supervisor: int, control_fd: int, work_fd: int, mailbox_fd: int, dump_fd: int) -> NoReturn:
-    """The entry point of a fresh interpreter, which is sent its loader."""
-    for fd in (control_fd, work_fd, mailbox_fd, dump_fd):
-        os.set_inheritable(fd, False)
-    control = Connection(control_fd)
+class ForkServer:
+    """At most one runner at a time, whose life is `main`. `running` is whether there is one.
+
+    The server is a fresh interpreter that is given `fds`. With `inherit` it is a fork of this
+    process instead, for a `main` that cannot be sent.
+    """
+
+    def __init__(
+        self, main: Main, fds: Sequence[int], environment: Mapping[str, str], inherit: bool
+    ) -> None:
+        self.running = False
+        self._line, theirs = Pipe()  # straight to the runner, but for the news of its death
+        with theirs:
+            serve = partial(_serve, main, theirs.fileno(), fds)
+            self._server = (
+                Child.fork(serve)
+                if inherit
+                else Child.spawn(serve, [theirs.fileno(), *fds], environment)
+            )
+        self._stop = weakref.finalize(self, stop, [self._server])
+
+    @property
+    def alive(self) -> bool:
+        return self._server.alive
+
+    def fork(self, preload: list[str]) -> None:
+        """Start a runner, once the server has imported these modules."""
+        self._server.send(preload)
+        self.running = True
+
+    def send(self, message: object) -> None:
+        with suppress(OSError):
+            self._line.send(message)
+
+    def receive(self, timeout_s: float) -> Any:
+        """The runner's next message, or `Died`, or None after the timeout."""
+        try:
+            message = self._line.recv() if self._line.poll(timeout_s) else None
+        except (EOFError, OSError):  # something killed the server, and the runner with it
+            self.close()
+            message = Died(-signal.SIGKILL)
+        if isinstance(message, Died):
+            self.running = False
+        return message
+
+    def abort(self) -> None:
+        """End the runner, giving it a moment to say where it was."""
+        for number in (signal.SIGABRT, signal.SIGKILL):
+            if self.running:
+                self._server.send(int(number))
+            while self.running and self.receive(1.0) is not None:
+                pass
+        if self.running:  # stuck in a driver
+            self.close()
+
+    def close(self) -> None:
+        self._stop()
+        self._line.close()
+        self.running = False
+
+
+def _serve(main: Main, fd: int, fds: Sequence[int], orders: Connection) -> None:
+    """An order is a list of modules to import and then fork, or a signal for the runner."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    for one in (fd, *fds):
+        os.set_inheritable(one, False)
+    if "torch" in sys.modules:  # inherited, and OpenMP's threads did not come along
+        sys.modules["torch"].set_num_threads(1)
+    line = Connection(fd)
+    runners: list[Child] = []
     try:
-        load = control.recv()
-    except EOFError:
-        os._exit(0)
-    keep(load, supervisor, control, Connection(work_fd), mailbox_fd, dump_fd)
-
-
-def keep(
-    load: Loader,
-    supervisor: int,
-    control: Connection,
-    work: Connection,
-    mailbox_fd: int,
-    dump_fd: int,
-) -> NoReturn:
-    """Obey `control`: a list of modules to import and then fork, or a signal for the runner."""
-    runner = 0
-    try:
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        woken, waker = os.pipe()
-        os.set_blocking(waker, False)
-        signal.set_wakeup_fd(waker)
-        signal.signal(signal.SIGCHLD, lambda *_: None)
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-        while os.getppid() == supervisor:
-            ready = wait([control, woken], _ORPHAN_CHECK_S)
-            if woken in ready:
-                os.read(woken, 256)
-            if runner and (ended := os.waitpid(runner, os.WNOHANG))[0]:
-                _kill_group(runner)
-                runner = 0
-                work.send(("died", os.waitstatus_to_exitcode(ended[1])))
-            if control not in ready:
+        while True:
+            if ready(runners, _TICK_S, orders):
+                line.send(runners.pop().receive())
+            if not orders.poll():
                 continue
-            order = control.recv()
-            if isinstance(order, list):
+            if isinstance(order := orders.recv(), list):
                 for module in order:
                     with suppress(Exception):  # the runner will meet the error and report it
                         importlib.import_module(module)
-                while work.poll():  # an order that the last runner did not live to read
-                    work.recv()
-                if (runner := os.fork()) == 0:
-                    control.close()
-                    _become_runner(load, work, mailbox_fd, dump_fd)
-                with suppress(OSError):  # both set it, so it holds whichever runs first
-                    os.setpgid(runner, runner)
-            elif runner:
-                os.kill(runner, order)
-    except (EOFError, OSError):
-        pass
+                while line.poll():  # what the last runner did not live to read
+                    line.recv()
+                runners.append(Child.fork(partial(_run, main, line, orders), foreign=True))
+            elif runners:
+                runners[0].signal(order)
     finally:
-        if runner:
-            _kill_group(runner)
-            os.waitpid(runner, 0)
-        os._exit(0)
+        stop(runners, grace_s=0)
 
 
-def _kill_group(leader: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(leader, signal.SIGKILL)
-
-
-def _become_runner(load: Loader, work: Connection, mailbox_fd: int, dump_fd: int) -> NoReturn:
-    try:
-        os.setpgid(0, 0)
-        signal.set_wakeup_fd(-1)
-        for number in (signal.SIGCHLD, signal.SIGTERM):
-            signal.signal(number, signal.SIG_DFL)
-        if sys.platform == "linux":  # in case the keeper itself is killed
-            ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-        serve(load, work, SharedBatch(mailbox_fd), dump_fd)
-    except (EOFError, ConnectionError):
-        pass
-    except BaseException:
-        traceback.print_exc()
-    finally:
-        os._exit(1)
+def _run(main: Main, line: Connection, orders: Connection, _to_server: Connection) -> None:
+    orders.close()
+    main(line)

@@ -1,7 +1,6 @@
 """Findings for exceptions and deaths, with a site that is the same for every case of one bug."""
 
 import re
-import signal
 import stat
 import sysconfig
 import traceback
@@ -96,13 +95,3 @@ def dumped_place(dump: str) -> str:
     """Where the calling thread was in what `faulthandler` printed, whichever thread faulted."""
     dump = next((stack for stack in dump.split("\n\n") if " in _run_job" in stack), dump)
     return place([(file, int(line), name) for file, line, name in _DUMPED_FRAME.findall(dump)])
-
-
-def ending(returncode: int) -> str:
-    """How a process ended, given a `subprocess` return code."""
-    if returncode >= 0:
-        return f"exit status {returncode}"
-    try:
-        return signal.Signals(-returncode).name
-    except ValueError:
-        return f"signal {-returncode}"

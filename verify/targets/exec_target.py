@@ -19,7 +19,7 @@ from strideproof.models.ir.dtypes import DTYPES, Array, itemsize
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.outcome import KINDS, Declined, Finding
 from strideproof.models.ir.shapes import Type
-from strideproof.verify.targets import crash_site
+from strideproof.verify.process.child import ending
 from strideproof.verify.targets.call_context import GUARD, off_the_clock
 from strideproof.verify.targets.runner import Backend
 
@@ -119,7 +119,7 @@ class _Program:
         for pipe in (self._requests, self._replies):
             with suppress(OSError):
                 pipe.close()
-        return crash_site.ending(self._process.wait())
+        return ending(self._process.wait())
 
     def __call__(self, program: Program, inputs: dict[str, Array]) -> dict[str, Array]:
         if self._process.returncode is not None:

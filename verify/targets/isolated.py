@@ -12,8 +12,9 @@ from strideproof.models.ir.dtypes import DTYPES, itemsize
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.ops import arg_role
 from strideproof.models.ir.outcome import Declined, Finding, Run
-from strideproof.verify.targets import crash_site
+from strideproof.verify.process.child import Died, ending
 from strideproof.verify.targets.guards import Layout, Side
+from strideproof.verify.targets.overtime import Unanswered, patience_s
 from strideproof.verify.targets.runner import Loader
 from strideproof.verify.targets.shared_batch import (
     DONE,
@@ -32,6 +33,7 @@ Describe = Callable[[Case], tuple[Case, Any]]
 # A large case gets its time limit several times over: a right kernel may be a loop in Python.
 ELEMS_PER_TIMEOUT = 1 << 18
 MOST_TIMEOUTS = 20
+TIMEOUT_SITES = ("timeout", "compile")  # of a hang in a call, and in a compile
 _TICK_S = 0.05
 _BOTH: tuple[Side, ...] = ("end", "start")
 _SECOND_RUN = "the result changed in a second run, with poison around each input's elements"
@@ -100,6 +102,7 @@ class IsolatedTarget:
         self._timeout_s = timeout_s
         self._searching = searching
         self._turn = 0
+        self._slowest_s = 0.0  # the longest wait that ended well
         self._batch: _Batch | None = None
         self._busy = False  # whether the runner owes a reply
         self._supervisor = Supervisor(name, load, inherit, environment or {})
@@ -114,8 +117,9 @@ class IsolatedTarget:
 
     def run(self, cases: Sequence[Case]) -> Iterator[Sequence[Run]]:
         """Start the batch at once; the caller may work until it asks for the first result."""
-        if self._busy and self._supervisor.receive(_TICK_S) is None:  # the last one was given up
-            self._supervisor.abort()
+        server = self._supervisor.server
+        if self._busy and server.receive(_TICK_S) is None:  # the last batch was given up
+            server.abort()
         self._busy = False
         by_turns = self._searching and len(cases) > 1
         batch = _Batch()
@@ -151,7 +155,7 @@ class IsolatedTarget:
         self._supervisor.start()
         self._supervisor.mailbox.set_progress(first)
         self._busy = True
-        self._supervisor.send((*order, first))
+        self._supervisor.server.send((*order, first))
 
     def _results(
         self, batch: _Batch, order: tuple[int, int, int], entries: Sequence[range | Declined]
@@ -183,26 +187,33 @@ class IsolatedTarget:
         while True:
             if seen[0] >= stop:
                 return None
-            if (reply := supervisor.receive(_TICK_S)) is not None:
-                break
+            reply = supervisor.server.receive(_TICK_S)
             now = supervisor.mailbox.progress()
+            if reply is not None or now != seen:
+                self._slowest_s = max(self._slowest_s, stalled_s)
+            if reply is not None:
+                break
             seen, stalled_s = now, stalled_s + _TICK_S if now == seen else 0.0
             at, _, extra_s = now
-            limit_s = self._timeout_s * min(
-                1 + batch.cases[at].elements // ELEMS_PER_TIMEOUT, MOST_TIMEOUTS
-            )
-            if stalled_s >= max(limit_s, extra_s):
-                supervisor.abort()
+            timeouts = min(1 + batch.cases[at].elements // ELEMS_PER_TIMEOUT, MOST_TIMEOUTS)
+            limit_s = max(self._timeout_s * timeouts, extra_s)
+            allowed_s = min(limit_s, patience_s(timeouts, bool(extra_s), self._slowest_s))
+            if stalled_s >= allowed_s:
+                supervisor.server.abort()
                 step = "a compile took over" if extra_s else "no result after"
-                message = f"{step} {max(limit_s, extra_s):g} s; stopped{supervisor.dumped_place()}"
-                return at, Finding("hang", message, "compile" if extra_s else "timeout")
-        if reply[0] == "done":
+                waited_s = min(stalled_s, limit_s)
+                message = f"{step} {waited_s:g} s; stopped{supervisor.dumped_place()}"
+                if stalled_s < limit_s:
+                    self._busy = False
+                    raise Unanswered(batch.cases[at], message)
+                return at, Finding("hang", message, TIMEOUT_SITES[bool(extra_s)])
+        if not isinstance(reply, Died):
             self._busy = False
             return None
         at = supervisor.mailbox.progress()[0]
-        ending = crash_site.ending(reply[1])
-        site = ending + supervisor.dumped_place()
-        hint = f"; {_GUARD_HINTS[batch.jobs[at].side]}" if ending in ("SIGSEGV", "SIGBUS") else ""
+        how = ending(reply.status)
+        site = how + supervisor.dumped_place()
+        hint = f"; {_GUARD_HINTS[batch.jobs[at].side]}" if how in ("SIGSEGV", "SIGBUS") else ""
         return at, Finding("crash", f"the process ended with {site}{hint}", site)
 
     def _runs(self, batch: _Batch, entry: range) -> list[Run]:

@@ -26,7 +26,8 @@ Loader = Callable[[], Backend]
 FORK_SAFE_MODULES = ("torch", "torch._dynamo", "onnx", "strideproof.native")
 
 
-def serve(load: Loader, work: Connection, mailbox: SharedBatch, dump_fd: int) -> None:
+def serve(load: Loader, mailbox_fd: int, dump_fd: int, work: Connection) -> None:
+    mailbox = SharedBatch(mailbox_fd)
     faulthandler.enable(dump_fd)
     try:
         backend = load()

@@ -4,10 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from strideproof.models.ir.case import Case
-from strideproof.models.ir.outcome import Run
+from strideproof.models.ir.outcome import Finding, Run
 from strideproof.verify.campaign.settings import Settings
 from strideproof.verify.findings.screen import Allowances
 from strideproof.verify.findings.subject import Subject
+from strideproof.verify.targets.abilities import abilities
+from strideproof.verify.targets.isolated import TIMEOUT_SITES
+from strideproof.verify.targets.overtime import Unanswered
 from strideproof.verify.targets.protocol import Target, TargetSpec
 from strideproof.verify.targets.resolve import open_target
 
@@ -20,6 +23,16 @@ class Job:
     specs: tuple[TargetSpec, ...]
 
 
+@dataclass(frozen=True, slots=True)
+class Stall:
+    """A case that a target did not answer: it timed out, or was given up when time was up."""
+
+    target: str
+    case: Case
+    message: str
+    timed_out: bool
+
+
 class OpenTargets:
     """Open targets, and the place in a shard that was cut short. Results depend on neither."""
 
@@ -28,12 +41,13 @@ class OpenTargets:
         self.cursor: tuple[int, list[Case], Iterator[Case]] | None = None  # cases from a position
         self.batch_cases = 1
         self.allowances = Allowances()
+        self.stalls: list[Stall] = []
         self._specs = dict(zip(job.settings.names, job.specs, strict=True))
         self._open: dict[str, Target] = {}
 
     def target(self, name: str) -> Target:
         if name not in self._open:
-            self._open[name] = _opened(name, self._specs[name])
+            self._open[name] = _opened(name, self._specs[name], self.stalls)
         return self._open[name]
 
     def subject(self, name: str) -> Subject:
@@ -45,7 +59,7 @@ class OpenTargets:
 
     def impatient(self, name: str, timeout_s: float) -> Subject:
         spec = replace(self._specs[name], timeout_s=timeout_s)
-        return replace(self.subject(name), target=_opened(name, spec))
+        return replace(self.subject(name), target=_opened(name, spec, []))
 
     @property
     def all(self) -> list[Target]:
@@ -57,19 +71,36 @@ class OpenTargets:
 
 
 @dataclass(frozen=True, slots=True)
-class _Renamed:
-    """On a cluster a target's file lies elsewhere, but its findings keep the user's name for it."""
+class _Watched:
+    """Notes each case that the target is stuck on, whatever the task makes of that.
+
+    On a cluster a target's file lies elsewhere, but its findings keep the user's `name` for it.
+    """
 
     name: str
     inner: Target
+    stalls: list[Stall]
 
-    def run(self, cases: Sequence[Case]) -> Iterable[Sequence[Run]]:
-        return self.inner.run(cases)
+    def run(self, cases: Sequence[Case]) -> Iterator[Sequence[Run]]:
+        return self._watch(cases, self.inner.run(cases))
+
+    def _watch(
+        self, cases: Sequence[Case], coming: Iterable[Sequence[Run]]
+    ) -> Iterator[Sequence[Run]]:
+        try:
+            for case, runs in zip(cases, coming, strict=True):
+                last = runs[-1].result
+                if isinstance(last, Finding) and last.site in TIMEOUT_SITES:
+                    self.stalls.append(Stall(self.name, case, last.message, timed_out=True))
+                yield runs
+        except Unanswered as given_up:
+            self.stalls.append(Stall(self.name, given_up.case, str(given_up), timed_out=False))
+            raise
 
     def close(self) -> None:
         self.inner.close()
 
 
-def _opened(name: str, spec: TargetSpec) -> Target:
+def _opened(name: str, spec: TargetSpec, stalls: list[Stall]) -> Target:
     target = open_target(spec, searching=True)
-    return target if target.name == name else _Renamed(name, target)
+    return target if abilities(name).is_model else _Watched(name, target, stalls)

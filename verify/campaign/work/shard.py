@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import chain, islice
+from math import inf
 
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.errors import InputError
@@ -21,6 +22,7 @@ from strideproof.verify.check import verdicts
 from strideproof.verify.findings.grouping import Causes
 from strideproof.verify.findings.screen import NewFailure, Screen
 from strideproof.verify.results import Verdict
+from strideproof.verify.targets.overtime import Unanswered, time_up_in
 
 # Batches are sized by the clock. That changes when a shard reports, but never what it holds.
 _BATCH_S = 0.1
@@ -62,7 +64,8 @@ class ShardResult:
 class Shard:
     """Runs a span, and reports early after `seconds` or on a kind of failure that is news.
 
-    `exemplified` are the tags of kernels that an earlier position has reached.
+    `exemplified` are the tags of kernels that an earlier position has reached. `left_s` is what
+    remains of the whole search's time.
     """
 
     span: Span
@@ -70,12 +73,17 @@ class Shard:
     seconds: float
     causes: Causes
     exemplified: frozenset[str]
+    left_s: float = inf
 
     @property
     def shard(self) -> int:
         return self.span.shard
 
     def run(self, targets: OpenTargets) -> ShardResult:
+        with time_up_in(self.left_s):
+            return self._run(targets)
+
+    def _run(self, targets: OpenTargets) -> ShardResult:
         deadline = time.monotonic() + self.seconds
         outcome = ShardResult()
         screen = Screen(self.causes, outcome.tally, targets.allowances)
@@ -102,7 +110,7 @@ class Shard:
             ended = time.monotonic()
             fitting = int(len(judged) * _BATCH_S / max(ended - began, 1e-6))
             targets.batch_cases = max(1, min(fitting, 4 * targets.batch_cases, _MOST_BATCH_CASES))
-            if screen.has_news or ended >= deadline:
+            if screen.has_news or ended >= deadline or not judged:
                 break
         position = self.span.start + outcome.count
         if position % SHARD_CASES:
@@ -167,7 +175,7 @@ def _fill(
 def _judge(
     batch: list[Case], targets: OpenTargets, tally: Tally, deadline: float
 ) -> list[Verdict | None]:
-    """Verdicts up to a hang or the deadline, and at least one. None where we went wrong."""
+    """Verdicts up to a hang or the deadline; none if time is up. None where we went wrong."""
     judged: list[Verdict | None] = []
     try:
         with closing(verdicts(batch, targets.all, targets.settings.tolerance)) as coming:
@@ -176,6 +184,8 @@ def _judge(
                 late = len(judged) < len(batch) and time.monotonic() > deadline + _LATE_S
                 if late or any(result.kind == "hang" for result in verdict.results):
                     break
+    except Unanswered:
+        pass  # what was judged before still counts
     except InputError:
         raise
     except Exception as error:

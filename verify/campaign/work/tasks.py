@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from strideproof.models.ir.errors import InputError
-from strideproof.verify.campaign.work.open_targets import OpenTargets
+from strideproof.verify.campaign.work.open_targets import OpenTargets, Stall
+from strideproof.verify.targets.overtime import Unanswered
 
 
 class Task(Protocol):
@@ -26,14 +27,26 @@ class Lost:
     reason: str
 
 
+@dataclass(frozen=True, slots=True)
+class Stalled:
+    """A task's result, and the cases that got no answer on the way."""
+
+    result: Any
+    stalls: list[Stall]
+
+
 def perform(task: Task, targets: OpenTargets) -> Any:
-    """The task's result, the user's mistake as an `InputError`, or `Lost`."""
+    """The task's result, the user's mistake as an `InputError`, or `Lost`; perhaps `Stalled`."""
+    targets.stalls.clear()
     try:
-        return task.run(targets)
+        result = task.run(targets)
     except InputError as error:
-        return InputError(str(error))
+        result = InputError(str(error))
+    except Unanswered as given_up:
+        result = Lost(str(given_up))
     except Exception as error:
-        return Lost(describe(error))
+        result = Lost(describe(error))
+    return Stalled(result, list(targets.stalls)) if targets.stalls else result
 
 
 def describe(error: Exception) -> str:

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 
 from strideproof.models.ir.case import Record
 from strideproof.verify.formats.writing.export import Export, Rerun
-from strideproof.verify.targets import crash_site
+from strideproof.verify.process.child import Child, ending, ready, stop
 from strideproof.verify.targets.call_context import COMPILE_TIMEOUT_S
 
 _LIMIT_S = COMPILE_TIMEOUT_S + 60
@@ -27,15 +27,13 @@ def confirm(export: Export, rerun: Rerun | None) -> tuple[bool | None, str]:
     if not _is_at_hand(rerun.needs):
         return None, f"not rerun, since {rerun.needs} is not found from here"
     with tempfile.TemporaryFile() as log:
+        command = [sys.executable, "-c", rerun.code, str(export.out)]
+        child = Child.fork(lambda line: line.send(subprocess.call(command, stdout=log, stderr=log)))
         try:
-            status = subprocess.run(
-                [sys.executable, "-c", rerun.code, str(export.out)],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                timeout=_LIMIT_S,
-            ).returncode
-        except subprocess.TimeoutExpired:
+            status = child.receive() if ready([child], _LIMIT_S) else None
+        finally:
+            stop([child])
+        if not isinstance(status, int):
             return None, f"rerun: it gave no answer in {_LIMIT_S:g} s"
         log.seek(max(0, log.tell() - (1 << 16)))
         said = _ENDING.findall(log.read().decode(errors="replace"))
@@ -47,7 +45,7 @@ def confirm(export: Export, rerun: Rerun | None) -> tuple[bool | None, str]:
             f"rerun: the export no longer fails, though the case notes a failure ({record.kind}); "
             "`strideproof check` tells whether the bug is fixed or shows only there"
         )
-    how = said[-1][:200] if said else crash_site.ending(status)
+    how = said[-1][:200] if said else ending(status)
     if record.kind in ("mismatch", "input_modified") and not how.startswith("AssertionError"):
         return True, f"rerun: it fails, but perhaps not with the {record.kind} noted: {how}"
     return True, f"rerun: it still fails: {how}"
