@@ -66,6 +66,17 @@ def hangs(x, index, axis):
     time.sleep(60 if x.dtype == bool else 0)
     return right(x, index, axis)
 
+def hangs_late(x, index, axis):
+    CALLS.append(None)
+    time.sleep(10**6 if len(CALLS) > 20 else 0)
+    return right(x, index, axis)
+
+def slows_down(x, index, axis):
+    '''Right, and each pause is less than three times the one before.'''
+    CALLS.append(None)
+    time.sleep({3: 0.7, 4: 1.5}.get(len(CALLS), 0))
+    return right(x, index, axis)
+
 def slow(x, index, axis):
     time.sleep(0.003)
     return two_bugs(x, index, axis)

@@ -3,11 +3,12 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from math import inf
 from pathlib import Path
 from threading import Event
 from typing import Any, Protocol
+
+from msgspec.structs import replace
 
 from strideproof.models.ir.casefile import read_case
 from strideproof.models.ir.errors import InputError

@@ -33,7 +33,7 @@ class ForkServer:
         self.running = False
         self._line, theirs = Pipe()  # straight to the runner, but for the news of its death
         with theirs:
-            serve = partial(_serve, main, theirs.fileno(), fds)
+            serve = partial(_serve, main, theirs.fileno(), fds, inherit)
             self._server = (
                 Child.fork(serve)
                 if inherit
@@ -81,12 +81,12 @@ class ForkServer:
         self.running = False
 
 
-def _serve(main: Main, fd: int, fds: Sequence[int], orders: Connection) -> None:
+def _serve(main: Main, fd: int, fds: Sequence[int], inherited: bool, orders: Connection) -> None:
     """An order is a list of modules to import and then fork, or a signal for the runner."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     for one in (fd, *fds):
         os.set_inheritable(one, False)
-    if "torch" in sys.modules:  # inherited, and OpenMP's threads did not come along
+    if inherited and "torch" in sys.modules:  # OpenMP's threads did not come along
         sys.modules["torch"].set_num_threads(1)
     line = Connection(fd)
     runners: list[Child] = []

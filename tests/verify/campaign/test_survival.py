@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 from random import Random
 from time import sleep
@@ -132,7 +133,8 @@ from strideproof.verify.campaign.cluster import loopback_options
 if __name__ == "__main__":
     with LocalCluster(processes=True, **loopback_options(2)) as cluster:
         print(cluster.scheduler_address, *(n.pid for n in cluster.workers.values()), flush=True)
-        sys.stdin.read()
+        for _ in sys.stdin:
+            cluster.scale(0)
 """
 # Every Python process of the test loads this first, and fails before it could leave loopback.
 LOOPBACK_ONLY = """
@@ -160,13 +162,20 @@ def fenced(project):
     assert not (project / "outside").exists(), (project / "outside").read_text()
 
 
-def test_a_dask_cluster_gets_the_target_and_loses_a_worker(undisturbed, fenced, project):
+@contextmanager
+def cluster_at(project, env):
+    """Yields its address, its workers' pids, and its process."""
     elsewhere = project / ".cluster"
     elsewhere.mkdir()
     (elsewhere / "cluster.py").write_text(CLUSTER)
-    options = {"cwd": elsewhere, "env": fenced, "stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    options = {"cwd": elsewhere, "env": env, "stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "cluster.py"], text=True, **options) as cluster:
         address, *workers = cluster.stdout.readline().split()
+        yield address, workers, cluster
+
+
+def test_a_dask_cluster_gets_the_target_and_loses_a_worker(undisturbed, fenced, project):
+    with cluster_at(project, fenced) as (address, workers, _):
         assert len(workers) == 2
         with start([*WORDS, "--scheduler", address], env=fenced) as process:
             until(lambda: cases_done("out") or process.poll() is not None)
@@ -183,3 +192,23 @@ def test_scheduler_local_starts_its_own_cluster(fenced):
     with start(fuzz_words("right", "--cases", 30, "--scheduler", "local"), env=fenced) as process:
         assert json.loads(process.communicate()[0])["cases"] == 30
     assert process.returncode == 0
+
+
+def test_dask_refuses_other_versions_and_gives_up_without_workers(fenced, project):
+    other = project / ".other/hypothesis-0.1.dist-info"
+    other.mkdir(parents=True)
+    (other / "METADATA").write_text("Name: hypothesis\nVersion: 0.1\n")
+    odd = fenced | {"PYTHONPATH": f"{other.parent}{os.pathsep}{fenced['PYTHONPATH']}"}
+    hasty = fenced | {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "2s"}
+    with cluster_at(project, fenced) as (address, _, cluster):
+        words = fuzz_words("right", "--time", 600, "--scheduler", address)
+        with start(words, env=odd, stderr=subprocess.PIPE) as process:
+            assert ", not 0.1; install the same versions" in process.communicate()[1]
+        assert process.returncode == 2
+        with start(words, env=hasty, stderr=subprocess.PIPE) as process:
+            until(lambda: cases_done("out") or process.poll() is not None)
+            print("retire the workers", file=cluster.stdin, flush=True)
+            assert "has had no worker" in process.communicate(timeout=60)[1]
+        assert process.returncode == 2 and cases_done("out")
+        with start([*words, "--resume"], env=hasty, stderr=subprocess.PIPE) as process:
+            assert "has had no worker" in process.communicate(timeout=60)[1]
