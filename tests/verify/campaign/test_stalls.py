@@ -88,6 +88,7 @@ def test_a_stall_that_is_interrupted_runs_again_though_the_time_is_spent(number)
     with start([*words, "--jobs", "2"]) as process:
         until(lambda: cases_done("out") or process.poll() is not None)
         process.send_signal(number)
+        process.communicate()
     assert process.returncode in (3, -signal.SIGKILL)
     Path("stalled").rmdir()
     ran = cli(*words, "--resume")
