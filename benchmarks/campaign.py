@@ -28,10 +28,10 @@ import psutil
 from strideproof.verify.campaign import folder, launch
 from strideproof.verify.campaign.cluster import loopback_options
 from strideproof.verify.campaign.executors import Done, Executor
-from strideproof.verify.campaign.plan.schedule import SHARD_CASES, Span
+from strideproof.verify.campaign.plan.schedule import SHARD_CASES, ShardSpan
 from strideproof.verify.campaign.plan.shard_plan import ShardPlan
-from strideproof.verify.campaign.settings import Budget, Settings
-from strideproof.verify.campaign.work.open_targets import Job, OpenTargets
+from strideproof.verify.campaign.settings import CampaignBudget, Settings
+from strideproof.verify.campaign.work.open_targets import CampaignJob, OpenTargets
 from strideproof.verify.campaign.work.shard import Open, Shard, ShardResult
 from strideproof.verify.campaign.work.tasks import Task
 from strideproof.verify.findings.grouping import Causes
@@ -92,11 +92,13 @@ def shards(count: float = 600) -> None:
     """The coordinator is one thread, so it is the limit at (a worker's cost / its own) workers."""
     from distributed import LocalCluster
 
-    def coordinator_s(job: Job, outcomes: list[ShardResult], workers: launch.Workers) -> float:
+    def coordinator_s(
+        job: CampaignJob, outcomes: list[ShardResult], workers: launch.Workers
+    ) -> float:
         instant = Instant(workers(job), outcomes)
         cases = int(count * mean(outcome.tally.cases for outcome in outcomes))
         with tempfile.TemporaryDirectory() as out:
-            launch.run(Path(out), job, Budget(cases=cases), lambda _: instant)
+            launch.run(Path(out), job, CampaignBudget(cases=cases), lambda _: instant)
         steady = instant.marks_s[len(instant.marks_s) // 5 :]
         return (steady[-1] - steady[0]) / (len(steady) - 1)
 
@@ -104,7 +106,7 @@ def shards(count: float = 600) -> None:
         "models": Settings(seed=0),
         "function": Settings(seed=0, targets=(FUNCTION,), op="gather_elements"),
     }.items():
-        job = Job(settings, settings.specs)
+        job = CampaignJob(settings, settings.specs)
         outcomes, worker_s = real_shards(job)
         print(f"{name}: a shard costs a worker {worker_s * 1000:.0f} ms of CPU")
         costs_s = {"local": coordinator_s(job, outcomes, launch.Workers(4))}
@@ -116,7 +118,7 @@ def shards(count: float = 600) -> None:
             print(f"  coordinator ({where}): {cost_s * 1000:.1f} ms; limit {limit:.0f} workers")
 
 
-def real_shards(job: Job, count: int = 6) -> tuple[list[ShardResult], float]:
+def real_shards(job: CampaignJob, count: int = 6) -> tuple[list[ShardResult], float]:
     """Whole shards, and the mean CPU time of one, the target's process included."""
 
     def used_s() -> float:
@@ -126,7 +128,7 @@ def real_shards(job: Job, count: int = 6) -> tuple[list[ShardResult], float]:
     with closing(OpenTargets(job)) as targets:
         Open().run(targets)
         began_s = used_s()
-        spans = [Span(at * SHARD_CASES, (at + 1) * SHARD_CASES) for at in range(8, 8 + count)]
+        spans = [ShardSpan(at * SHARD_CASES, (at + 1) * SHARD_CASES) for at in range(8, 8 + count)]
         tasks = [
             Shard(one, ShardPlan(one.shard, {}), inf, Causes({}), frozenset()) for one in spans
         ]

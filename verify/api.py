@@ -11,8 +11,8 @@ from strideproof.models.ir.errors import InputError
 from strideproof.verify import config
 from strideproof.verify.campaign import launch, request, summary, unfinished
 from strideproof.verify.campaign.executors import Inline
-from strideproof.verify.campaign.settings import Budget, parse_duration
-from strideproof.verify.campaign.work.open_targets import Job
+from strideproof.verify.campaign.settings import CampaignBudget, parse_duration
+from strideproof.verify.campaign.work.open_targets import CampaignJob
 from strideproof.verify.findings.saved import Failure
 from strideproof.verify.targets.function import address
 from strideproof.verify.targets.protocol import DEFAULT_TIMEOUT_S
@@ -66,9 +66,9 @@ def fuzz(
         raise InputError(f"cases is {cases}; use 1 or more")
     time_s = None if time is None else parse_duration(str(time))
     cases = DEFAULT_CASES if cases is None and time is None else cases
-    budget = Budget(time_s=time_s, cases=cases, stop_after=1)
+    budget = CampaignBudget(time_s=time_s, cases=cases, stop_after=1)
     with tempfile.TemporaryDirectory(prefix="strideproof-") as scratch:
-        campaign = launch.run(Path(out or scratch), Job(settings, (spec,)), budget, Inline)
+        campaign = launch.run(Path(out or scratch), CampaignJob(settings, (spec,)), budget, Inline)
         for finding in campaign.findings:
             if finding.fails_run:
                 raise Failure(finding.case, finding.found.corpus or (out and finding.path))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from strideproof.models.ir.errors import InputError
-from strideproof.verify.campaign.work.open_targets import Job, OpenTargets
+from strideproof.verify.campaign.work.open_targets import CampaignJob, OpenTargets
 from strideproof.verify.targets.conditions import threads
 from strideproof.verify.targets.protocol import TargetSpec
 from strideproof.verify.targets.resolve import EXEC_PREFIX
@@ -24,12 +24,12 @@ _MOST_DEPTH = 2
 class Bundle:
     """`files` maps absolute paths to content and mode. A worker mirrors them under a new root."""
 
-    job: Job
+    job: CampaignJob
     cwd: str
     files: dict[str, tuple[bytes, int]]
 
     @classmethod
-    def of(cls, job: Job, uploads: Iterable[Path] = ()) -> "Bundle":
+    def of(cls, job: CampaignJob, uploads: Iterable[Path] = ()) -> "Bundle":
         paths = [path for spec in job.specs for path in _needed(spec.text)]
         for upload in uploads:
             if not upload.exists():
@@ -58,7 +58,7 @@ class Bundle:
             os.chdir(root + self.cwd)
             sys.path.insert(0, root + self.cwd)
             specs = tuple(self._moved(spec, root) for spec in self.job.specs)
-            with closing(OpenTargets(Job(self.job.settings, specs))) as targets:
+            with closing(OpenTargets(CampaignJob(self.job.settings, specs))) as targets:
                 yield targets
 
     def _moved(self, spec: TargetSpec, root: str) -> TargetSpec:

@@ -18,7 +18,7 @@ from strideproof.verify.campaign.counts.tally import count_text
 from strideproof.verify.campaign.executors import Executor
 from strideproof.verify.campaign.plan.schedule import SHARD_CASES, Schedule
 from strideproof.verify.campaign.plan.shard_plan import Planner, read_parents
-from strideproof.verify.campaign.state import Ending, State, now
+from strideproof.verify.campaign.state import CampaignState, Ending, now
 from strideproof.verify.campaign.work.shard import Open, Shard, ShardResult
 from strideproof.verify.campaign.work.tasks import Lost, Stalled, Task
 from strideproof.verify.findings import corpus
@@ -40,7 +40,7 @@ _TRIAGE_S, _TRIAGE_SHARE = 3.0, 0.3
 
 
 class Watcher(Protocol):
-    def tick(self, state: State, findings: int) -> None: ...
+    def tick(self, state: CampaignState, findings: int) -> None: ...
 
     def found(self, finding: SavedFinding) -> None: ...
 
@@ -53,7 +53,7 @@ class Coordinator:
     """
 
     def __init__(
-        self, root: Path, state: State, executor: Executor, watcher: Watcher, stop: Event
+        self, root: Path, state: CampaignState, executor: Executor, watcher: Watcher, stop: Event
     ) -> None:
         self._root, self._state, self._executor = root, state, executor
         self._watcher, self._stop = watcher, stop

@@ -4,7 +4,7 @@ from contextlib import closing
 from functools import partial
 from typing import Any, Protocol
 
-from strideproof.verify.campaign.work.open_targets import Job, OpenTargets
+from strideproof.verify.campaign.work.open_targets import CampaignJob, OpenTargets
 from strideproof.verify.campaign.work.tasks import Task, perform
 from strideproof.verify.campaign.worker import result, serve
 from strideproof.verify.process.child import Child, ready, stop
@@ -36,7 +36,7 @@ class Inline:
     slice_s = 1.0
     slots = 1
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: CampaignJob) -> None:
         self._bench = OpenTargets(job)
         self._tasks: list[Task] = []
 
@@ -56,7 +56,7 @@ class Pool:
 
     slice_s = 1.0
 
-    def __init__(self, job: Job, slots: int) -> None:
+    def __init__(self, job: CampaignJob, slots: int) -> None:
         self.slots = slots
         self._job = job
         self._busy: dict[Child, Task] = {}

@@ -1,6 +1,6 @@
 """A campaign's folder. `load` reads one at any moment, also while its campaign runs.
 
-campaign.json   settings, counters and progress (`state.State`)
+campaign.json   settings, counters and progress (`state.CampaignState`)
 findings/       one case file per finding; a name never changes
 fixed/          known failures of the corpus that now pass
 pending/        failing cases that may or may not be a finding already made
@@ -27,7 +27,7 @@ from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.text import escaped, shell_command
 from strideproof.models.ir.textfile import read_bytes, read_text, write_atomic
 from strideproof.verify.campaign.plan.coverage import Coverage
-from strideproof.verify.campaign.state import FORMAT, State, now
+from strideproof.verify.campaign.state import FORMAT, CampaignState, now
 from strideproof.verify.findings import corpus
 from strideproof.verify.findings.saved import FINDINGS as FINDINGS
 from strideproof.verify.findings.saved import FIXED, PENDING, STATUSES, SavedFinding, for_corpus
@@ -48,7 +48,7 @@ class Campaign:
     """
 
     folder: Path
-    state: State
+    state: CampaignState
     findings: tuple[SavedFinding, ...]
     pending: int
     damage: tuple[str, ...] = ()
@@ -130,7 +130,7 @@ def read_findings(root: Path) -> tuple[list[SavedFinding], list[str]]:
     return held, damage
 
 
-def _lacking(root: Path, state: State, held: list[SavedFinding]) -> Iterator[str]:
+def _lacking(root: Path, state: CampaignState, held: list[SavedFinding]) -> Iterator[str]:
     """Release 0.1.0 listed no files, so the counters are asked too."""
     names = {one.name for one in held}
     listed = {*state.files, *(f"{FINDINGS}/{n}" for n in state.tally.hits if n not in names)}
@@ -158,7 +158,7 @@ class _Version(msgspec.Struct):
     format: int
 
 
-def read_state(root: Path) -> State:
+def read_state(root: Path) -> CampaignState:
     path = root / STATE
     if not path.is_file():
         if holds_campaign(root):
@@ -171,7 +171,7 @@ def read_state(root: Path) -> State:
         document = json.loads(text)  # msgspec's own JSON refuses a path that is not valid Unicode
         version = msgspec.convert(document, _Version).format
         if version == FORMAT:
-            return msgspec.convert(document, State, str_keys=True)
+            return msgspec.convert(document, CampaignState, str_keys=True)
     except (msgspec.MsgspecError, ValueError, RecursionError) as error:
         raise InputError(f"{path}: is damaged ({error}); start again with another --out") from None
     raise InputError(
@@ -180,7 +180,7 @@ def read_state(root: Path) -> State:
     )
 
 
-def write_state(root: Path, state: State, new_hashes: bytes = b"") -> None:
+def write_state(root: Path, state: CampaignState, new_hashes: bytes = b"") -> None:
     """The hashes go first, and count only once the state that names their length is in place."""
     if new_hashes:
         path = root / HASHES
@@ -197,7 +197,7 @@ def write_state(root: Path, state: State, new_hashes: bytes = b"") -> None:
     write_atomic(root / STATE, json.dumps(msgspec.to_builtins(state), separators=(",", ":")))
 
 
-def read_hashes(root: Path, state: State) -> bytes:
+def read_hashes(root: Path, state: CampaignState) -> bytes:
     return read_bytes(root / HASHES)[: state.hashes_bytes] if state.hashes_bytes else b""
 
 

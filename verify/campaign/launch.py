@@ -14,15 +14,15 @@ from strideproof.verify.campaign import folder, request
 from strideproof.verify.campaign.bundle import Bundle
 from strideproof.verify.campaign.coordinator import Coordinator, Watcher
 from strideproof.verify.campaign.executors import Executor, Pool
-from strideproof.verify.campaign.settings import DEFAULT_BUDGET, Budget, Settings
-from strideproof.verify.campaign.state import State, now
-from strideproof.verify.campaign.work.open_targets import Job
+from strideproof.verify.campaign.settings import DEFAULT_BUDGET, CampaignBudget, Settings
+from strideproof.verify.campaign.state import CampaignState, now
+from strideproof.verify.campaign.work.open_targets import CampaignJob
 from strideproof.verify.findings.saved import SavedFinding
 from strideproof.verify.targets.conditions import versions
 
 
 class Unwatched:
-    def tick(self, state: State, findings: int) -> None:
+    def tick(self, state: CampaignState, findings: int) -> None:
         pass
 
     def found(self, finding: SavedFinding) -> None:
@@ -37,7 +37,7 @@ class Workers:
     scheduler: str | None = None
     uploads: tuple[Path, ...] = ()
 
-    def __call__(self, job: Job) -> Executor:
+    def __call__(self, job: CampaignJob) -> Executor:
         if self.scheduler is None:
             return Pool(job, self.jobs)
         from strideproof.verify.campaign.cluster import Cluster
@@ -47,9 +47,9 @@ class Workers:
 
 def run(
     root: Path,
-    job: Job,
-    budget: Budget,
-    start: Callable[[Job], Executor],
+    job: CampaignJob,
+    budget: CampaignBudget,
+    start: Callable[[CampaignJob], Executor],
     *,
     resume: bool = False,
     watcher: Watcher | None = None,
@@ -73,14 +73,14 @@ def run(
         return folder.load(root)
 
 
-def _begin(root: Path, settings: Settings, budget: Budget) -> State:
+def _begin(root: Path, settings: Settings, budget: CampaignBudget) -> CampaignState:
     for name in folder.CASE_FOLDERS:
         if folder.case_files(root / name):
             raise InputError(f"{root / name}: is in the campaign's way; use another --out")
     for given in filter(None, (settings.corpus, settings.vary)):
         if root.resolve().is_relative_to(Path(given).resolve()):
             raise InputError(f"{root}: is inside {given}, which is read; use another --out")
-    return State(
+    return CampaignState(
         settings=settings,
         budget=budget,
         command=request.command(settings),

@@ -11,9 +11,9 @@ from strideproof.models.ir.casefile import read_case
 from strideproof.verify import config
 from strideproof.verify.campaign import request, unfinished
 from strideproof.verify.campaign.counts.tally import Tally
-from strideproof.verify.campaign.plan.schedule import SHARD_CASES, Span
+from strideproof.verify.campaign.plan.schedule import SHARD_CASES, ShardSpan
 from strideproof.verify.campaign.plan.shard_plan import ShardPlan
-from strideproof.verify.campaign.work.open_targets import Job, OpenTargets
+from strideproof.verify.campaign.work.open_targets import CampaignJob, OpenTargets
 from strideproof.verify.campaign.work.shard import Shard
 from strideproof.verify.findings import corpus
 from strideproof.verify.findings.grouping import Causes
@@ -28,7 +28,7 @@ _SLICE_S = 5.0
 class PytestTasks:
     def __init__(self, given: Mapping[str, Any]) -> None:
         self.settings = request.settings(given, config.load(op=given["op"]))
-        self._targets = OpenTargets(Job(self.settings, self.settings.specs))
+        self._targets = OpenTargets(CampaignJob(self.settings, self.settings.specs))
 
     def close(self) -> None:
         self._targets.close()
@@ -49,7 +49,7 @@ class PytestTasks:
 
     def search(self, shard: int) -> int:
         """Run a shard, unsteered, and return how many cases it compared; or raise `Failure`."""
-        span, tally = Span(shard * SHARD_CASES, (shard + 1) * SHARD_CASES), Tally()
+        span, tally = ShardSpan(shard * SHARD_CASES, (shard + 1) * SHARD_CASES), Tally()
         self._targets.stalls.clear()
         while span.size:
             task = Shard(span, ShardPlan(shard, {}), _SLICE_S, self._causes, frozenset())
@@ -58,7 +58,7 @@ class PytestTasks:
                 self._examine(failure)
             self._refuse_stalls()
             tally.add(outcome.tally)
-            span = Span(span.start + outcome.count, span.stop)
+            span = ShardSpan(span.start + outcome.count, span.stop)
         if doubts := list(tally.doubts()):
             raise AssertionError(f"undecided: {'; '.join(doubts)}")
         return tally.cases

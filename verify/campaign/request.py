@@ -11,7 +11,7 @@ from typing import Any
 from strideproof.models.ir.text import shell_command
 from strideproof.strategies.domain import EVERYTHING, Domain
 from strideproof.verify.campaign import folder
-from strideproof.verify.campaign.settings import Budget, Settings
+from strideproof.verify.campaign.settings import CampaignBudget, Settings
 from strideproof.verify.config import Config
 from strideproof.verify.selection import checked_options, stored_options
 from strideproof.verify.targets.conditions import versions
@@ -27,7 +27,7 @@ def default_folder(resume: bool) -> Path:
     return DEFAULT_HOME / f"{datetime.now(timezone.utc):%Y%m%d-%H%M%S}-{os.getpid()}"
 
 
-def earlier(root: Path, budget: Budget, warn: Callable[[str], None]) -> Settings | None:
+def earlier(root: Path, budget: CampaignBudget, warn: Callable[[str], None]) -> Settings | None:
     """The settings to resume with. A command with a budget may also be the campaign's first."""
     if not folder.holds_campaign(root) and (budget.time_s, budget.cases) != (None, None):
         warn(f"{root} holds no campaign to resume, so one starts there")

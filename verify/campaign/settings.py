@@ -56,7 +56,7 @@ class Settings(TargetOptions):
         return self.flags() + [word for flag, by in widened if by for word in (flag, str(by))]
 
 
-class Budget(Struct, frozen=True, kw_only=True):
+class CampaignBudget(Struct, frozen=True, kw_only=True):
     """Totals for the whole campaign. The first to run out ends it.
 
     `cases` counts compared cases, and `stop_after` the new and regressed findings.
@@ -66,15 +66,15 @@ class Budget(Struct, frozen=True, kw_only=True):
     cases: int | None = None
     stop_after: int | None = None
 
-    def over(self, earlier: "Budget") -> "Budget":
+    def over(self, earlier: "CampaignBudget") -> "CampaignBudget":
         """This budget if it bounds the search, or else the earlier one's bounds."""
         if self.time_s is not None or self.cases is not None:
             return self
         stop_after = self.stop_after or earlier.stop_after
-        return Budget(time_s=earlier.time_s, cases=earlier.cases, stop_after=stop_after)
+        return CampaignBudget(time_s=earlier.time_s, cases=earlier.cases, stop_after=stop_after)
 
 
-DEFAULT_BUDGET = Budget(time_s=DEFAULT_TIME_S)
+DEFAULT_BUDGET = CampaignBudget(time_s=DEFAULT_TIME_S)
 
 
 def parse_duration(text: str) -> float:

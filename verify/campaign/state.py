@@ -7,14 +7,14 @@ from msgspec import Struct, field
 
 from strideproof.verify.campaign.counts.tally import Tally
 from strideproof.verify.campaign.plan.schedule import Progress
-from strideproof.verify.campaign.settings import Budget, Settings
+from strideproof.verify.campaign.settings import CampaignBudget, Settings
 
 FORMAT = 1
 # `running` also stands for a campaign that was killed outright.
 Ending = Literal["running", "time", "cases", "findings", "declined", "interrupted"]
 
 
-class State(Struct, kw_only=True):
+class CampaignState(Struct, kw_only=True):
     """Counters and `progress` are saved together, so no case is ever counted twice.
 
     `command` starts this sequence of cases again. `universe` has the tags that the domain can
@@ -26,7 +26,7 @@ class State(Struct, kw_only=True):
 
     format: int = FORMAT
     settings: Settings
-    budget: Budget
+    budget: CampaignBudget
     command: str
     versions: dict[str, str]
     started: str

@@ -77,12 +77,12 @@ def prune(
     """Remove duplicates. With --target, also unmark fixed cases and keep one repro per bug."""
     from strideproof.verify import config
     from strideproof.verify.campaign import request
-    from strideproof.verify.campaign.work.open_targets import Job, OpenTargets
+    from strideproof.verify.campaign.work.open_targets import CampaignJob, OpenTargets
     from strideproof.verify.findings.prune import prune as planned
 
     if targeting.keys() & {"targets", "faults"}:
         settings = request.settings(targeting, config.load(op=targeting.get("op")))
-        with closing(OpenTargets(Job(settings, settings.specs))) as targets:
+        with closing(OpenTargets(CampaignJob(settings, settings.specs))) as targets:
             changes, doubts = planned(corpus_dir, targets)
     else:
         changes, doubts = planned(corpus_dir, None)

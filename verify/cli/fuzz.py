@@ -70,12 +70,12 @@ def fuzz(
     """Search for bugs, and save one minimized repro for each."""
     from strideproof.verify import report
     from strideproof.verify.campaign import launch, request, summary
-    from strideproof.verify.campaign.settings import Budget, parse_duration
-    from strideproof.verify.campaign.work.open_targets import Job
+    from strideproof.verify.campaign.settings import CampaignBudget, parse_duration
+    from strideproof.verify.campaign.work.open_targets import CampaignJob
     from strideproof.verify.cli import fuzz_output
 
     time_s = None if time is None else parse_duration(time)
-    budget = Budget(time_s=time_s, cases=cases, stop_after=stop_after)
+    budget = CampaignBudget(time_s=time_s, cases=cases, stop_after=stop_after)
     root = out or request.default_folder(resume)
     earlier = request.earlier(root, budget, warn) if resume else None
     given = {
@@ -95,7 +95,7 @@ def fuzz(
     ):
         campaign = launch.run(
             root,
-            Job(settings, settings.specs),
+            CampaignJob(settings, settings.specs),
             budget,
             launch.Workers(jobs, scheduler, tuple(upload or ())),
             resume=resume,

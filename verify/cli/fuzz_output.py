@@ -12,7 +12,7 @@ from strideproof.verify.campaign import summary
 from strideproof.verify.campaign.counts.tally import TargetTally
 from strideproof.verify.campaign.folder import Campaign
 from strideproof.verify.campaign.settings import Settings
-from strideproof.verify.campaign.state import State
+from strideproof.verify.campaign.state import CampaignState
 from strideproof.verify.cli.output import say, table, warn
 from strideproof.verify.findings.saved import SavedFinding
 from strideproof.verify.targets.conditions import found_with
@@ -34,7 +34,7 @@ class Display:
         self._quiet = quiet
         self._due = 0.0 if bar else time.monotonic() + _LOG_EVERY_S
 
-    def tick(self, state: State, findings: int) -> None:
+    def tick(self, state: CampaignState, findings: int) -> None:
         if time.monotonic() < self._due:
             return
         self._due = time.monotonic() + (_REDRAW_S if self._bar else _LOG_EVERY_S)

@@ -8,7 +8,7 @@ from strideproof.verify.campaign.counts.distinct import Distinct
 from strideproof.verify.campaign.counts.tally import count_text
 from strideproof.verify.campaign.plan import coverage
 from strideproof.verify.campaign.plan.schedule import SHARD_CASES, Progress, Schedule, settled_for
-from strideproof.verify.campaign.settings import Budget, parse_duration
+from strideproof.verify.campaign.settings import CampaignBudget, parse_duration
 
 
 def steering_seen(seed, shards=150):
@@ -94,7 +94,7 @@ def test_bad_durations(text):
 
 
 def test_a_new_bound_replaces_the_old_budget():
-    earlier = Budget(time_s=5, stop_after=1)
-    assert Budget().over(earlier) == earlier
-    assert Budget(cases=9).over(earlier) == Budget(cases=9)
-    assert Budget(stop_after=3).over(earlier) == Budget(time_s=5, stop_after=3)
+    earlier = CampaignBudget(time_s=5, stop_after=1)
+    assert CampaignBudget().over(earlier) == earlier
+    assert CampaignBudget(cases=9).over(earlier) == CampaignBudget(cases=9)
+    assert CampaignBudget(stop_after=3).over(earlier) == CampaignBudget(time_s=5, stop_after=3)

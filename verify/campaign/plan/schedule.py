@@ -21,7 +21,7 @@ _ROUND_STARTS = (0, 8, 16, 32, 64, 128, 256, 512)
 _ROUND_SHARDS = 512
 
 
-class Span(NamedTuple):
+class ShardSpan(NamedTuple):
     """Positions `start` up to `stop` of the sequence, all in one shard."""
 
     start: int
@@ -53,7 +53,7 @@ class Progress(Struct):
     """
 
     frontier: int = 0
-    unfinished: list[Span] = field(default_factory=list)
+    unfinished: list[ShardSpan] = field(default_factory=list)
     coverage: dict[int, dict[str, int]] = field(default_factory=dict)
 
     @property
@@ -75,22 +75,22 @@ class Schedule:
     def __init__(self, progress: Progress) -> None:
         self.progress = progress
         self.singly: set[int] = set()  # shards that are handed out one case at a time
-        self._running: set[Span] = set()
+        self._running: set[ShardSpan] = set()
 
     @property
     def running_cases(self) -> int:
         return sum(span.size for span in self._running)
 
-    def take(self, most: int = SHARD_CASES) -> Span | None:
+    def take(self, most: int = SHARD_CASES) -> ShardSpan | None:
         """The earliest span that waits, of at most `most` cases, if its steering is settled."""
         progress = self.progress
         waiting = next((span for span in progress.unfinished if span not in self._running), None)
         start = progress.frontier
-        whole = waiting or Span(start, start - start % SHARD_CASES + SHARD_CASES)
+        whole = waiting or ShardSpan(start, start - start % SHARD_CASES + SHARD_CASES)
         if most <= 0 or round_of(whole.shard) > self._oldest_round + 1:
             return None
         most = 1 if whole.shard in self.singly else most
-        span = Span(whole.start, min(whole.stop, whole.start + most))
+        span = ShardSpan(whole.start, min(whole.stop, whole.start + most))
         if waiting:
             self._cut(waiting, span.stop)
         else:
@@ -99,7 +99,7 @@ class Schedule:
         self._running.add(span)
         return span
 
-    def finish(self, span: Span, count: int, reached: Mapping[str, int]) -> None:
+    def finish(self, span: ShardSpan, count: int, reached: Mapping[str, int]) -> None:
         """The first `count` cases of the span have run. The rest wait again."""
         self._running.remove(span)
         self._cut(span, span.start + count)
@@ -112,10 +112,10 @@ class Schedule:
         """The shard has run out of cases, so its positions beyond the frontier need no task."""
         self.progress.frontier = max(self.progress.frontier, (shard + 1) * SHARD_CASES)
 
-    def _cut(self, span: Span, at: int) -> None:
+    def _cut(self, span: ShardSpan, at: int) -> None:
         self.progress.unfinished.remove(span)
         if at < span.stop:
-            insort(self.progress.unfinished, Span(at, span.stop))
+            insort(self.progress.unfinished, ShardSpan(at, span.stop))
 
     @property
     def _oldest_round(self) -> int:

@@ -15,7 +15,7 @@ from strideproof.verify.campaign import folder
 from strideproof.verify.campaign.plan import coverage
 from strideproof.verify.campaign.plan.schedule import SHARD_CASES, round_of, settled_for
 from strideproof.verify.campaign.settings import Settings
-from strideproof.verify.campaign.state import State
+from strideproof.verify.campaign.state import CampaignState
 from strideproof.verify.findings import corpus
 from strideproof.verify.targets.abilities import abilities
 
@@ -81,7 +81,7 @@ def read_parents(settings: Settings) -> list[Case]:
 class Planner:
     """A plan depends only on rounds that have ended, so never on timing."""
 
-    def __init__(self, root: Path, state: State) -> None:
+    def __init__(self, root: Path, state: CampaignState) -> None:
         self._root = root
         self._state = state
         self._parents = folder.case_files(root / folder.PARENTS)

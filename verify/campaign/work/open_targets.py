@@ -16,7 +16,7 @@ from strideproof.verify.targets.resolve import open_target
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class CampaignJob:
     """`specs` open the targets of `settings.names`, in order, where the worker finds them."""
 
     settings: Settings
@@ -36,7 +36,7 @@ class Stall:
 class OpenTargets:
     """Open targets, and the place in a shard that was cut short. Results depend on neither."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: CampaignJob) -> None:
         self.settings = job.settings
         self.cursor: tuple[int, list[Case], Iterator[Case]] | None = None  # cases from a position
         self.batch_cases = 1

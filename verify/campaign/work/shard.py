@@ -14,7 +14,7 @@ from strideproof.strategies.features import features
 from strideproof.verify.campaign.counts.distinct import HASH_BYTES
 from strideproof.verify.campaign.counts.tally import Tally, TargetTally, count_text
 from strideproof.verify.campaign.plan import coverage
-from strideproof.verify.campaign.plan.schedule import SHARD_CASES, Span
+from strideproof.verify.campaign.plan.schedule import SHARD_CASES, ShardSpan
 from strideproof.verify.campaign.plan.shard_plan import MOST_PARENT_ELEMS, ShardPlan
 from strideproof.verify.campaign.work.open_targets import OpenTargets
 from strideproof.verify.campaign.work.tasks import describe
@@ -68,7 +68,7 @@ class Shard:
     remains of the whole search's time.
     """
 
-    span: Span
+    span: ShardSpan
     plan: ShardPlan
     seconds: float
     causes: Causes
