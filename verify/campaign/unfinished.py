@@ -46,7 +46,10 @@ def doubts(campaign: folder.Campaign) -> Iterator[str]:
         record = case.finding or Record()
         if path.parent.name == FOLDER:
             command = ["strideproof", "check", str(path), "--target", record.target or "", *flags]
-            advice = f"try `{shlex.join(command)}`, and delete the file once that is settled"
+            advice = (
+                f"try `{shlex.join(command)}`. If that passes, the call was slow or depends on "
+                "earlier calls. Delete the file once that is settled"
+            )
         else:
             advice = f"it answers {path} when run alone, so look for state that calls share"
         yield f"{record.target} may hang: {record.message}. The case is saved; {advice}"

@@ -100,7 +100,7 @@ class Child:
                 pass
             if self.line.poll():  # what a dead child started may still hold the line open
                 return self.line.recv()
-        stop([self])
+        stop([self], grace_s=0)  # a process that is ending keeps its own status
         return Died(self._status or 0)
 
     def signal(self, number: int) -> None:
