@@ -96,6 +96,12 @@ def _layout_traits(tensor: Tensor) -> Iterator[str]:
     if tensor.strides != row_major(tensor.shape) or tensor.offset:
         kinds = layout_kinds(tensor) - {"contiguous"}
         yield from ("a view", *kinds)
+        if "overlapping" in kinds:  # which `layout_kinds` calls nothing else
+            steps = [
+                abs(s) for n, s in zip(tensor.shape, tensor.strides, strict=True) if n > 1 and s
+            ]
+            yield from ["gapped"] * (min(steps) > 1)
+            yield from ["permuted"] * (steps != sorted(steps, reverse=True))
         if kinds.intersection(STRIDED):
             yield "strided"
 

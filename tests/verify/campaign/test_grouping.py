@@ -161,6 +161,11 @@ def test_any_drawn_case_can_be_examined(audience):
     assert all(taken_away[trait] for trait in ("index: negative", "x: a view", "data: narrow"))
 
 
+def test_an_overlapping_view_may_have_gaps_and_be_permuted_too():
+    case = single("take", view(range(11), (3, 2), (2, 4)), index(0), axis=0)
+    assert {"x: overlapping", "x: gapped", "x: permuted"} <= traits(case)
+
+
 def test_repeats_go_and_nothing_else_does():
     case = single("take", tensor([7]), view([-1, -1, 0], (3,), (-1,), 2, "int32"), axis=0)
     variant = changed(case, changes(case)[REPEATS])
