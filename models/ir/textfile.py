@@ -1,19 +1,16 @@
 """Text files as people really save them, and writes that never leave half a file."""
 
-import codecs
+import math
 import os
 import secrets
 from pathlib import Path
 
+from charset_normalizer import from_bytes
+
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.limits import MAX_FILE_BYTES
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark it starts with
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
 
 
 def read_bytes(path: str | Path, limit_bytes: int = MAX_FILE_BYTES) -> bytes:
@@ -32,18 +29,23 @@ def read_bytes(path: str | Path, limit_bytes: int = MAX_FILE_BYTES) -> bytes:
 
 
 def decode(raw: bytes) -> str:
-    """UTF-8, UTF-16 or UTF-32, with a byte-order mark or without; failing those, GBK or cp1252."""
-    encodings = [encoding for mark, encoding in _MARKS if raw.startswith(mark)][:1]
-    if not encodings and 0 in raw[:256]:
-        head = raw[:256]
-        encodings = ["utf-16-be" if head[::2].count(0) > head[1::2].count(0) else "utf-16-le"]
-    for encoding in encodings or ["utf-8", "gb18030", "cp1252"]:
-        try:
-            text = raw.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        return text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
-    raise InputError("the file is not text in a known encoding; save it as UTF-8")
+    """UTF-8 or UTF-16 with a byte-order mark or without, UTF-32 with one, GBK or cp1252.
+
+    The library ranks readings as prose, and its `best()` takes UTF-8 JSON with a "€" in it for GBK.
+    A wrong encoding inflates the text, so the shortest reading is taken.
+    """
+    readings = from_bytes(
+        raw,
+        cp_isolation=_ENCODINGS,
+        threshold=math.inf,
+        steps=1,
+        chunk_size=256,
+        preemptive_behaviour=False,
+    )
+    if not readings:
+        raise InputError("the file is not text in a known encoding; save it as UTF-8")
+    text = min(map(str, readings), key=lambda reading: len(reading.encode()))
+    return text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: str | Path) -> str:
