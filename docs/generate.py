@@ -1,11 +1,16 @@
 """Writes the pages that are derived from the code. Run it as `make docs`."""
 
 import json
+import sys
+from inspect import cleandoc
 from pathlib import Path
 
 from strideproof.models.catalog import SWITCHES
 from strideproof.models.ir.casefile import read_case
+from strideproof.models.ir.form.attributes import Attribute
+from strideproof.models.ir.form.operands import Operand
 from strideproof.models.ir.json_schema import json_schema
+from strideproof.models.ir.ops import INDEXED_OPS, indexed_op
 from strideproof.models.kernels.protocol import Switch
 
 DOCS = Path(__file__).parent
@@ -23,6 +28,15 @@ CPU; *read* means that it follows from reading that source. None was observed on
 $ strideproof faults
 $ strideproof check corpus/faults/simd_no_repack.json --fault F1
 ```
+"""
+_OPS_INTRO = """\
+# The indexed ops
+
+<!-- Generated from the ops' declarations by `make docs`. -->
+
+[ops.md](ops.md) explains the patterns and the kinds of operand. Of an attribute's values, the first
+is the default. `--op` also takes an op's other names, which may fix an attribute or narrow the
+domain; a case file has the op's own name.
 """
 _SECTIONS = {
     "fuzz": "## Found by fuzzing\n\nEach repro fails with its switch on and passes with it off. "
@@ -53,9 +67,46 @@ def faults_page() -> str:
     return "\n".join(lines)
 
 
+def _operand(role: str, operand: Operand) -> str:
+    kind = type(operand).__name__
+    notes = [kind.lower()] * (kind != "Data") + ["optional"] * operand.optional
+    notes += ["written"] * getattr(operand, "written", False)
+    notes += [
+        f"into `{operand.limit}`" if "into" in vars(operand) else f"within `{operand.limit}`"
+    ] * bool(operand.limit)
+    notes += [
+        word for word in ("wraps", "unique", "sorted", "variadic") if getattr(operand, word, 0)
+    ]
+    return f"{role} `{operand.pattern or '()'}`" + f" ({', '.join(notes)})" * bool(notes)
+
+
+def _attribute(name: str, attribute: Attribute) -> str:
+    options = getattr(attribute, "options", ())
+    return name + f" ({', '.join(map(json.dumps, options))})".replace('"', "") * bool(options)
+
+
+def ops_page() -> str:
+    lines = [_OPS_INTRO]
+    for name in INDEXED_OPS:
+        op, signature = indexed_op(name), indexed_op(name).signature
+        results = [*op.written, *(f"`{one.pattern}`" for one in signature.returns)]
+        forms = [word for word, one in (("PyTorch", op.torch), ("ONNX", op.onnx)) if one]
+        rows = {
+            "Operands": [_operand(*pair) for pair in signature.operands.items()],
+            "Attributes": [_attribute(*pair) for pair in op.attrs.items()],
+            "Results": results,
+            "Spelled in": ["NumPy", *forms],
+            "Other names": [f"`{alias}`" for alias in op.aliases],
+        }
+        lines += [f"## {name}", "", cleandoc(sys.modules[op.reference.__module__].__doc__), ""]
+        lines += [f"- {key}: {'; '.join(items)}" for key, items in rows.items() if items] + [""]
+    return "\n".join(lines)
+
+
 def pages() -> dict[Path, str]:
     return {
         DOCS / "faults.md": faults_page(),
+        DOCS / "indexed-ops.md": ops_page(),
         DOCS / "case.schema.json": json.dumps(json_schema(), indent=2) + "\n",
     }
 

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from strideproof.models.ir.case import Case
+from strideproof.models.ir.dtypes import REALS
 from strideproof.models.ir.errors import InputError, suggest
 from strideproof.models.ir.outcome import Declined, Finding, Run
 from strideproof.models.kernels import aligned, indirect, simt, tile
@@ -38,6 +39,9 @@ def _kernels_of(model: str) -> tuple[Kernel, ...]:
 def run_model(model: str, case: Case, faults: Faults = frozenset()) -> list[Run]:
     """Every variant of every kernel of the model that wants the case."""
     runs: list[Run] = []
+    for dtype, _ in case.types.values():
+        if dtype not in REALS:
+            return [Run(Declined(f"no kernel for {dtype}"))]
     for kernel in _kernels_of(model):
         if kernel.wants(case):
             try:

@@ -1,31 +1,42 @@
 """Which cases a target is meant to serve. Generators build inside it; minimizers stay inside it."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import lru_cache
 from math import prod
+from typing import Any
 
 from strideproof.models.ir import limits
 from strideproof.models.ir.case import Case, Node
-from strideproof.models.ir.dtypes import DTYPES, INTEGERS
+from strideproof.models.ir.dtypes import DTYPES, INTEGERS, REALS
 from strideproof.models.ir.errors import CaseError, suggest
-from strideproof.models.ir.ops import INDEXED_OPS, OPS
-from strideproof.models.ir.shapes import SCATTER_REDUCES
+from strideproof.models.ir.form.attributes import REDUCES, Scalar
+from strideproof.models.ir.form.declaration import IndexedOp
+from strideproof.models.ir.form.operands import Data, Index
+from strideproof.models.ir.form.patterns import groups_of
+from strideproof.models.ir.form.results import own_dtypes
+from strideproof.models.ir.ops import DEFAULT_OPS, OPS, find_op, indexed_op, unknown_op
 from strideproof.strategies.traits import (
     LAYOUTS,
+    axes_of,
     has_duplicates,
     has_negatives,
+    has_partial_index,
     has_specials,
     index_sources,
     layout_kinds,
+    updatable,
 )
 
-_CHOICES: dict[str, Sequence[str]] = {
-    "ops": tuple(OPS),
-    "dtypes": tuple(DTYPES),
+_CHOICES: dict[str, Iterable[str]] = {
+    "ops": OPS,  # which grows by a user's
+    "dtypes": DTYPES,
     "index_dtypes": INTEGERS,
     "layouts": LAYOUTS,
-    "reduces": SCATTER_REDUCES,
+    "reduces": REDUCES,
 }
+# What the default ops get. These very objects mean "not given", so that other ops can get all.
+_USUAL = {"ops": (*DEFAULT_OPS,), "dtypes": (*REALS,), "reduces": REDUCES[:3]}
 _BOUNDS = {
     "ranks": (0, limits.MAX_RANK),
     "index_ranks": (0, limits.MAX_RANK),
@@ -36,8 +47,6 @@ _BOUNDS = {
     "cores": (1, limits.MAX_CORES),
 }
 _MAY_BE_EMPTY = ("tiles", "cores")
-# The ops whose index has a rank of its own choosing.
-FREE_INDEX_OPS = ("take", "index", "index_put", "segment_sum")
 
 
 class EmptyDomain(CaseError):
@@ -46,19 +55,22 @@ class EmptyDomain(CaseError):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Domain:
-    """The default is all of the contract, without its extensions.
+    """The default is what a target for the first seven indexed ops can be expected to serve.
+
+    With any other indexed op among `ops`, the default `dtypes` and `reduces` are all there are.
 
     `ops` are the ops that cases are built around; with `graphs`, elementwise, layout and reduce
     nodes may surround them. `ranks` holds for the indexed tensor, and `index_ranks` for an index
     whose rank the op leaves free. Sizes hold for each axis of each input, and `max_elements` for
     each tensor, result and storage. A contiguous tensor is always allowed, whatever `layouts`
     adds. `tiles` and `cores` exclude nothing: they are the kernel's own thresholds, and sizes
-    gather around them. The extensions are `batch_dims`, and `max` and `min` in `reduces`.
+    gather around them. `fixed` gives attributes one value. With `in_place`, an operand that is
+    written shares no address, and with `stray_indices` some indices are out of range.
     """
 
-    ops: tuple[str, ...] = INDEXED_OPS
+    ops: tuple[str, ...] = _USUAL["ops"]
     graphs: bool = True
-    dtypes: tuple[str, ...] = tuple(DTYPES)
+    dtypes: tuple[str, ...] = _USUAL["dtypes"]
     index_dtypes: tuple[str, ...] = INTEGERS
     ranks: tuple[int, ...] = tuple(range(9))
     index_ranks: tuple[int, ...] = tuple(range(5))
@@ -71,17 +83,61 @@ class Domain:
     negative_axes: bool = True
     partial_index: bool = True  # off the axis, an index smaller than x or than its updates
     special_values: bool = True  # NaN and the infinities
-    reduces: tuple[str, ...] = ("none", "add", "mul")
+    reduces: tuple[str, ...] = _USUAL["reduces"]
     batch_dims: bool = False
     tiles: tuple[int, ...] = ()
     cores: tuple[int, ...] = ()
+    fixed: tuple[tuple[str, Scalar], ...] = ()
+    in_place: bool = False
+    stray_indices: bool = False
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            value = _checked(field.name, getattr(self, field.name), type(field.default))
-            object.__setattr__(self, field.name, value)
+            if (value := getattr(self, field.name)) is not field.default:
+                if field.name == "fixed":
+                    value = _checked_fixed(value, self.ops)
+                else:
+                    value = _checked(field.name, value, type(field.default))
+                object.__setattr__(self, field.name, value)
+        if any(op not in DEFAULT_OPS and OPS[op].family == "indexed" for op in self.ops):
+            for name in ("dtypes", "reduces"):
+                if self.is_default(name):
+                    object.__setattr__(self, name, tuple(_CHOICES[name]))
         if self.min_size > self.max_size:
             raise CaseError("min_size", f"is above max_size, {self.max_size}; lower it")
+
+    def around(self, op: str) -> "Domain":
+        """The domain of one op. Another name for it narrows whatever was left at its default."""
+        named = find_op(op)
+        if named is None:
+            raise CaseError("op", unknown_op(op))
+        unsaid = {one.name for one in fields(self) if getattr(self, one.name) is one.default}
+        narrowed = {key: value for key, value in named.alias.narrowed.items() if key in unsaid}
+        fixed = {**dict(self.fixed), **named.alias.fixed}
+        return replace(self, ops=(named.op.name,), fixed=tuple(fixed.items()), **narrowed)
+
+    def is_default(self, key: str) -> bool:
+        """Whether `ops`, `dtypes` or `reduces` was left unsaid."""
+        return getattr(self, key) is _USUAL[key]
+
+    def ways(self, op: IndexedOp) -> list[Any]:
+        """The values of the op's `Reduce` attribute that fit. Raises `EmptyDomain` if none does."""
+        name, reduce = op.reduce or ("", None)
+        ways: Mapping[Any, str | None] = {None: op.combine} if reduce is None else reduce.ways
+        fixed = dict(self.fixed)
+        if name in fixed:
+            ways = {fixed[name]: ways[fixed[name]]}
+        elif reduce is not None:
+            allowed = _among("reduces", dict.fromkeys(reduce.ways.values()), self.reduces)
+            ways = {word: way for word, way in ways.items() if way in allowed}
+        if any(
+            own_dtypes(one) is None and isinstance(one, Data)
+            for one in op.signature.operands.values()
+        ):
+            able = {word: op.dtypes_under(way) for word, way in ways.items()}
+            self.dtypes_among(dict.fromkeys(dtype for some in able.values() for dtype in some))
+            return [word for word, some in able.items() if not set(some).isdisjoint(self.dtypes)]
+        return list(ways)
 
     @property
     def contiguous(self) -> bool:
@@ -102,6 +158,10 @@ class Domain:
             raise EmptyDomain("ranks", f"has none from {least} to {most}; add one")
         return ranks
 
+    def allows_accumulate(self, accumulate: bool) -> bool:
+        """Whether `reduces` has plain stores, or with `accumulate` sums."""
+        return ("add" if accumulate else "none") in self.reduces
+
     def admits(self, case: Case) -> bool:
         return self.objection(case) is None
 
@@ -115,15 +175,22 @@ class Domain:
     def _objections(self, case: Case) -> Iterator[str]:
         if not self.graphs and (case.only_node is None or case.nodes[0].op not in self.ops):
             yield "graphs" if case.only_node is None else "ops"
-        addresses = index_sources(case)
+        addresses, counted = index_sources(case), dict[str, set[int]]()
+        for node in case.nodes:
+            if node.family == "indexed":
+                addresses.update(_own_dtype(case, node))
+                for name, one in zip(node.args, case.axes(node).arguments, strict=True):
+                    if fixed := {d for d, dim in enumerate(one.dims) if not dim.names}:
+                        counted[name] = fixed
         for name, (dtype, shape) in case.types.items():
             mask = dtype == "bool" and _is_mask(case, name)
             if name not in addresses and not mask and dtype not in self.dtypes:
                 yield "dtypes"
             if prod(shape) > self.max_elements:
                 yield "max_elements"
-        for tensor in case.inputs.values():
-            if min(tensor.shape, default=self.min_size) < self.min_size:
+        for name, tensor in case.inputs.items():
+            free = (n for d, n in enumerate(tensor.shape) if d not in counted.get(name, ()))
+            if min(free, default=self.min_size) < self.min_size:
                 yield "min_size"
             if max(tensor.shape, default=0) > self.max_size:
                 yield "max_size"
@@ -146,46 +213,55 @@ class Domain:
             yield "ops"
         if _main_rank(case, node) not in self.ranks:
             yield "ranks"
-        for name in node.index_args:
-            dtype, shape = case.types[name]
-            if dtype not in self.index_dtypes:
+        op, fixed = indexed_op(node.op), dict(self.fixed)
+        for name, one in zip(node.args, case.axes(node).arguments, strict=True):
+            (dtype, shape), given = case.types[name], case.inputs.get(name)
+            if own_dtypes(one.operand) == INTEGERS and dtype not in self.index_dtypes:
                 yield "index_dtypes"
-            if node.op in FREE_INDEX_OPS and len(shape) not in self.index_ranks:
+            if one.role in free_indices(op) and len(shape) not in self.index_ranks:
                 yield "index_ranks"
-            given = case.inputs.get(name)
-            if not self.negative_indices and given is not None and has_negatives(given):
+            if given is None:
+                continue
+            signs = self.negative_indices or self.stray_indices
+            if isinstance(one.operand, Index) and not signs and has_negatives(given):
                 yield "negative_indices"
-        if node.op == "scatter_elements" and node.attrs["reduce"] not in self.reduces:
+            if self.in_place and one.role in op.written and not updatable(case, name):
+                yield "in_place"
+        if op.reduce and op.reduce[0] not in fixed and op.combines(node.attrs) not in self.reduces:
             yield "reduces"
-        if node.op == "index_put" and not self.allows_accumulate(node.attrs["accumulate"]):
-            yield "reduces"
-        if node.attrs.get("batch_dims") and not self.batch_dims:
+        if any(
+            node.attrs.get(k, op.attrs[k].default) != v for k, v in fixed.items() if k in op.attrs
+        ):
+            yield "fixed"
+        if not self.batch_dims and any(
+            op.attrs[k].extension and k not in fixed for k in node.attrs
+        ):
             yield "batch_dims"
         if not self.partial_index and has_partial_index(case, node):
             yield "partial_index"
         if not self.duplicate_indices and has_duplicates(case, node):
             yield "duplicate_indices"
 
-    def allows_accumulate(self, accumulate: bool) -> bool:
-        """`index_put` follows `reduces`: it stores under `none` and accumulates under `add`."""
-        return ("add" if accumulate else "none") in self.reduces
+
+@lru_cache(maxsize=256)
+def free_indices(op: IndexedOp) -> tuple[str, ...]:
+    """The indices whose rank the first operand's does not decide."""
+    patterns = op.signature.patterns
+    main = set(groups_of(patterns[op.args[0]]))
+    indices = (role for role, one in op.signature.operands.items() if isinstance(one, Index))
+    return tuple(role for role in indices if set(groups_of(patterns[role])) not in (set(), main))
 
 
-def axes_of(node: Node) -> tuple[int, ...]:
-    """The node's axis attributes, as written."""
-    attrs = node.attrs
-    return (attrs["axis"],) if "axis" in attrs else attrs.get("axes", attrs.get("perm", ()))
-
-
-def has_partial_index(case: Case, node: Node) -> bool:
-    if node.op not in ("gather_elements", "scatter_elements"):
-        return False
-    x, index, *updates = (case.types[arg].shape for arg in node.args)
-    axis = node.attrs["axis"] % len(x)
-    return x[:axis] + x[axis + 1 :] != index[:axis] + index[axis + 1 :] or updates not in (
-        [],
-        [index],
-    )
+def _own_dtype(case: Case, node: Node) -> Iterator[str]:
+    """The operands and results whose dtype is the op's to say, and not the domain's."""
+    op = indexed_op(node.op)
+    results = node.outs[len(op.written) :]
+    operands = [one.operand for one in case.axes(node).arguments]
+    for name, one in zip((*node.args, *results), (*operands, *op.signature.returns), strict=False):
+        if one.dtype is not None or not isinstance(one, Data):
+            yield name
+    yield from (out for out, arg in node.written.items() if operands[node.args.index(arg)].dtype)
+    yield from results if op.typed_by_reference else ()
 
 
 def _main_rank(case: Case, node: Node) -> int:
@@ -227,11 +303,31 @@ def _checked(field: str, value: object, kind: type) -> object:
         raise CaseError(field, "is empty; name at least one")
     if field not in _CHOICES:
         return tuple(sorted({_checked_int(field, item) for item in items}))
-    choices = _CHOICES[field]
+    choices = tuple(_CHOICES[field])
     for item in items:
+        if item not in choices and field == "ops":
+            raise CaseError(field, unknown_op(str(item)))
         if item not in choices:
             raise CaseError(field, f"{item!r} is unknown; {suggest(str(item), choices)}")
     return tuple(name for name in choices if name in items or name == "contiguous")
+
+
+def _checked_fixed(value: Any, ops: Sequence[str]) -> tuple[tuple[str, Scalar], ...]:
+    try:
+        given = dict(value.items() if isinstance(value, Mapping) else value)
+    except (TypeError, ValueError):
+        raise CaseError("fixed", f"is {value!r}; give attributes with their values") from None
+    known = {name: one for op in ops for name, one in OPS[op].attrs.items() if one.kind != "ints"}
+    for name in given:
+        if name not in known:
+            raise CaseError(
+                "fixed", f"no op here has the attribute {name!r}; {suggest(str(name), known)}"
+            )
+        try:
+            given[name] = known[name].checked(name, given[name])
+        except CaseError as error:
+            raise CaseError("fixed", str(error)) from None
+    return tuple(sorted(given.items()))
 
 
 def _checked_int(field: str, value: object) -> int:

@@ -8,8 +8,10 @@ from math import prod
 import numpy as np
 
 from strideproof.models.ir.case import Case, Node
-from strideproof.models.ir.errors import CaseError
+from strideproof.models.ir.errors import BrokenReference, CaseError
 from strideproof.models.ir.fill import Fill
+from strideproof.models.ir.form.attributes import Size
+from strideproof.models.ir.ops import OPS
 from strideproof.models.ir.tensor import Shape, Tensor
 from strideproof.strategies.choose import Choose, Seeded
 from strideproof.strategies.domain import Domain, EmptyDomain
@@ -18,7 +20,16 @@ from strideproof.strategies.draw.refill import refill
 from strideproof.strategies.traits import Layout, index_sources, layout_of
 
 _ATTEMPTS = 24
-_BEYOND_REPAIR = ("ops", "graphs", "ranks", "index_ranks", "reduces", "batch_dims", "negative_axes")
+_BEYOND_REPAIR = (
+    "fixed",
+    "ops",
+    "graphs",
+    "ranks",
+    "index_ranks",
+    "reduces",
+    "batch_dims",
+    "negative_axes",
+)
 # A larger case is nearly always cut down first, so that it does not take all the time.
 _ROOMY_ELEMS = 1 << 17
 _FULL_SIZE_ELEMS = 1 << 24
@@ -38,7 +49,9 @@ def neighbour(choose: Choose, domain: Domain, case: Case) -> Case:
     """
     bare = Case(case.inputs, case.nodes, case.outputs, case.machine, case.alignment)
     for _ in range(_ATTEMPTS):
-        with suppress(CaseError):  # a change that the graph's shapes or dtypes do not allow
+        with suppress(
+            CaseError, BrokenReference
+        ):  # a change that the graph's shapes or dtypes do not allow
             changed = _affordable(choose, domain, bare)
             for _ in range(choose.weighted(((1, 5), (2, 3), (3, 1)))):
                 changed = choose.weighted(_CHANGES)(choose, domain, changed)
@@ -153,9 +166,10 @@ def _with_size(case: Case, old: int, new: int) -> Case:
 
     def node(one: Node) -> Node:
         attrs = dict(one.attrs)
-        for key in attrs.keys() & {"num_segments", "cols"}:
-            attrs[key] = new if attrs[key] == old else attrs[key]
-        if "shape" in attrs:
+        for key, attribute in OPS[one.op].attrs.items():
+            if isinstance(attribute, Size) and not attribute.least and attrs[key] == old:
+                attrs[key] = new
+        if one.op == "broadcast":
             attrs["shape"] = moved(attrs["shape"])
         return replace(one, attrs=attrs)
 
@@ -219,6 +233,7 @@ _REPAIRS: dict[str, _Change] = {
     "dtypes": _retyped,
     "index_dtypes": _index_retyped,
     "layouts": _packed,
+    "in_place": _packed,
     "negative_indices": refill,
     "duplicate_indices": refill,
     "special_values": refill,

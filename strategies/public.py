@@ -7,6 +7,7 @@ from hypothesis import reject
 from hypothesis.strategies import DrawFn, SearchStrategy, composite
 
 from strideproof.models.ir.case import Case
+from strideproof.models.ir.form.declaration import Op
 from strideproof.models.ir.settings import Machine
 from strideproof.models.ir.tensor import Shape, Tensor
 from strideproof.strategies import mutate
@@ -102,10 +103,10 @@ def small_machines(*, domain: Domain = EVERYTHING) -> SearchStrategy[Machine]:
     return from_generator(machines.machine, domain)
 
 
-def cases(op: str | None = None, *, domain: Domain = EVERYTHING) -> SearchStrategy[Case]:
+def cases(op: str | Op | None = None, *, domain: Domain = EVERYTHING) -> SearchStrategy[Case]:
     """Cases of one node: of `op`, or of any of the domain's ops."""
-    names = domain.ops if op is None else Domain(ops=(op,)).ops
-    return from_generator(lambda c, d: one_op.single(c, d, c.pick(names)), domain)
+    domain = domain if op is None else domain.around(op if isinstance(op, str) else op.name)
+    return from_generator(lambda c, d: one_op.single(c, d, c.pick(d.ops)), domain)
 
 
 def gather_graphs(*, domain: Domain = EVERYTHING) -> SearchStrategy[Case]:

@@ -12,7 +12,7 @@ from random import Random
 from typing import Any, Literal, NamedTuple
 
 from strideproof.models.ir.case import Case, computes
-from strideproof.models.ir.dtypes import FLOATS, itemsize
+from strideproof.models.ir.dtypes import INEXACT, REALS, itemsize
 from strideproof.strategies import weights
 from strideproof.strategies.choose import Choose, Packed, Seeded, seed_of
 from strideproof.strategies.domain import EVERYTHING, Domain, EmptyDomain
@@ -104,9 +104,13 @@ def batch(source: Source, number: int) -> Iterator[Case]:
                 if idle > _MOST_IDLE_ROUNDS:
                     raise one
                 continue
-            for case in _built(choose, source, domain, order.size, one):
-                spent, idle = spent + _CASE_COST + case.elements, 0
-                yield case
+            try:
+                for case in _built(choose, source, domain, order.size, one):
+                    spent, idle = spent + _CASE_COST + case.elements, 0
+                    yield case
+            except EmptyDomain:  # this structure has no valid values
+                if idle > _MOST_IDLE_ROUNDS:
+                    raise
         if idle > 2 * _MOST_IDLE_ROUNDS:
             raise EmptyDomain("domain", "admits no case that can be built; widen it")
         if source.fills and not idle:
@@ -171,11 +175,9 @@ def _job(domain: Domain, order: _Order) -> _Job:
         try:
             if generator is not None:
                 floor = min(domain.min_size ** max(1, min(domain.ranks)), domain.max_elements)
-                return generator(choose, replace(domain, max_elements=max(most_elems, floor)))
+                room, reals = max(most_elems, floor), domain.dtypes_among(REALS)
+                return generator(choose, replace(domain, max_elements=room, dtypes=reals))
             assert op is not None
-            domain.dtypes_among(
-                one_op.OPERAND_DTYPES.get(op, domain.dtypes)
-            )  # fail here, if at all
             return op_shapes.family(choose, domain, op, most_elems)
         except EmptyDomain as error:
             return error
@@ -252,8 +254,8 @@ def _far(choose: Choose, domain: Domain) -> Iterator[Case]:
         domain = replace(domain, index_dtypes=domain.index_dtypes_among(("int32", "int64")))
         near = op_shapes.problem(choose, domain, choose.pick(domain.ops), 16)
         far = op_shapes.lengthened(domain, near, choose.integer(most_elems * 3 // 4, most_elems))
+        blank = one_op.with_layouts(choose, domain, far)
     except EmptyDomain:
         return
-    blank = one_op.with_layouts(choose, domain, far)
-    if not (computes(blank.nodes[0]) and blank.types["y"].dtype in FLOATS):  # too dear to judge
+    if not (computes(blank.nodes[0]) and blank.types["y"].dtype in INEXACT):  # too dear to judge
         yield refill(choose, domain, blank)

@@ -5,8 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from strideproof.models.ir.case import Case, Node
-from strideproof.models.ir.dtypes import FLOATS, SIGNED, Array, largest_float
+from strideproof.models.ir.dtypes import INEXACT, SIGNED, largest_float
 from strideproof.models.ir.fill import Fill
+from strideproof.models.ir.form import validity
+from strideproof.models.ir.form.attributes import Axes, Axis, Start
+from strideproof.models.ir.form.operands import Data, Index
+from strideproof.models.ir.ops import OPS, indexed_op
 from strideproof.models.ir.tensor import Shape, Tensor, reach
 
 LAYOUTS = ("contiguous", "offset", "permuted", "gapped", "broadcast", "reversed", "overlapping")
@@ -58,11 +62,23 @@ def layout_kinds(tensor: Tensor | Layout) -> set[str]:
     return kinds or {"contiguous"}
 
 
+def updatable(case: Case, name: str) -> bool:
+    """Whether an operand can be changed where it lies: it is an input that nothing else reads,
+    and no two of its elements have one address."""
+    tensor = case.inputs.get(name)
+    reads = sum(one.args.count(name) for one in case.nodes) + (name in case.outputs)
+    if tensor is None or reads > 1:
+        return False
+    if layout_kinds(tensor).isdisjoint(("broadcast", "overlapping")):
+        return True
+    return np.unique(tensor.positions()).size == tensor.size
+
+
 def index_sources(case: Case) -> set[str]:
     """The inputs and results whose values reach an address."""
     names: set[str] = set()
     for node in reversed(case.nodes):
-        names.update(node.args if node.out in names else node.index_args)
+        names.update(node.args if not names.isdisjoint(node.outs) else node.index_args)
     return names
 
 
@@ -76,7 +92,7 @@ def has_negatives(index: Tensor) -> bool:
 
 def has_specials(tensor: Tensor) -> bool:
     """Whether an element is NaN or infinite."""
-    if tensor.dtype not in FLOATS:
+    if tensor.dtype not in INEXACT:
         return False
     source = tensor.source
     if isinstance(source, Fill) and max(-source.low, source.high) <= largest_float(tensor.dtype):
@@ -85,35 +101,37 @@ def has_specials(tensor: Tensor) -> bool:
         return not np.isfinite(tensor.view()).all()
 
 
-def index_limits(case: Case, node: Node) -> tuple[int, ...]:
-    """For each index argument of an indexed node, the number of places that it can name."""
-    shape, attrs = case.types[node.args[0]].shape, node.attrs
-    if node.op == "segment_sum":
-        return (attrs["num_segments"],)
-    if node.op == "paged_gather":
-        pages, block = case.types[node.args[2]].shape[0], attrs["block_size"]
-        return pages * block, shape[0] // block
-    return tuple(shape[axis] for axis in attrs.get("axes") or (attrs["axis"],))
-
-
 def has_duplicates(case: Case, node: Node) -> bool:
     """Whether an indexed node names one place twice. False where the graph computes an index."""
     if not all(name in case.inputs for name in node.index_args):
         return False
-    limits = index_limits(case, node)
-    views = [case.inputs[name].view().astype(np.int64) for name in node.index_args]
-    if node.op == "segment_sum":
-        ids = views[0]
-        return _repeats(ids[(ids >= 0) & (ids < limits[0])])
-    if node.op == "paged_gather":
-        return any(map(_repeats, views))
-    places = np.zeros((), np.int64)
-    for view, limit in zip(views, limits, strict=True):
-        places = places * limit + view % max(limit, 1)
-    if node.op in ("gather_elements", "scatter_elements"):
-        return _repeats(places, node.attrs["axis"])
-    return _repeats(np.ravel(places))
+    op, axes = indexed_op(node.op), case.axes(node)
+    values = []
+    for name, one in zip(node.args, axes.arguments, strict=True):
+        view = case.inputs[name].view() if name in case.inputs else np.zeros(())
+        view = view if isinstance(one.operand, Data) else validity.as_int64(view)
+        wraps = isinstance(one.operand, Index) and one.operand.wraps
+        values.append(view + (view < 0) * validity.limits_of(axes, one) if wraps else view)
+    roles = {one.role for one in axes.arguments if isinstance(one.operand, Index)}
+    return any(validity.repeats(validity.lines(op, axes, values, node.attrs, r)) for r in roles)
 
 
-def _repeats(places: Array, axis: int = 0) -> bool:
-    return not np.diff(np.sort(places, axis), axis=axis).all()
+def has_partial_index(case: Case, node: Node) -> bool:
+    """Whether an operand is larger than its axis, other than for an attribute to choose a part."""
+    axes, attrs = case.axes(node), indexed_op(node.op).attrs.values()
+    starts = {one.of for one in attrs if isinstance(one, Start)}
+    return any(
+        dim.name in one.larger - starts and size != axes.sizes[str(dim.name)]
+        for name, one in zip(node.args, axes.arguments, strict=True)
+        if one.larger
+        for dim, size in zip(one.dims, case.types[name].shape, strict=True)
+    )
+
+
+def axes_of(node: Node) -> tuple[int, ...]:
+    """The node's axis attributes, as written."""
+    found: list[int] = []
+    for name, attribute in OPS[node.op].attrs.items():
+        if isinstance(attribute, Axis | Axes):
+            found += node.attrs[name] if isinstance(attribute, Axes) else [node.attrs[name]]
+    return tuple(found)

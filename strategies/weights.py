@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+from strideproof.models.ir.ops import OPS
+from strideproof.models.passes.templates.graph import GATHER
 from strideproof.strategies.aimed import alignment, simt, tile
 from strideproof.strategies.aimed.gather_graphs import gather_graph
 from strideproof.strategies.domain import Domain
@@ -11,8 +13,6 @@ from strideproof.strategies.graphs.general import general_graph
 
 TargetKind = Literal["models", "op", "graphs"]
 
-# Stores have more ways to go wrong than loads.
-_OP_WEIGHTS = {"gather_elements": 1.5, "scatter_elements": 2.0, "index_put": 1.5}
 _GATHER_GRAPHS: Generators = {"gather_graph": (None, gather_graph)}
 # The SK template takes only gathers, and is to compare a third of all cases like the other two.
 _GATHER_SHARE, _OTHER_OPS_SHARE = 0.12, 0.14
@@ -40,13 +40,13 @@ def entries(
     domain: Domain, audience: TargetKind, steering: Mapping[str, float]
 ) -> list[tuple[Entry, float]]:
     """Each way to draw a case of the domain, with its weight."""
-    own = {op: _OP_WEIGHTS.get(op, 1.0) * steering.get(f"op:{op}", 1.0) for op in domain.ops}
+    own = {op: getattr(OPS[op], "odds", 1.0) * steering.get(f"op:{op}", 1.0) for op in domain.ops}
     if audience == "op":
         return _singles(own, 1.0)
     if audience == "graphs":
         weighted, aimed = _singles(own, _SINGLES_SHARE), _FOR_GRAPHS
     else:
-        gather = {"gather_elements": own.pop("gather_elements")} if "gather_elements" in own else {}
+        gather = {GATHER: own.pop(GATHER)} if GATHER in own else {}
         weighted = _singles(gather, _GATHER_SHARE) + _singles(own, _OTHER_OPS_SHARE)
         aimed = _FOR_MODELS
     return weighted + [pair for some, share in aimed for pair in _aimed(domain, some, share)]

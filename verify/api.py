@@ -8,6 +8,7 @@ from typing import Any
 from warnings import warn
 
 from strideproof.models.ir.errors import InputError
+from strideproof.models.ir.form.declaration import Op
 from strideproof.verify import config
 from strideproof.verify.campaign import launch, request, summary, unfinished
 from strideproof.verify.campaign.executors import Inline
@@ -34,7 +35,7 @@ class Passed:
 
 def fuzz(
     target: Callable[..., Any] | str,
-    op: str | None = None,
+    op: str | Op | None = None,
     *,
     cases: int | None = None,
     time: float | str | None = None,
@@ -51,11 +52,12 @@ def fuzz(
     and not the test run. By default the same 2,000 cases run each time.
 
     `narrowing` takes the keys of `strideproof.toml`, and overrides that file: `dtypes=["float32"]`,
-    `negative_indices=False`, `rtol=1e-3`. Failures that `corpus` marks as known do not fail the
+    `negative_indices=False`, `rtol=1e-3`, `in_place=True`. `op` may be one that you declared.
+    Failures that `corpus` marks as known do not fail the
     call. With `out`, the campaign's folder is kept.
     """
     __tracebackhide__ = True
-    loaded = config.load(overrides=narrowing, op=op)
+    loaded = config.load(overrides=narrowing, op=op.name if isinstance(op, Op) else op)
     text = target if isinstance(target, str) else address(target)
     given = {"seed": seed, "targets": [text], "timeout_s": timeout}
     settings = request.settings(given | {"corpus": corpus and str(corpus)}, loaded)

@@ -1,17 +1,18 @@
 """The one pipeline: cases in, verdicts out. Every command that runs a case comes through here."""
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.dtypes import Array
-from strideproof.models.ir.outcome import Declined, Finding, Run
+from strideproof.models.ir.outcome import Declined, Finding, Raised, Run
 from strideproof.models.ir.text import escaped
 from strideproof.verify import compare, oracle
 from strideproof.verify.compare import DERIVED_BOUND, Tolerance
 from strideproof.verify.oracle import Expected
+from strideproof.verify.oracle.promises import NO_PROMISES, Promises
 from strideproof.verify.results import ORACLE, Result, Verdict
-from strideproof.verify.targets.protocol import Target
+from strideproof.verify.targets.protocol import Target, promises_of
 
 UNDEFINED = "an index is out of range, which kernels leave undefined"
 NOTHING_TO_COMPARE = "no element has a single right answer"
@@ -19,6 +20,8 @@ _DETERMINISTIC = "deterministic:yes"
 _PASS = Result(ORACLE, "pass")
 
 Answers = Mapping[str, Expected]
+# What a target owes: these answers, an exception, or nothing, for this reason.
+Owed = Answers | oracle.MustRaise | Declined
 
 
 def judge(
@@ -32,18 +35,22 @@ def verdicts(
     cases: Sequence[Case], targets: Sequence[Target], tolerance: Tolerance = DERIVED_BOUND
 ) -> Generator[Verdict, None, None]:
     """`judge`, one verdict at a time as the targets answer. It may be closed midway."""
-    consulted = [_consult(case, tolerance) for case in cases]
-    batch = [case for case, (_, answers) in zip(cases, consulted, strict=True) if answers]
-    streams = [iter(target.run(batch) if batch else ()) for target in targets]
+    promised = [promises_of(target) for target in targets]
+    # The oracle's own verdict goes by a promise if any target made one.
+    kinds = sorted(dict.fromkeys(promised or [NO_PROMISES]), key=lambda p: p.out_of_range is None)
+    consulted = {kind: [_consult(case, tolerance, kind) for case in cases] for kind in kinds}
+    streams = []
+    for target, kind in zip(targets, promised, strict=True):
+        pairs = zip(cases, consulted[kind], strict=True)
+        batch = [case for case, (_, owed) in pairs if not isinstance(owed, Declined)]
+        streams.append(iter(target.run(batch) if batch else ()))
     try:
-        for case, (own, answers) in zip(cases, consulted, strict=True):
+        for at, case in enumerate(cases):
             results = (
-                _judge_runs(case, answers, target.name, next(stream), tolerance)
-                if answers
-                else Result(target.name, "declined", reason=UNDEFINED)
-                for target, stream in zip(targets, streams, strict=True)
+                _judge_owed(case, consulted[kind][at][1], target.name, stream, tolerance)
+                for target, kind, stream in zip(targets, promised, streams, strict=True)
             )
-            yield Verdict(case, own, tuple(map(_legible, results)))
+            yield Verdict(case, consulted[kinds[0]][at][0], tuple(map(_legible, results)))
         for stream in streams:
             next(stream, None)  # lets a target see that its batch is over
     finally:
@@ -52,18 +59,23 @@ def verdicts(
                 stream.close()
 
 
-def _consult(case: Case, tolerance: Tolerance) -> tuple[Result, Answers | None]:
+def _consult(case: Case, tolerance: Tolerance, promises: Promises) -> tuple[Result, Owed]:
     """The oracle's answers, and its verdict on the case's own `expect`."""
     try:
-        answers = oracle.evaluate(case)
+        answers = oracle.evaluate(case, promises)
+    except oracle.MustRaise as error:
+        return _PASS, error.with_traceback(None)
+    except Declined as declined:
+        own = Result(ORACLE, "declined", reason=declined.reason, gap=declined.gap)
+        return own, declined.with_traceback(None)
     except oracle.IndexOutOfRange as error:
         if case.expect_index_error:
-            return _PASS, None
+            return _PASS, Declined(UNDEFINED)
         message = f'{error}; correct the index, or add "expect": {{"error": "index"}}'
-        return Result(ORACLE, "fail", "out_of_bounds", "index", message), None
-    if case.expect_index_error:
+        return Result(ORACLE, "fail", "out_of_bounds", "index", message), Declined(UNDEFINED)
+    if case.expect_index_error and promises.out_of_range is None:
         message = "the case expects an index error, but every index is in range"
-        return Result(ORACLE, "fail", "mismatch", "expect", message), None
+        return Result(ORACLE, "fail", "mismatch", "expect", message), Declined(UNDEFINED)
     if case.expect:
         stated = {name: answers[name] for name in case.expect}
         if wrong := compare.first_difference(stated, case.expect, tolerance, {}):
@@ -92,6 +104,25 @@ def _legible(result: Result) -> Result:
         message=escaped(result.message),
         reason=escaped(result.reason),
     )
+
+
+def _judge_owed(
+    case: Case, owed: Owed, target: str, stream: Iterator[Sequence[Run]], tolerance: Tolerance
+) -> Result:
+    if isinstance(owed, Declined):
+        return Result(target, "declined", reason=owed.reason, gap=owed.gap)
+    runs = next(stream)
+    if isinstance(owed, oracle.MustRaise):
+        silent = Finding(
+            "mismatch", f"{owed}, and it gave a result where it promised to raise", "no error"
+        )
+        runs = [
+            run if isinstance(run.result, Declined | Finding) else replace(run, result=silent)
+            for run in runs
+        ]
+        runs = [replace(run, result={}) if isinstance(run.result, Raised) else run for run in runs]
+        owed = {}
+    return _judge_runs(case, owed, target, runs, tolerance)
 
 
 def _judge_runs(

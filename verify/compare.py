@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from strideproof.models.ir.dtypes import FLOATS, NAMES, Array, bits, round_to
+from strideproof.models.ir.dtypes import FLOAT8, Array, round_to
 from strideproof.models.ir.errors import InputError
 from strideproof.verify.oracle import Expected
+from strideproof.verify.oracle.expected import identical as identical
 from strideproof.verify.results import Difference
 
 
@@ -25,17 +26,6 @@ class Tolerance:
 
 
 DERIVED_BOUND = Tolerance()
-
-
-def identical(a: Array, b: Array) -> Array:
-    """Elementwise: the same bits, or both NaN. Any non-zero byte is a true bool."""
-    if a.dtype == np.bool_:
-        return np.asarray((bits(a) != 0) == (bits(b) != 0))
-    same = np.asarray(bits(a) == bits(b))
-    if NAMES.get(a.dtype) in FLOATS and not same.all():
-        with np.errstate(invalid="ignore"):
-            same = same | (np.isnan(a) & np.isnan(b))
-    return np.asarray(same)
 
 
 def same_outputs(a: Mapping[str, Array], b: Mapping[str, Array]) -> bool:
@@ -68,7 +58,10 @@ def accepted(
     right = identical(expected.value, got)
     if right.all():
         return right
-    if expected.low is not None:
+    if expected.low is not None and expected.is_complex:
+        real, imaginary = expected.parts()
+        right = accepted(real, got.real, tolerance) & accepted(imaginary, got.imag, tolerance)
+    elif expected.low is not None:
         with np.errstate(all="ignore"):
             low, high = _limits(expected, tolerance, slack)
             wide = got.astype(np.float64)
@@ -117,7 +110,7 @@ def first_difference(
 
 def show(value: np.generic) -> str:
     """One element, in enough digits to tell it from its neighbours."""
-    return str(np.float32(value)) if value.dtype.name == "bfloat16" else str(value)
+    return str(np.float32(value)) if value.dtype.name in ("bfloat16", *FLOAT8) else str(value)
 
 
 def _describe(expected: Expected, at: tuple[int, ...], flat: int) -> str:
@@ -127,10 +120,8 @@ def _describe(expected: Expected, at: tuple[int, ...], flat: int) -> str:
         if len(options) > 1:
             return f"one of {', '.join(options[:6])}{', ...' if len(options) > 6 else ''}"
     text = show(expected.value[at])
-    if (
-        expected.low is not None
-        and expected.high is not None
-        and expected.low[at] < expected.high[at]
-    ):
-        text += f" (within {(expected.high[at] - expected.low[at]) / 2:.2g})"
+    if expected.low is not None and expected.high is not None:
+        with np.errstate(all="ignore"):
+            width = abs(expected.high[at] - expected.low[at])
+        text += f" (within {width / 2:.2g})" if width > 0 else ""
     return text

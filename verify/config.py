@@ -2,32 +2,54 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 import tomli
 
 from strideproof.models.ir.errors import CaseError, InputError, suggest
-from strideproof.models.ir.ops import OPS
 from strideproof.models.ir.textfile import read_text
 from strideproof.strategies.domain import EVERYTHING, Domain
 from strideproof.verify.compare import DERIVED_BOUND, Tolerance
+from strideproof.verify.oracle.promises import OUT_OF_RANGE
+from strideproof.verify.user_code import load_ops, split_op
 
 OWN_FILE, PROJECT_FILE = "strideproof.toml", "pyproject.toml"
-_DOMAIN_KEYS = tuple(field.name for field in fields(Domain))
-KEYS = (*_DOMAIN_KEYS, "contiguous", "rtol", "atol", "targets", "op")
+FROM_PROMISES = ("in_place", "stray_indices")  # the domain's fields that follow a target's options
+_DOMAIN_KEYS = tuple(field.name for field in fields(Domain) if field.name not in FROM_PROMISES)
+_SWITCHES = ("in_place", "negative_out_of_range", "accumulates_float32", "fresh_result")
+KEYS = (
+    *_DOMAIN_KEYS,
+    "contiguous",
+    "rtol",
+    "atol",
+    "targets",
+    "op",
+    "op_files",
+    "out_of_range",
+    *_SWITCHES,
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Config:
-    """`op` is the one op that the targets serve, if so. `path` is the file that was read."""
+    """`op` is the one op that the targets serve, if so. `path` is the file that was read.
+
+    The fields after it are those of `TargetOptions`.
+    """
 
     domain: Domain = EVERYTHING
     tolerance: Tolerance = DERIVED_BOUND
     targets: tuple[str, ...] = ()
     op: str | None = None
     path: Path | None = None
+    op_files: tuple[str, ...] = ()
+    out_of_range: str | None = None
+    in_place: bool = False
+    negative_out_of_range: bool = False
+    accumulates_float32: bool = False
+    fresh_result: bool = False
 
 
 def load(
@@ -51,13 +73,43 @@ def load(
     if "ops" in given:
         stored.pop("op", None)
     try:
-        return _config(stored | given, path, "targets" not in given)
+        files = [] if path is None else _stored_op_files(stored, path)
+        files += _texts("op_files", given.get("op_files", ()))
+        load_ops(files)
+        if isinstance(given.get("op"), str):
+            given["op"], more = split_op(given["op"])
+            files += more
+        table = stored | given | {"op_files": tuple(dict.fromkeys(files))}
+        return _config(table, path, "targets" not in given)
     except CaseError as error:
         if error.field in stored.keys() - given.keys():
             raise InputError(f"{path}: {error}") from None
         raise InputError(
             f"{(flags or {}).get(error.field, error.field)}: {error.problem}"
         ) from None
+
+
+def _stored_op_files(stored: dict[str, Any], path: Path) -> list[str]:
+    """The files of ops that the settings name. Their `op` is left as a plain name."""
+    files = _texts("op_files", stored.get("op_files", ()))
+    where, _, name = str(stored.get("op", "")).rpartition(":")
+    if where:
+        stored["op"], (file,) = split_op(f"{_from(path, where)}:{name}")
+        return [*(_from(path, one) for one in files), file]
+    return [_from(path, one) for one in files]
+
+
+def _from(path: Path, file: str) -> str:
+    """A Python file is named from the folder of the settings, wherever the command runs."""
+    return os.path.relpath(path.parent / file) if file.endswith(".py") else file
+
+
+def _texts(key: str, value: object) -> list[str]:
+    texts = [value] if isinstance(value, str) else value
+    if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
+        example = "kernel.py:gather" if key == "targets" else "ops.py"
+        raise CaseError(key, f'must be a list of text, such as ["{example}"]')
+    return list(texts)
 
 
 def find(start: Path) -> Path | None:
@@ -102,21 +154,26 @@ def _config(table: Mapping[str, Any], path: Path | None, targets_from_file: bool
             fix = "put its keys at the top level" if isinstance(value, dict) else suggest(key, KEYS)
             raise CaseError(key, f"unknown key; {fix}")
     narrowed = {key: table[key] for key in _DOMAIN_KEYS if key in table}
-    contiguous = table.get("contiguous", False)
-    if not isinstance(contiguous, bool):
-        raise CaseError("contiguous", f"is {contiguous!r}; give true or false")
-    if contiguous:
+    switches = {key: table.get(key, False) for key in ("contiguous", *_SWITCHES)}
+    for key, value in switches.items():
+        if not isinstance(value, bool):
+            raise CaseError(key, f"is {value!r}; give true or false")
+    if (promise := table.get("out_of_range")) not in (None, *OUT_OF_RANGE):
+        raise CaseError("out_of_range", f"is {promise!r}; {suggest(str(promise), OUT_OF_RANGE)}")
+    if switches.pop("contiguous"):
         if Domain(layouts=table.get("layouts", "contiguous")).layouts != ("contiguous",):
             raise CaseError("contiguous", "rules out the layouts that are listed; drop one of them")
         narrowed["layouts"] = ("contiguous",)
     op = table.get("op")
-    if op is not None:
-        if not isinstance(op, str) or op not in OPS:
-            raise CaseError("op", f"unknown op {op!r}; {suggest(str(op), OPS)}")
-        narrowed |= {"ops": (op,), "graphs": False}
+    if op is None:
+        domain = Domain(**narrowed)
+    else:
+        fixed = narrowed.pop("fixed", ())
+        domain = Domain(**{**narrowed, "ops": EVERYTHING.ops, "graphs": False}).around(str(op))
+        domain = replace(domain, fixed=Domain(ops=domain.ops, fixed=fixed).fixed + domain.fixed)
     tolerance = Tolerance(*(_bound(key, table.get(key, 0.0)) for key in ("rtol", "atol")))
     targets = _targets(table.get("targets", ()), path if targets_from_file else None)
-    return Config(Domain(**narrowed), tolerance, targets, op, path)
+    return Config(domain, tolerance, targets, op, path, table["op_files"], promise, **switches)
 
 
 def _bound(key: str, value: object) -> float:
@@ -126,14 +183,10 @@ def _bound(key: str, value: object) -> float:
 
 
 def _targets(value: object, path: Path | None) -> tuple[str, ...]:
-    """A Python file is named from the folder of the settings, wherever the command runs."""
-    texts = [value] if isinstance(value, str) else value
-    if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
-        raise CaseError("targets", 'must be a list of text, such as ["kernel.py:gather"]')
     targets = []
-    for text in texts:
+    for text in _texts("targets", value):
         file, _, function = text.rpartition(":")
         if path is not None and file.endswith(".py") and not text.startswith("exec:"):
-            text = f"{os.path.relpath(path.parent / file)}:{function}"
+            text = f"{_from(path, file)}:{function}"
         targets.append(text)
     return tuple(dict.fromkeys(targets))

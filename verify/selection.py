@@ -6,10 +6,14 @@ from math import isfinite
 from typing import Any
 
 from strideproof.models.ir.case import MODELS
-from strideproof.models.ir.errors import InputError
+from strideproof.models.ir.errors import InputError, suggest
 from strideproof.verify import config
 from strideproof.verify.compare import Tolerance
-from strideproof.verify.targets.protocol import TargetOptions, TargetSpec
+from strideproof.verify.oracle.promises import OUT_OF_RANGE
+from strideproof.verify.targets.protocol import TargetOptions, TargetSpec, flag_of
+from strideproof.verify.user_code import load_ops, named_op, split_op
+
+_PROMISES = {"in_place", "out_of_range", "accumulates_float32", "fresh_result"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,8 +31,9 @@ def select(given: Mapping[str, Any], rtol: float | None, atol: float | None) -> 
     loaded = config.load(overrides={"rtol": rtol, "atol": atol}, op=given.get("op"), flags=flags)
     chosen = stored_options(loaded)
     if ("targets" in given or "faults" in given) and "op" not in given:
-        del chosen["op"]  # the file's op says how the file's targets are called
-    chosen |= given
+        # The file's op and promises are those of the file's targets.
+        chosen = {"op_files": chosen["op_files"]}
+    chosen = with_given(chosen, given)
     names = tuple(dict.fromkeys(chosen.pop("targets", () if "faults" in given else loaded.targets)))
     options = checked_options(TargetOptions(**chosen), names or MODELS)
     return Selection(tuple(map(options.spec, names or MODELS)), loaded.tolerance, bool(names))
@@ -40,6 +45,17 @@ def stored_options(loaded: config.Config) -> dict[str, Any]:
     return {name: getattr(loaded, name) for name in shared}
 
 
+def with_given(chosen: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Given options replace the chosen ones, but files of ops add up. Those files are loaded."""
+    merged = {**chosen, **given}
+    files = [*chosen.get("op_files", ()), *given.get("op_files", ())]
+    if merged.get("op"):
+        merged["op"], more = split_op(merged["op"])
+        files += more
+    load_ops(files)
+    return merged | {"op_files": tuple(dict.fromkeys(files))}
+
+
 def checked_options(options: TargetOptions, names: Sequence[str]) -> TargetOptions:
     """The options with faults under their full names, or an `InputError`."""
     if options.faults:
@@ -48,6 +64,17 @@ def checked_options(options: TargetOptions, names: Sequence[str]) -> TargetOptio
         options = replace(options, faults=tuple(sorted(resolve_faults(options.faults))))
         if not set(names) & set(MODELS):
             raise InputError("--fault acts on the built-in models; add --target simd, simt or sk")
+    if options.out_of_range not in (None, *OUT_OF_RANGE):
+        fix = suggest(str(options.out_of_range), OUT_OF_RANGE)
+        raise InputError(f"--out-of-range: is {options.out_of_range!r}; {fix}")
+    if options.negative_out_of_range and options.out_of_range is None:
+        raise InputError("--negative-out-of-range needs a promise; add --out-of-range")
+    for name in options.chosen.keys() & _PROMISES if set(names) & set(MODELS) else ():
+        raise InputError(
+            f"{flag_of(name)}: the built-in models promise no such thing; add --target"
+        )
+    if options.in_place and options.op and not getattr(named_op(options.op).op, "written", ()):
+        raise InputError(f"--in-place: {options.op} writes to no operand; drop the flag")
     if not (isfinite(options.timeout_s) and options.timeout_s > 0):
         raise InputError(f"--timeout: is {options.timeout_s}; give a number of seconds above 0")
     return options

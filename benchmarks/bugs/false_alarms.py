@@ -13,10 +13,10 @@ from pathlib import Path
 
 from campaigns import fuzz
 
-from strideproof.models.ir.ops import INDEXED_OPS
+from strideproof.models.ir.ops import DEFAULT_OPS
 
 HERE = Path(__file__).resolve().parent
-KERNELS = [("correct.py", op, op) for op in INDEXED_OPS] + [
+KERNELS = [("correct.py", op, op) for op in DEFAULT_OPS] + [
     ("reordered.py", f"{op}_{way}", op)
     for op in ("scatter_elements", "index_put", "segment_sum")
     for way in ("shuffled", "narrow")
@@ -29,7 +29,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, help="keep the campaigns here")
     options = parser.parse_args()
-    seconds, alarms = round(60 * options.minutes / len(INDEXED_OPS), 1), 0
+    seconds, alarms = round(60 * options.minutes / len(DEFAULT_OPS), 1), 0
     with tempfile.TemporaryDirectory() as scratch:
         for file, name, op in KERNELS:
             out = (options.out or Path(scratch)).resolve() / name

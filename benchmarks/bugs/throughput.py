@@ -14,7 +14,7 @@ from statistics import geometric_mean
 import correct
 from campaigns import fuzz, plain_test
 
-from strideproof.models.ir.ops import INDEXED_OPS
+from strideproof.models.ir.ops import DEFAULT_OPS
 
 
 def main() -> None:
@@ -23,7 +23,7 @@ def main() -> None:
     options, flags = parser.parse_known_args()
     print(f"{'distinct cases/s':18}{'baseline':>9}{'strideproof':>13}{'ratio':>7}")
     ratios = []
-    for op in INDEXED_OPS:
+    for op in DEFAULT_OPS:
         _, ran, took = plain_test(getattr(correct, op), op, options.seconds, 0)
         theirs = ran / took
         with tempfile.TemporaryDirectory() as out:

@@ -1,78 +1,24 @@
 """One runnable problem: an immutable, validated graph with its inputs."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from hashlib import sha256
+from dataclasses import dataclass, field, fields, replace
 from math import prod
 from typing import Any
 
-from strideproof.models.ir import dynamic, limits
-from strideproof.models.ir.dtypes import FLOATS, Array, bits
+from strideproof.models.ir import digest, dynamic, limits
+from strideproof.models.ir.dtypes import INEXACT, Array
 from strideproof.models.ir.errors import CaseError, suggest
-from strideproof.models.ir.fill import Fill
-from strideproof.models.ir.ops import OPS, Attribute, is_index_arg
+from strideproof.models.ir.form.declaration import IndexedOp
+from strideproof.models.ir.form.named_axes import NamedAxes
+from strideproof.models.ir.node import Node as Node
+from strideproof.models.ir.node import computes as computes
+from strideproof.models.ir.node import infer
+from strideproof.models.ir.ops import OPS
 from strideproof.models.ir.settings import Alignment, Machine
 from strideproof.models.ir.shapes import Type, normal_axes
-from strideproof.models.ir.tensor import Tensor, check_shape
+from strideproof.models.ir.tensor import Tensor
 
 MODELS = ("simd", "simt", "sk")
-_KINDS = {"int": "an integer", "ints": "a list of integers", "bool": "true or false", "str": "text"}
-
-
-@dataclass(frozen=True, slots=True)
-class Node:
-    """`attrs` is completed with the table's defaults. Negative axes stay as written."""
-
-    op: str
-    args: tuple[str, ...]
-    out: str
-    attrs: Mapping[str, Any] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        op = OPS.get(self.op)
-        if op is None:
-            raise CaseError("op", f"unknown op {self.op!r}; {suggest(self.op, OPS)}")
-        if len(self.args) < len(op.args) or (len(self.args) > len(op.args) and not op.variadic):
-            wanted = ", ".join(op.args) + (", ..." if op.variadic else "")
-            raise CaseError("args", f"has {len(self.args)} entries; give {self.op}({wanted})")
-        for name in self.attrs:
-            if name not in op.attrs:
-                fix = suggest(name, [*op.attrs, "op", "args", "out"])
-                raise CaseError(name, f"unknown key for {self.op}; {fix}")
-        attrs = {}
-        for name, attribute in op.attrs.items():
-            value = _checked(name, attribute, self.attrs.get(name, attribute.default))
-            if not attribute.extension or value != attribute.default:
-                attrs[name] = value
-        object.__setattr__(self, "args", tuple(self.args))
-        object.__setattr__(self, "attrs", attrs)
-
-    @property
-    def family(self) -> str:
-        return OPS[self.op].family
-
-    @property
-    def index_args(self) -> tuple[str, ...]:
-        """The arguments whose values are used as addresses."""
-        return tuple(arg for at, arg in enumerate(self.args) if is_index_arg(self.op, at))
-
-
-def _is_int(value: object) -> bool:
-    return isinstance(value, int) and not isinstance(value, bool)
-
-
-def _checked(name: str, attribute: Attribute, value: Any) -> Any:
-    kind = attribute.kind
-    if kind == "ints" and isinstance(value, list | tuple) and all(map(_is_int, value)):
-        return tuple(value)
-    if kind == "int" and _is_int(value):
-        if abs(value) > limits.MAX_EXTENT:
-            raise CaseError(name, "is over the limit of 2^48; use a smaller value")
-        return value
-    if (kind, type(value)) in (("bool", bool), ("str", str)):
-        return value
-    problem = "is missing" if value is None else f"is {str(value)[:40]!r}"
-    raise CaseError(name, f"{problem}; give {_KINDS[kind]}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,6 +74,8 @@ class Case:
     origin: str | None = None
     finding: Record | None = None
     types: Mapping[str, Type] = field(init=False, repr=False)
+    _axes: dict[str, NamedAxes] = field(init=False, repr=False)
+    _elements: int | None = field(init=False, repr=False, default=None)
 
     def __post_init__(self) -> None:
         for name, count, most in (
@@ -136,7 +84,9 @@ class Case:
         ):
             if count > most:
                 raise CaseError(name, f"{count} are over the limit of {most}; split the case")
-        object.__setattr__(self, "types", infer_types(self.inputs, self.nodes))
+        types, axes = infer_graph(self.inputs, self.nodes)
+        object.__setattr__(self, "types", types)
+        object.__setattr__(self, "_axes", axes)
         self._check_outputs()
         for model in self.templates or ():
             if model not in MODELS:
@@ -148,8 +98,19 @@ class Case:
     def single(
         cls, op: str, inputs: Mapping[str, Tensor], attrs: Mapping[str, Any], **rest: Any
     ) -> "Case":
-        """One op on the inputs in their order, with the output `y`."""
-        return cls(inputs, (Node(op, tuple(inputs), "y", attrs),), ("y",), **rest)
+        """One op on the inputs in their order, with the outputs `y`, `y1` and so on."""
+        node = with_results(Node(op, tuple(inputs), "y", attrs), inputs)
+        return cls(inputs, (node,), node.outs, **rest)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # It is not checked again, so that a process which lacks a user's op can hold the case.
+        return _restored, ({one.name: getattr(self, one.name) for one in _KEPT},)
+
+    def axes(self, node: Node) -> NamedAxes:
+        """The named axes of an indexed node."""
+        if not self._axes:
+            self._axes.update(infer_graph(self.inputs, self.nodes)[1])
+        return self._axes[node.out]
 
     def _check_outputs(self) -> None:
         if not self.outputs:
@@ -182,37 +143,42 @@ class Case:
 
     @property
     def only_node(self) -> Node | None:
-        """The node, if the case is one op whose result is the one output."""
-        if len(self.nodes) == 1 and self.outputs == (self.nodes[0].out,):
+        """The node, if the case is one op whose results are the outputs."""
+        if len(self.nodes) == 1 and self.outputs == self.nodes[0].outs:
             return self.nodes[0]
         return None
 
     @property
     def symbols(self) -> dict[str, int]:
         """The run-time value of each symbolic size."""
-        return dynamic.symbols_of(self._extents())
+        return dynamic.symbols_of(self.extents())
 
-    def _extents(self) -> Iterator[int]:
+    def extents(self) -> Iterator[int]:
+        """Every number that may be a formula."""
         for tensor in self.inputs.values():
             yield from tensor.shape + tensor.strides
         for node in self.nodes:
-            yield from node.attrs.get("shape", ())
+            yield from node.attrs["shape"] if node.op == "broadcast" else ()
 
     @property
     def elements(self) -> int:
         """The stored and computed elements: the cost of running the case."""
-        stored = sum(tensor.storage_elems for tensor in self.inputs.values())
-        made = (n for n in self.nodes if n.op != "broadcast" or n.out in self.outputs)
-        return stored + sum(self._work_elems(node) for node in made)
+        count = self._elements
+        if count is None:
+            count = sum(tensor.storage_elems for tensor in self.inputs.values())
+            made = (n for n in self.nodes if n.op != "broadcast" or n.out in self.outputs)
+            count += sum(self._work_elems(node) for node in made)
+            object.__setattr__(self, "_elements", count)
+        return count
 
     def _work_elems(self, node: Node) -> int:
-        result = prod(self.types[node.out].shape)
-        if node.op == "index_put":
-            x, _, *indices = (self.types[arg] for arg in node.args)
-            return max(result, prod(OPS["index"].rule([x, *indices], node.attrs).shape))
-        if node.op == "scatter_elements":
-            return max(result, prod(self.types[node.args[1]].shape))
-        if node.family == "reduce" or node.op == "segment_sum":
+        result = sum(prod(self.types[out].shape) for out in node.outs)
+        if node.family == "indexed":
+            axes = self.axes(node)
+            return max(
+                [result, *(prod(map(axes.sizes.__getitem__, t)) for t in axes.frame.touched)]
+            )
+        if node.family == "reduce":
             return max(result, prod(self.types[node.args[0]].shape))
         return result
 
@@ -232,50 +198,61 @@ class Case:
                 f"inputs.{name}", max(tensor.size, tensor.storage_elems), limits.MAX_TENSOR_ELEMS
             )
         for at, node in enumerate(self.nodes):
-            rounds = self.types[node.out].dtype in FLOATS and computes(node)
+            rounds = self.types[node.out].dtype in INEXACT and computes(node)
             most = limits.MAX_ARITHMETIC_ELEMS if rounds else limits.MAX_TENSOR_ELEMS
             within(f"nodes[{at}]", self._work_elems(node), most)
         within("inputs and nodes", self.elements, limits.MAX_CASE_ELEMS)
 
     def digest(self) -> bytes:
         """Equal for cases that pose the same problem, whatever their titles and notes."""
-        state = (
-            sha256()
-        )  # the fastest of the standard hashes, where the CPU has instructions for it
-        for name, tensor in self.inputs.items():
-            source = tensor.source
-            state.update(
-                repr((name, tensor.dtype, tensor.shape, tensor.strides, tensor.offset)).encode()
-            )
-            state.update(
-                repr(source).encode() if isinstance(source, Fill) else bits(tensor.storage()).data
-            )
-        formulas = [n.text for n in self._extents() if isinstance(n, dynamic.Dynamic)]
-        state.update(
-            repr((self.nodes, self.outputs, self.machine, self.alignment, formulas)).encode()
-        )
-        return state.digest()[:16]
+        return digest.digest(self)
 
 
-def computes(node: Node) -> bool:
-    """Whether the node does arithmetic, rather than only moving data."""
-    if node.family == "indexed":
-        combines = node.attrs.get("reduce", "none") != "none" or node.attrs.get("accumulate", False)
-        return combines or node.op == "segment_sum"
-    return node.family != "layout" and node.op != "where"
+_KEPT = [one for one in fields(Case) if one.name != "_axes"]
 
 
-def infer_types(inputs: Mapping[str, Tensor], nodes: Sequence[Node]) -> dict[str, Type]:
+def _restored(values: Mapping[str, Any]) -> Case:
+    case = object.__new__(Case)
+    for name, value in {**values, "_axes": {}}.items():
+        object.__setattr__(case, name, value)
+    return case
+
+
+def with_results(node: Node, inputs: Mapping[str, Tensor]) -> Node:
+    """A node on inputs alone, with a name for each of its op's further results."""
+    op = OPS[node.op]
+    if not isinstance(op, IndexedOp):
+        return node
+    count = len(op.written) + len(op.signature.returns)
+    if not count:
+        types = {name: Type(tensor.dtype, tensor.shape) for name, tensor in inputs.items()}
+        count = len(infer(node, types, inputs)[0])
+    more = tuple(f"{node.out}{at}" for at in range(1, count))
+    return node if more == node.more_outs else replace(node, more_outs=more)
+
+
+def infer_graph(
+    inputs: Mapping[str, Tensor], nodes: Sequence[Node]
+) -> tuple[dict[str, Type], dict[str, NamedAxes]]:
+    """The type of every value, and the named axes of each indexed node by its first result."""
     types = {name: Type(tensor.dtype, tensor.shape) for name, tensor in inputs.items()}
+    named = {}
     for at, node in enumerate(nodes):
         try:
             for arg in node.args:
                 if arg not in types:
                     raise CaseError("args", f"{arg!r} is not defined above; {suggest(arg, types)}")
-            if node.out in types:
-                raise CaseError("out", f"{node.out!r} is already defined; pick another name")
-            types[node.out] = OPS[node.op].rule([types[arg] for arg in node.args], node.attrs)
-            check_shape(types[node.out].shape, "out")
+            results, axes = infer(node, types, inputs)
+            if len(results) != len(node.outs):
+                raise CaseError(
+                    "out", f"{node.op} has {len(results)} results; name each, in a list"
+                )
+            for out, result in zip(node.outs, results, strict=True):
+                if out in types:
+                    raise CaseError("out", f"{out!r} is already defined; pick another name")
+                types[out] = result
+            if axes is not None:
+                named[node.out] = axes
         except CaseError as error:
             raise error.within(f"nodes[{at}]") from None
-    return types
+    return types, named

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from math import prod
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 import numpy as np
@@ -16,10 +16,19 @@ from strideproof.models.ir import schema
 from strideproof.models.ir.case import Case, Node, Record
 from strideproof.models.ir.casewriter import dumps as dumps
 from strideproof.models.ir.casewriter import to_document as to_document
-from strideproof.models.ir.dtypes import DTYPES, FLOATS, Array, integer_range, round_to
+from strideproof.models.ir.dtypes import (
+    COMPLEX,
+    DTYPES,
+    INEXACT,
+    Array,
+    from_parts,
+    integer_range,
+    round_to,
+)
 from strideproof.models.ir.dynamic import Dynamic
 from strideproof.models.ir.errors import CaseError, InputError, suggest
 from strideproof.models.ir.fill import Fill, Unique
+from strideproof.models.ir.ops import OPS
 from strideproof.models.ir.outcome import KINDS
 from strideproof.models.ir.schema import FORMAT
 from strideproof.models.ir.settings import PRESETS, Alignment, Machine
@@ -29,7 +38,7 @@ from strideproof.models.ir.textfile import read_text, write_atomic
 T = TypeVar("T")
 
 _SPECIALS = {"nan": np.nan, "inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
-_NODE_KEYS: dict[str, type] = {"op": str, "args": list[str], "out": str}
+_NODE_KEYS: dict[str, Any] = {"op": str, "args": list[str | None], "out": str | list[str]}
 
 
 def read_case(path: str | Path, runnable: bool = True) -> Case:
@@ -183,21 +192,26 @@ def _array(data: Sequence[schema.Element], dtype: str) -> Array:
     def bad(at: int, fix: str) -> CaseError:
         return CaseError(f"data[{at}]", f"{str(data[at])[:40]!r} does not fit {dtype}; {fix}")
 
-    if dtype not in FLOATS:
+    if dtype in COMPLEX:
+        pairs = [value if isinstance(value, tuple) else (value, 0) for value in data]
+        return from_parts(*(_array([pair[p] for pair in pairs], COMPLEX[dtype]) for p in (0, 1)))
+    if dtype not in INEXACT:
         least, greatest = integer_range(dtype)
         for at, value in enumerate(data):
-            if isinstance(value, str) or not least <= value <= greatest or value % 1:
+            if isinstance(value, str | tuple) or not least <= value <= greatest or value % 1:
                 raise bad(at, f"use an integer from {least} to {greatest}")
-        return np.array([int(value) for value in data], DTYPES[dtype])
+        return np.array([int(cast(float, value)) for value in data], DTYPES[dtype])
     wide = np.empty(len(data))
     for at, value in enumerate(data):
         try:
             wide[at] = _SPECIALS[value.lower()] if isinstance(value, str) else value
-        except (KeyError, OverflowError):
+        except (KeyError, OverflowError, TypeError, ValueError):
             raise bad(at, 'use a number, "nan", "inf" or "-inf"') from None
     values = round_to(wide, dtype)
-    for overflow in np.flatnonzero(np.isfinite(wide) & ~np.isfinite(values))[:1]:
-        raise bad(int(overflow), 'use a smaller number, or "inf"')
+    lost = (np.isfinite(wide) != np.isfinite(values)) | (np.isnan(wide) != np.isnan(values))
+    for overflow in np.flatnonzero(lost)[:1]:
+        infinite = np.isinf(values[overflow])
+        raise bad(int(overflow), "use a smaller number" + ', or "inf"' * bool(infinite))
     return values
 
 
@@ -213,7 +227,15 @@ def _node(doc: Mapping[str, Any], symbols: Mapping[str, int]) -> Node:
             _convert(doc[key], form)
     if doc["op"] == "broadcast" and isinstance(attrs.get("shape"), list):
         attrs["shape"] = _extents(attrs["shape"], symbols, "shape")
-    return Node(doc["op"], tuple(doc["args"]), doc["out"], attrs)
+    outs = [doc["out"]] if isinstance(doc["out"], str) else doc["out"]
+    if not outs:
+        raise CaseError("out", "is empty; name each result")
+    roles = OPS[doc["op"]].args if doc["op"] in OPS else ()
+    absent = tuple(role for role, arg in zip(roles, doc["args"], strict=False) if arg is None)
+    if roles and len(absent) < doc["args"].count(None):
+        raise CaseError("args", "has null where there is no optional operand; remove it")
+    args = tuple(arg for arg in doc["args"] if arg is not None)
+    return Node(doc["op"], args, outs[0], attrs, tuple(outs[1:]), absent)
 
 
 def _machine(doc: schema.MachineDoc | None) -> Machine:

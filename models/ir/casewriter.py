@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from strideproof.models.ir.case import Case, Node
-from strideproof.models.ir.dtypes import FLOATS, NAMES, Array, round_to
+from strideproof.models.ir.dtypes import COMPLEX, INEXACT, NAMES, Array, round_to
 from strideproof.models.ir.dynamic import spell
 from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.schema import FORMAT
@@ -22,7 +22,9 @@ _LINE_CHARS = 100
 def elements(values: Array) -> list[Any]:
     """Row-major values as JSON, each float in the fewest digits that read back the same."""
     dtype = NAMES[values.dtype]
-    if dtype not in FLOATS:
+    if dtype in COMPLEX:
+        return list(map(list, zip(elements(values.real), elements(values.imag), strict=True)))
+    if dtype not in INEXACT:
         return list(values.reshape(-1).tolist())
     with np.errstate(all="ignore"):
         exact = values.reshape(-1).astype(np.float64)
@@ -70,7 +72,8 @@ def _node(node: Node) -> dict[str, Any]:
         name: [spell(one) for one in value] if isinstance(value, tuple) else value
         for name, value in node.attrs.items()
     }
-    return {"op": node.op, "args": list(node.args), **attrs, "out": node.out}
+    out = list(node.outs) if node.more_outs else node.out
+    return {"op": node.op, "args": node.places, **attrs, "out": out}
 
 
 def _machine(machine: Machine) -> dict[str, Any] | None:

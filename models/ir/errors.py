@@ -33,3 +33,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if not names:
         return "none is allowed here"
     return f"use one of {', '.join(names[:32])}{', ...' if len(names) > 32 else ''}"
+
+
+class BrokenReference(InputError):
+    """The reference of a user's op failed on a valid input."""

@@ -6,9 +6,11 @@ from math import gcd, isfinite
 import numpy as np
 
 from strideproof.models.ir.dtypes import (
+    COMPLEX,
     DTYPES,
-    FLOATS,
+    INEXACT,
     Array,
+    from_parts,
     integer_range,
     round_to,
 )
@@ -47,7 +49,7 @@ class Fill:
         self._validate_range(dtype)
         if (unique := self.unique) is None:
             return
-        if dtype in FLOATS:
+        if dtype in INEXACT:
             raise CaseError("fill.unique", "is for indices; use an integer dtype")
         among = self._among(unique)
         if not 1 <= unique.length <= among <= 2**32:
@@ -76,7 +78,7 @@ class Fill:
         )
 
     def _validate_range(self, dtype: str) -> None:
-        if dtype in FLOATS:
+        if dtype in INEXACT:
             if not max(abs(self.low), abs(self.high)) < 2**1024 or not isfinite(
                 float(self.high) - float(self.low)
             ):
@@ -94,12 +96,15 @@ class Fill:
 
     def at(self, positions: Array, dtype: str) -> Array:
         """The values at these storage positions (a 1-D array)."""
+        if dtype in COMPLEX:
+            doubled = positions.astype(np.uint64) * np.uint64(2)
+            return from_parts(*(self.at(doubled + np.uint64(p), COMPLEX[dtype]) for p in (0, 1)))
         z = (
             self._permuted(positions, self.unique)
             if self.unique
             else splitmix64(self.seed, positions)
         )
-        if dtype in FLOATS:
+        if dtype in INEXACT:
             low, high = float(self.low), float(self.high)
             return round_to(
                 low + (z >> np.uint64(11)).view(np.int64) * 2.0**-53 * (high - low), dtype

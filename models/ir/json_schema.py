@@ -6,32 +6,32 @@ import msgspec
 
 from strideproof.models.ir.case import MODELS
 from strideproof.models.ir.dtypes import DTYPES
-from strideproof.models.ir.ops import OPS, Op
+from strideproof.models.ir.form.attributes import Attribute, Choice
+from strideproof.models.ir.form.declaration import Op
+from strideproof.models.ir.ops import BUILT_IN_OPS, OPS
 from strideproof.models.ir.outcome import KINDS
 from strideproof.models.ir.schema import CaseDoc, Extent
 from strideproof.models.ir.settings import ALIGNMENT_STRATEGIES, PRESETS
-from strideproof.models.ir.shapes import SCATTER_REDUCES
 
-_KINDS = {"int": int, "ints": list[int], "bool": bool, "str": str}
-_ATTRIBUTES = {
-    "dtype": {"enum": list(DTYPES)},
-    "reduce": {"enum": list(SCATTER_REDUCES)},
-    "shape": msgspec.json.schema(list[Extent]),
-}
+_KINDS: dict[str, Any] = {"int": int, "ints": list[int], "float": float, "bool": bool, "str": str}
+_ATTRIBUTES = {"dtype": {"enum": list(DTYPES)}, "shape": msgspec.json.schema(list[Extent])}
 
 
-def _node(names: list[str], op: Op) -> dict[str, Any]:
-    attrs = {
-        k: _ATTRIBUTES.get(k) or msgspec.json.schema(_KINDS[v.kind]) for k, v in op.attrs.items()
-    }
-    args = {"minItems": len(op.args)} | ({} if op.variadic else {"maxItems": len(op.args)})
+def _attribute(name: str, attribute: Attribute) -> dict[str, Any]:
+    if isinstance(attribute, Choice):
+        return {"enum": list(attribute.options)}
+    kind = _KINDS[attribute.kind]
+    return _ATTRIBUTES.get(name) or msgspec.json.schema(kind | None if attribute.nullable else kind)
+
+
+def _node(op: Op) -> dict[str, Any]:
+    attrs = {name: _attribute(name, one) for name, one in op.attrs.items()}
+    args = {"minItems": len(op.args) - len(op.optional)}
+    args |= {} if op.variadic else {"maxItems": len(op.args)}
     return {
-        "if": {"properties": {"op": {"enum": names}}},
-        "then": {
-            "properties": {"op": True, "out": True, "args": args, **attrs},
-            "required": [name for name, one in op.attrs.items() if one.default is None],
-            "additionalProperties": False,
-        },
+        "properties": {"op": True, "out": True, "args": args, **attrs},
+        "required": [name for name, one in op.attrs.items() if one.required],
+        "additionalProperties": False,
     }
 
 
@@ -39,18 +39,21 @@ def json_schema() -> dict[str, Any]:
     """It checks form. Whether shapes, strides and data fit together is the reader's to say."""
     parts = msgspec.json.schema(CaseDoc)["$defs"]
     alike: dict[str, list[str]] = {}
-    for name, op in OPS.items():
-        alike.setdefault(repr((len(op.args), op.variadic, op.attrs)), []).append(name)
+    for name in BUILT_IN_OPS:
+        alike.setdefault(repr(_node(OPS[name])), []).append(name)
     case = parts.pop("CaseDoc")
     case["properties"]["nodes"]["items"] = {
         "type": "object",
         "required": ["op", "args", "out"],
         "properties": {
-            "op": {"enum": list(OPS)},
-            "args": msgspec.json.schema(list[str]),
-            "out": {"type": "string"},
+            "op": {"anyOf": [{"enum": list(BUILT_IN_OPS)}, {"type": "string"}]},  # or a user's
+            "args": msgspec.json.schema(list[str | None]),
+            "out": msgspec.json.schema(str | list[str]),
         },
-        "allOf": [_node(names, OPS[names[0]]) for names in alike.values()],
+        "allOf": [
+            {"if": {"properties": {"op": {"enum": names}}}, "then": _node(OPS[names[0]])}
+            for names in alike.values()
+        ],
     }
     case["properties"]["templates"] = {"type": ["array", "null"], "items": {"enum": list(MODELS)}}
     for part, key, choices in (

@@ -37,6 +37,10 @@ class Finding(Exception):
         return f"{self.kind}: {self.message}"
 
 
+class Raised(Finding):
+    """The target raised an exception and lived, which for a bad index it may have promised."""
+
+
 class Declined(Exception):
     """The case is outside what a target does. Reasons are counted, so they hold no sizes.
 

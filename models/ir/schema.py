@@ -9,7 +9,8 @@ from strideproof.models.ir.limits import MAX_THREADS
 FORMAT = 1
 
 Extent = int | str  # a number, or a formula over `symbols`
-Element = bool | int | float | str  # a string is "nan", "inf" or "-inf"
+Real = bool | int | float | str  # a string is "nan", "inf" or "-inf"
+Element = Real | tuple[Real, Real]  # a pair is complex
 
 
 class _Strict(Struct, forbid_unknown_fields=True):

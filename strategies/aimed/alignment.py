@@ -8,7 +8,7 @@ from collections.abc import Callable
 from math import prod
 from typing import Any
 
-from strideproof.models.ir.case import Case, Node, infer_types
+from strideproof.models.ir.case import Case, Node, infer_graph
 from strideproof.models.ir.dtypes import FLOATS, SIGNED
 from strideproof.models.ir.dynamic import Dynamic, product
 from strideproof.models.ir.settings import ALIGNMENT_STRATEGIES, Alignment
@@ -120,7 +120,7 @@ class _Builder:
     def add(self, op: str, *args: str, pooled: bool = True, **attrs: Any) -> str:
         node = Node(op, args, f"t{len(self.nodes)}", attrs)
         self.nodes.append(node)
-        self.types = infer_types(self.inputs, self.nodes)
+        self.types = infer_graph(self.inputs, self.nodes)[0]
         if pooled:
             self.pool.append(node.out)
         return node.out

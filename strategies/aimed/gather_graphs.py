@@ -1,4 +1,4 @@
-"""Graphs around one `gather_elements`, in the forms that fusing compilers match.
+"""Graphs around the one gather that the templates serve, in the forms that fusing compilers match.
 
 Most are legal for all three templates. Each rule that parts them is broken now and then.
 """
@@ -11,11 +11,13 @@ from strideproof.models.ir.case import Case
 from strideproof.models.ir.dtypes import SIGNED, integer_range
 from strideproof.models.ir.settings import FULL_UB_BYTES, Machine
 from strideproof.models.ir.tensor import Shape
+from strideproof.models.passes.templates.graph import GATHER
 from strideproof.models.passes.templates.operands import INDEX_DTYPES, VALUE_DTYPES, is_symbolic
 from strideproof.strategies.choose import Choose
 from strideproof.strategies.domain import Domain, EmptyDomain
 from strideproof.strategies.draw import indices, layouts, machines, sizes, values
-from strideproof.strategies.draw.op_shapes import problem, reduce_attrs
+from strideproof.strategies.draw.op_shapes import problem
+from strideproof.strategies.draw.plain_shapes import reduce_attrs
 from strideproof.strategies.generator import Generators
 from strideproof.strategies.graphs.builder import Builder, Term
 from strideproof.strategies.graphs.general import general_graph, graph_budget
@@ -39,9 +41,9 @@ class _Draft(Builder):
 
 def gather_graph(choose: Choose, domain: Domain) -> Case:
     """Broadcasts and elementwise ops before a gather; more of them, forks and a reduce after it."""
-    if not domain.graphs or "gather_elements" not in domain.ops:
-        raise EmptyDomain("graphs", "must be on, with gather_elements among the ops")
-    _, shapes, attrs = problem(choose, domain, "gather_elements", graph_budget(choose, domain))
+    if not domain.graphs or GATHER not in domain.ops:
+        raise EmptyDomain("graphs", f"must be on, with {GATHER} among the ops")
+    _, shapes, attrs, _ = problem(choose, domain, GATHER, graph_budget(choose, domain))
     axis = attrs["axis"] % len(shapes["x"])
     x_shape, shape = shapes["x"], shapes["index"]
     if 0 in x_shape + shape and choose.chance(0.8):  # no template takes an empty tensor
@@ -54,7 +56,7 @@ def gather_graph(choose: Choose, domain: Domain) -> Case:
     bare = choose.chance(0.12)
     x = _table(builder, x_shape, bare)
     ids, index = _index(builder, shape, axis, x_shape[axis])
-    gathered = builder.node("gather_elements", x, index, **attrs)
+    gathered = builder.node(GATHER, x, index, **attrs)
     builder.dense = False
     outputs = [gathered] if bare else _after_gather(builder, gathered, ids, axis)
     if choose.chance(0.2 if dense else 0.04):

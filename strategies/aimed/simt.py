@@ -10,8 +10,9 @@ import numpy as np
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.dtypes import largest_float, round_to
 from strideproof.models.ir.fill import Fill
-from strideproof.models.ir.shapes import indexed_shape
+from strideproof.models.ir.ops import indexed_op
 from strideproof.models.ir.tensor import Shape, Tensor
+from strideproof.models.kernels import simt
 from strideproof.strategies.choose import Choose, Seeded
 from strideproof.strategies.domain import Domain, EmptyDomain
 from strideproof.strategies.draw import machines, one_op, sizes
@@ -44,7 +45,7 @@ def shared_index_plane(choose: Choose, domain: Domain) -> Case:
     batch, rows, extent = _small(choose, domain, 3, least=2)
     most = max(1, domain.max_elements // (batch * rows))
     shape = (batch, rows, sizes.size(choose, domain, min(most, 128)))
-    problem = Problem("gather_elements", {"x": (batch, rows, extent), "index": shape}, {"axis": 2})
+    problem = Problem(simt.GATHER, {"x": (batch, rows, extent), "index": shape}, {"axis": 2})
     blank = one_op.with_layouts(choose, replace(domain, layouts=_PACKED), problem)
     index = blank.inputs["index"]
     plane = Tensor(index.dtype, shape, (0, *index.strides[1:]), 0, Fill(0, 0, 1))
@@ -58,7 +59,7 @@ def unfusable_axes(choose: Choose, domain: Domain) -> Case:
     index = tuple(max(domain.min_size, choose.integer(1, 2)) for _ in range(rank))
     x = tuple(size + d % 2 for d, size in enumerate(index))
     attrs = {"axis": choose.integer(0, rank - 1)}
-    problem = Problem("gather_elements", {"x": x, "index": index}, attrs)
+    problem = Problem(simt.GATHER, {"x": x, "index": index}, attrs)
     return _filled(choose, domain, one_op.with_layouts(choose, domain, problem))
 
 
@@ -69,8 +70,8 @@ def crowded_scatter(choose: Choose, domain: Domain) -> Case:
     x = _small(choose, domain, rank)
     count = sizes.size(choose, domain, max(2, sizes.budget(choose, domain) // 9), least=2)
     index = (*x[:axis], count, *x[axis + 1 :])
-    attrs = {"axis": axis, "reduce": choose.pick(domain.reduces)}
-    problem = Problem("scatter_elements", {"x": x, "index": index, "updates": index}, attrs)
+    attrs = {"axis": axis, "reduce": choose.pick(domain.ways(indexed_op(simt.SCATTER)))}
+    problem = Problem(simt.SCATTER, {"x": x, "index": index, "updates": index}, attrs)
     return _filled(choose, domain, one_op.with_layouts(choose, domain, problem))
 
 
@@ -79,11 +80,11 @@ def _advanced(choose: Choose, domain: Domain, op: str, x: Shape, axes: Sequence[
     picked = _small(choose, domain, choose.pick(index_ranks), least=2)
     shapes = {"x": x}
     attrs: dict[str, Any] = {"axes": list(axes)}
-    if op == "index_put":
-        modes = [mode for mode in (False, True) if domain.allows_accumulate(mode)]
-        _need(bool(modes), "reduces", "index_put")
-        shapes["values"] = indexed_shape(x, [picked] * len(axes), axes)
-        attrs["accumulate"] = choose.pick(modes)
+    if op == simt.PUT:
+        rest = tuple(size for d, size in enumerate(x) if d not in axes)
+        at = axes[0] if axes[-1] - axes[0] == len(axes) - 1 else 0
+        shapes["values"] = rest[:at] + picked + rest[at:]
+        attrs["accumulate"] = choose.pick(domain.ways(indexed_op(op)))
     problem = Problem(op, shapes | {f"i{at}": picked for at in range(len(axes))}, attrs)
     return _filled(choose, domain, one_op.with_layouts(choose, domain, problem))
 
@@ -100,7 +101,7 @@ def separated_put(choose: Choose, domain: Domain) -> Case:
         d for d in range(first, last + 1) if d in (first, last) or (d != gap and choose.chance(0.4))
     ]
     return _advanced(
-        choose, domain, "index_put", _small(choose, domain, rank, choose.pick((2, 1))), axes
+        choose, domain, simt.PUT, _small(choose, domain, rank, choose.pick((2, 1))), axes
     )
 
 
@@ -114,7 +115,7 @@ def unit_index(choose: Choose, domain: Domain) -> Case:
     if stop < rank:
         rest[-1] = choose.pick((1, 2, 4, 8, 16))
     x = (*_small(choose, domain, first, least=2), *(min(size, domain.max_size) for size in rest))
-    return _advanced(choose, domain, "index", x, range(first, stop))
+    return _advanced(choose, domain, simt.PICK, x, range(first, stop))
 
 
 def short_rows(choose: Choose, domain: Domain) -> Case:
@@ -126,7 +127,7 @@ def short_rows(choose: Choose, domain: Domain) -> Case:
     wide_keys = counts and choose.chance(0.2)
     count = choose.pick(counts) if wide_keys else choose.integer(1, 4)
     rows = sizes.size(choose, domain, most, least=2)
-    problem = Problem("segment_sum", {"data": (rows, row), "ids": (rows,)}, {"num_segments": count})
+    problem = Problem(simt.SUM, {"data": (rows, row), "ids": (rows,)}, {"num_segments": count})
     return _filled(choose, domain, one_op.with_layouts(choose, domain, problem))
 
 
@@ -135,9 +136,7 @@ def extreme_sums(choose: Choose, domain: Domain) -> Case:
     domain.ranks_within(1, 1)
     floats = replace(domain, dtypes=domain.dtypes_among(("float32", "bfloat16", "float16")))
     rows = _small(choose, domain, 1, least=2)
-    problem = Problem(
-        "segment_sum", {"data": rows, "ids": rows}, {"num_segments": choose.integer(1, 2)}
-    )
+    problem = Problem(simt.SUM, {"data": rows, "ids": rows}, {"num_segments": choose.integer(1, 2)})
     case = _filled(choose, floats, one_op.with_layouts(choose, floats, problem))
     data = case.inputs["data"]
     top = largest_float(data.dtype) / 4  # three such terms still have a sum
@@ -149,11 +148,11 @@ def extreme_sums(choose: Choose, domain: Domain) -> Case:
 
 
 GENERATORS: Generators = {
-    "shared_index_plane": ("gather_elements", shared_index_plane),
-    "unfusable_axes": ("gather_elements", unfusable_axes),
-    "crowded_scatter": ("scatter_elements", crowded_scatter),
-    "separated_put": ("index_put", separated_put),
-    "unit_index": ("index", unit_index),
-    "extreme_sums": ("segment_sum", extreme_sums),
-    "short_rows": ("segment_sum", short_rows),
+    "shared_index_plane": (simt.GATHER, shared_index_plane),
+    "unfusable_axes": (simt.GATHER, unfusable_axes),
+    "crowded_scatter": (simt.SCATTER, crowded_scatter),
+    "separated_put": (simt.PUT, separated_put),
+    "unit_index": (simt.PICK, unit_index),
+    "extreme_sums": (simt.SUM, extreme_sums),
+    "short_rows": (simt.SUM, short_rows),
 }

@@ -6,9 +6,10 @@ from math import prod
 
 from strideproof.models.address.tile import INDEX_RANK, MAX_BURSTS, SOURCE_RANK
 from strideproof.models.ir.case import Case
-from strideproof.models.ir.dtypes import DTYPES, itemsize
+from strideproof.models.ir.dtypes import REALS, itemsize
 from strideproof.models.ir.settings import PRESETS
 from strideproof.models.ir.tensor import Shape, row_major
+from strideproof.models.kernels import tile
 from strideproof.strategies.choose import Choose
 from strideproof.strategies.domain import Domain, EmptyDomain
 from strideproof.strategies.draw import indices, layouts, machines, one_op, sizes, values
@@ -16,7 +17,7 @@ from strideproof.strategies.draw.refill import refill
 from strideproof.strategies.generator import Generators
 from strideproof.strategies.traits import Layout, layout_kinds
 
-_NATIVE_DTYPES = tuple(name for name in DTYPES if itemsize(name) <= 4)
+_NATIVE_DTYPES = tuple(name for name in REALS if itemsize(name) <= 4)
 _COUNTER_LIMIT = 1 << 16
 
 
@@ -35,7 +36,7 @@ def box(choose: Choose, domain: Domain, shape: Shape) -> Layout:
 def boxed(choose: Choose, domain: Domain, op: str) -> Case:
     """One node whose operands have the ranks that the kernels take, and start inside their raw
     tensors."""
-    if op == "take":
+    if op == tile.ROWS:
         index_ranks = tuple(rank for rank in domain.index_ranks if 1 <= rank <= INDEX_RANK)
         ranks = domain.ranks_within(1, SOURCE_RANK)
         domain = replace(domain, ranks=ranks, index_ranks=index_ranks or domain.index_ranks)
@@ -49,7 +50,7 @@ def boxed(choose: Choose, domain: Domain, op: str) -> Case:
 
 
 def long_tile(choose: Choose, domain: Domain) -> Case:
-    """A `take` whose one tile is about as long as a burst count or a 16-bit counter can hold."""
+    """A gather whose one tile is about as long as a burst count or a 16-bit counter can hold."""
     most = min(domain.max_elements, domain.max_size)
     narrow = [name for name in domain.dtypes if itemsize(name) <= 2]
     shape: Shape
@@ -69,20 +70,20 @@ def long_tile(choose: Choose, domain: Domain) -> Case:
         "x": values.data(choose, domain, dtype, layouts.packed(shape)),
         "index": indices.index(choose, domain, index_dtype, layouts.packed((picks,)), shape[0]),
     }
-    return Case.single("take", inputs, {"axis": 0}, machine=replace(PRESETS["950"], cores=1))
+    return Case.single(tile.ROWS, inputs, {"axis": 0}, machine=replace(PRESETS["950"], cores=1))
 
 
-def take(choose: Choose, domain: Domain) -> Case:
+def rows(choose: Choose, domain: Domain) -> Case:
     roomy = domain.max_elements >= _COUNTER_LIMIT  # such a budget is rare, so use it
     if domain.max_elements > MAX_BURSTS and choose.chance(0.5 if roomy else 0.1):
         try:
             return long_tile(choose, domain)
         except EmptyDomain:
             pass
-    return boxed(choose, domain, "take")
+    return boxed(choose, domain, tile.ROWS)
 
 
 GENERATORS: Generators = {
-    "tile_take": ("take", take),
-    "tile_paged": ("paged_gather", partial(boxed, op="paged_gather")),
+    "tile_take": (tile.ROWS, rows),
+    "tile_paged": (tile.PAGES, partial(boxed, op=tile.PAGES)),
 }

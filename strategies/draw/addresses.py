@@ -1,10 +1,12 @@
 """Which inputs of a graph end up as addresses, and which values keep those in range."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from strideproof.models.ir.case import Case, Node
 from strideproof.models.ir.dtypes import INTEGERS, SIGNED, integer_range
-from strideproof.strategies.traits import index_limits
+from strideproof.models.ir.form.operands import Data, Index
+from strideproof.models.ir.ops import indexed_op
 
 _KEEP_VALUES = ("broadcast", "transpose", "concat")
 
@@ -24,10 +26,10 @@ def bounds(case: Case) -> dict[str, Bound | None]:
     """
     found: dict[str, Bound | None] = {}
     for node in reversed(case.nodes):
-        if node.out in found:
-            asked = [(arg, _through(case, node, found[node.out])) for arg in node.args]
+        if not found.keys().isdisjoint(node.outs):
+            asked = [(arg, _through(case, node, found.get(node.out))) for arg in node.args]
         elif node.family == "indexed":
-            asked = list(zip(node.index_args, _of_indices(case, node), strict=True))
+            asked = list(_of_operands(case, node))
         else:
             continue
         for name, bound in asked:
@@ -41,15 +43,22 @@ def _both(one: Bound | None, other: Bound | None) -> Bound | None:
     return Bound(min(one.limit, other.limit), one.wraps and other.wraps)
 
 
-def _of_indices(case: Case, node: Node) -> list[Bound | None]:
-    limits = index_limits(case, node)
-    if node.op == "segment_sum":
-        return [Bound(max(1, limits[0]), False)]
-    paged = node.op == "paged_gather"
-    # A block table need only be valid on the pages that its index names.
-    if 0 in limits or (paged and not set(node.index_args) <= case.inputs.keys()):
-        return [None] * len(limits)
-    return [Bound(limit, not paged) for limit in limits]
+def _of_operands(case: Case, node: Node) -> Iterator[tuple[str, Bound | None]]:
+    """Only a plain index has a bound. What else must keep to a rule, keeps its values."""
+    op, axes = indexed_op(node.op), case.axes(node)
+    computed = not set(node.index_args) <= case.inputs.keys()
+    tied = op.constrained or op.sized_by_values or (op.partly_used and computed)
+    for name, one in zip(node.args, axes.arguments, strict=True):
+        if isinstance(one.operand, Index) and not tied:
+            limit = max(min(axes.limits(one)), one.operand.padding == "outside")
+            yield name, Bound(limit, one.operand.wraps) if limit else None
+        elif (
+            not isinstance(one.operand, Data)
+            or one.operand.constrained
+            or op.valid
+            or one.role in op.sized_by_values
+        ):
+            yield name, None
 
 
 def _through(case: Case, node: Node, bound: Bound | None) -> Bound | None:
@@ -62,6 +71,8 @@ def _through(case: Case, node: Node, bound: Bound | None) -> Bound | None:
 
 def survives_resizing(before: Case, after: Case) -> bool:
     """Whether computed indices stay valid when their inputs are cropped or repeated alike."""
+    if after.only_node:
+        return True
     computed = {name for name, bound in bounds(after).items() if bound is None}
     for old, new in zip(before.nodes, after.nodes, strict=True):
         if new.out in computed and new.family in ("reduce", "indexed"):
@@ -72,7 +83,10 @@ def survives_resizing(before: Case, after: Case) -> bool:
             if new.family != "indexed":
                 computed.add(new.out)
         if computed.intersection(new.index_args):
-            limits = zip(index_limits(before, old), index_limits(after, new), strict=True)
-            if new.op == "paged_gather" or any(now < was for was, now in limits):
+            op, was, now = indexed_op(new.op), before.axes(old), after.axes(new)
+            shorter = (
+                min(now.limits(a), default=0) < min(was.limits(a), default=0) for a in now.arguments
+            )
+            if op.constrained or op.partly_used or op.sized_by_values or any(shorter):
                 return False
     return True

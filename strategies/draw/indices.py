@@ -79,7 +79,9 @@ def index(
         low = -reach if signs and choose.chance(0.6) else 0
         return Tensor(dtype, *shape, Fill(choose.seed(), low, max(reach, 1)))
     chosen = places(choose, shape.shape, reach, axis, unique=not domain.duplicate_indices)
-    if wraps:
+    # A kernel that looks for consecutive indices sees them before it wraps them.
+    counts_up = chosen.size > 2 and chosen.flat[-1] - chosen.flat[0] == chosen.size - 1
+    if wraps and not (counts_up and choose.chance(0.7)):
         chosen = signed(choose, domain, dtype, chosen, reach)
     return laid_out(choose, dtype, shape, chosen, reach)
 
@@ -89,6 +91,7 @@ def places(
 ) -> Array:
     """int64 values in `[0, limit)`, for a shape that is not empty."""
     total = prod(shape)
+    axis = None if not unique and choose.chance(0.1) else axis
     count = total if axis is None else int(shape[axis])
     pattern = "unique" if unique else choose.weighted(_PATTERNS)
     rows = total // count
@@ -160,27 +163,32 @@ def laid_out(choose: Choose, dtype: str, layout: Layout, chosen: Array, reach: i
     return tensor
 
 
-def segment_ids(
-    choose: Choose, domain: Domain, dtype: str, layout: Layout, segments: int
-) -> Tensor:
-    """Ids of which some may be out of range: just outside, or in range once narrowed."""
-    if 0 in layout.shape:
-        return Tensor(dtype, *layout, Fill(0, 0, 1))
+def paddings(
+    choose: Choose, domain: Domain, dtype: str, padding: int | str, limit: int
+) -> tuple[int, ...]:
+    """Values that name no place: just outside, or in range once wrapped or narrowed."""
     least, greatest = integer_range(dtype)
-    reach = max(1, reachable(dtype, segments))
-    ids = places(choose, layout.shape, reach, unique=not domain.duplicate_indices)
-    if choose.chance(0.4):
-        least = least if domain.negative_indices else 0
-        inside = choose.integer(0, reach - 1)
-        near = (segments, -1, segments + 1, -segments)
-        far = (min(greatest, 2**63 - 1), least, *((1 << n) + inside for n in (8, 16, 32)))
-        strays = [
-            stray
-            for stray in (near + far if choose.chance(0.5) else near)
-            if least <= stray <= greatest and not 0 <= stray < segments
-        ]
-        if strays:
-            one_in = choose.pick((3, 8, 3, 1))
-            picks = noise(choose, ids.size, one_in * len(strays)).reshape(ids.shape)
-            ids = np.where(picks < len(strays), np.array(strays)[picks % len(strays)], ids)
-    return laid_out(choose, dtype, layout, ids, reach)
+    if isinstance(padding, int):
+        values = [padding]
+    elif padding == "negative":
+        values = [-1] if choose.chance(0.6) else [-1, -2, -limit, -limit - 1, least]
+    else:
+        values = [limit, -1, limit + 1, -limit]
+        if choose.chance(0.5):
+            inside = choose.integer(0, max(limit - 1, 0))
+            values += [min(greatest, 2**63 - 1), least, *((1 << n) + inside for n in (8, 16, 32))]
+    least = least if domain.negative_indices else 0
+    allowed = (v for v in values if least <= v <= greatest and not 0 <= v < limit)
+    return tuple(v for v in allowed if v < 0 or padding == "outside")
+
+
+def mixed(choose: Choose, chosen: Array, extras: Sequence[int]) -> Array:
+    """The places with some or all replaced by these values, or with a tail of them."""
+    if not extras:
+        return chosen
+    one_in = choose.pick((3, 8, 3, 1, 0))
+    picks = noise(choose, chosen.size, max(one_in, 1) * len(extras))
+    if not one_in:
+        picks[: choose.integer(0, chosen.size - 1)] = len(extras)
+    picks = picks.reshape(chosen.shape)
+    return np.where(picks < len(extras), np.array(extras)[picks % len(extras)], chosen)

@@ -1,100 +1,189 @@
 """One valid node of any op: a problem, then dtypes and layouts, then values."""
 
+from contextlib import suppress
 from dataclasses import replace
 
-from strideproof.models.ir.case import Case, Node
-from strideproof.models.ir.dtypes import FLOATS, INTEGERS, integer_range, itemsize
+from strideproof.models.ir.case import Case, Node, with_results
+from strideproof.models.ir.dtypes import INTEGERS, integer_range, itemsize
 from strideproof.models.ir.fill import Fill
-from strideproof.models.ir.ops import OPS, is_index_arg
+from strideproof.models.ir.form.declaration import IndexedOp
+from strideproof.models.ir.form.named_axes import NamedAxes
+from strideproof.models.ir.form.operands import Data, Index, Integers, Lengths, Offsets
+from strideproof.models.ir.form.results import own_dtypes
+from strideproof.models.ir.form.signature import Argument
+from strideproof.models.ir.ops import OPS
 from strideproof.models.ir.tensor import Tensor
 from strideproof.strategies.choose import Choose, Seeded
-from strideproof.strategies.domain import Domain
+from strideproof.strategies.domain import Domain, EmptyDomain
 from strideproof.strategies.draw import indices, layouts, machines, sizes, values
 from strideproof.strategies.draw.op_shapes import Problem, problem
-from strideproof.strategies.draw.refill import refill
+from strideproof.strategies.draw.refill import filled, refill
 from strideproof.strategies.traits import Layout
 
-OPERAND_DTYPES = dict.fromkeys(("exp", "sqrt", "rsqrt", "div", "reduce_mean"), FLOATS) | {
-    "neg": INTEGERS + FLOATS,
-    "sub": INTEGERS + FLOATS,
-}
 _BLANK = Fill(0, 0, 1)
+_ATTEMPTS = 20
 
 
 def single(choose: Choose, domain: Domain, op: str, most_elems: int | None = None) -> Case:
     """A case of one node on a drawn machine. It is small unless `most_elems` asks for more."""
+    for _ in range(_ATTEMPTS):  # the op's `valid` may refuse a structure, whatever its values
+        with suppress(EmptyDomain):
+            return _single(choose, domain, op, most_elems)
+    return _single(choose, domain, op, most_elems)
+
+
+def _single(choose: Choose, domain: Domain, op: str, most_elems: int | None) -> Case:
     case = structure(choose, domain, op, most_elems)
     case = replace(case, machine=machines.machine(choose, domain, case.elements))
     return refill(Seeded(choose.seed()), domain, case)
 
 
 def structure(choose: Choose, domain: Domain, op: str, most_elems: int | None = None) -> Case:
-    """A case of one node with all its values 0, for `fills.refill` to fill."""
+    """A case of one node, for `refill` to fill."""
     most_elems = most_elems or sizes.budget(choose, domain)
     return with_layouts(choose, domain, problem(choose, domain, op, most_elems), most_elems)
 
 
 def with_layouts(choose: Choose, domain: Domain, problem: Problem, most_elems: int = 0) -> Case:
-    """The problem with dtypes and layouts, and all its values 0."""
-    op, shapes, attrs = problem
-    addresses = [is_index_arg(op, at) for at in range(len(shapes))]
-    shares = [domain.duplicate_indices or not address for address in addresses]
-    views = layouts.operand_layouts(choose, domain, list(shapes.values()), shares, most_elems)
-    if op.endswith("_elements") and "broadcast" in domain.layouts:
-        views = _idioms(choose, views, attrs["axis"])
-    dtype = values.dtype(choose, domain, OPERAND_DTYPES.get(op))
-    among = None if domain.duplicate_indices else _wide_enough(domain, problem)
-    if among is None and any(addresses) and choose.chance(0.15):
-        among = _tight(domain, problem.places)
-    index_dtype = indices.dtype(choose, domain, among) if any(addresses) else ""
-    inputs = {}
-    for name, view, address in zip(shapes, views, addresses, strict=True):
-        if address and sum(addresses) > 1 and choose.chance(0.15):
-            index_dtype = indices.dtype(choose, domain, among)
-        own = index_dtype if address else "bool" if name == "cond" else dtype
-        inputs[name] = Tensor(own, *view, _BLANK)
-    if op == "cast":
-        attrs = {"dtype": values.dtype(choose, domain)}
-    args = list(inputs)
-    if len(args) > 2 and OPS[op].family == "indexed" and choose.chance(0.05):
-        _alias(args, inputs, addresses, domain)
-    return Case({name: inputs[name] for name in args}, (Node(op, tuple(args), "y", attrs),), ("y",))
+    """The problem with dtypes and layouts. Its values are 0, unless they decide a size."""
+    op = OPS[problem.op]
+    if not isinstance(op, IndexedOp):
+        return _plain(choose, domain, problem, most_elems)
+    node = problem.node
+    axes = problem.axes(node)
+    shares = [_may_share(domain, one) for one in axes.arguments]
+    views = layouts.operand_layouts(
+        choose, domain, list(problem.shapes.values()), shares, most_elems
+    )
+    if "broadcast" in domain.layouts:
+        views = _idioms(choose, axes, views, shares)
+    dtypes = _dtypes(choose, domain, op, node, axes)
+    inputs = {
+        name: Tensor(dtype, *view, _BLANK)
+        for name, dtype, view in zip(node.args, dtypes, views, strict=True)
+    }
+    if len(inputs) > 2 and choose.chance(0.05):
+        node = _aliased(domain, op, node, axes, inputs)
+        inputs = {name: inputs[name] for name in node.args}
+    if op.sized_by_values:
+        inputs = filled(Seeded(choose.seed()), domain, node, axes, inputs)
+    node = with_results(node, inputs)
+    return Case(inputs, (node,), node.outs)
 
 
-def _idioms(choose: Choose, views: list[Layout], axis: int) -> list[Layout]:
+def _plain(choose: Choose, domain: Domain, problem: Problem, most_elems: int) -> Case:
+    op, shapes, attrs, _ = problem
+    views = layouts.operand_layouts(
+        choose, domain, list(shapes.values()), [True] * len(shapes), most_elems
+    )
+    dtype = values.dtype(choose, domain, OPS[op].dtypes)
+    inputs = {
+        name: Tensor("bool" if name == "cond" else dtype, *view, _BLANK)
+        for name, view in zip(shapes, views, strict=True)
+    }
+    return Case.single(
+        op, inputs, {"dtype": values.dtype(choose, domain)} if op == "cast" else attrs
+    )
+
+
+def _may_share(domain: Domain, argument: Argument) -> bool:
+    operand = argument.operand
+    if isinstance(operand, Index) and not domain.duplicate_indices:
+        return False
+    return operand.may_share and not (domain.in_place and getattr(operand, "written", False))
+
+
+def _idioms(
+    choose: Choose, axes: NamedAxes, views: list[Layout], shares: list[bool]
+) -> list[Layout]:
     """Two everyday calls that frameworks keep fast paths for, and chance would seldom make."""
-    x, index, *updates = views
-    if len(index.shape) > 1 and choose.chance(0.1):  # whole rows: index[:, None].expand_as(x)
-        index = layouts.expanded(index.shape, axis % len(index.shape))
-        if choose.chance(0.8):
-            x, *updates = (layouts.packed(view.shape) for view in (x, *updates))
-    if updates and choose.chance(0.12):  # one value everywhere, as in a one-hot or a histogram
-        updates = [layouts.expanded(updates[0].shape, None)]
-    return [x, index, *updates]
+    lined = [at for at, one in enumerate(axes.arguments) if one.along is not None]
+    for at in lined:
+        shape = views[at].shape
+        if shares[at] and len(shape) > 1 and choose.chance(0.1):
+            if choose.chance(0.8):  # whole rows: index[:, None].expand_as(x)
+                views = [layouts.packed(view.shape) for view in views]
+            views[at] = layouts.expanded(shape, axes.arguments[at].along)
+        for later in range(at + 1, len(views)):
+            if (
+                isinstance(axes.arguments[later].operand, Data)
+                and shares[later]
+                and choose.chance(0.12)
+            ):
+                views[later] = layouts.expanded(views[later].shape, None)  # a one-hot, a histogram
+    return views
 
 
-def _tight(domain: Domain, places: int) -> list[str] | None:
-    """The narrowest dtypes that name every place. Arithmetic on such an index overflows first."""
-    fitting = [dtype for dtype in domain.index_dtypes if integer_range(dtype)[1] >= places - 1]
-    narrowest = min(map(itemsize, fitting), default=0)
-    return [dtype for dtype in fitting if itemsize(dtype) == narrowest] or None
+def _dtypes(
+    choose: Choose, domain: Domain, op: IndexedOp, node: Node, axes: NamedAxes
+) -> list[str]:
+    shared = steering = ""
+    by_role: dict[str, str] = {}
+    dtypes = []
+    for one in axes.arguments:
+        own = own_dtypes(one.operand)
+        if own == INTEGERS:
+            among = _index_dtypes(choose, domain, axes, one, tight=not steering)
+            if steering not in among or choose.chance(0.15):
+                steering = indices.dtype(choose, domain, among)
+            dtypes.append(steering)
+        elif own is not None:
+            asked = domain.dtypes if isinstance(one.operand, Data) else domain.index_dtypes
+            dtypes.append(choose.pick([name for name in own if name in asked] or own))
+        elif isinstance(like := one.operand.dtype, str) and like in by_role:
+            dtypes.append(by_role[like])
+        else:
+            shared = shared or values.dtype(choose, domain, op.dtypes_for(node.attrs))
+            dtypes.append(shared)
+        by_role[one.role] = dtypes[-1]
+    return dtypes
 
 
-def _wide_enough(domain: Domain, problem: Problem) -> list[str]:
-    longest = max((size for shape in problem.shapes.values() for size in shape), default=0)
-    longest = max(longest, problem.attrs.get("num_segments", 0))
-    return [dtype for dtype in domain.index_dtypes if integer_range(dtype)[1] >= longest]
+def _index_dtypes(
+    choose: Choose, domain: Domain, axes: NamedAxes, argument: Argument, tight: bool
+) -> tuple[str, ...]:
+    """Those that hold valid values. At times only the narrowest that name every place, since
+    arithmetic on such an index overflows first."""
+    operand, most = argument.operand, max(axes.limits(argument), default=0)
+    if isinstance(operand, Integers):
+        ends = [(name, *integer_range(name)) for name in domain.index_dtypes]
+        fitting = [
+            name for name, least, top in ends if least <= operand.high and operand.low <= top
+        ]
+        return domain.index_dtypes_among(fitting or ("int64",))
+    fitting = [name for name in domain.index_dtypes if integer_range(name)[1] >= most]
+    whole = isinstance(operand, Offsets) or (isinstance(operand, Lengths) and operand.total)
+    if whole or (
+        isinstance(operand, Index) and (operand.constrained or not domain.duplicate_indices)
+    ):
+        return domain.index_dtypes_among(fitting or ("int64",))
+    fitting = [name for name in domain.index_dtypes if integer_range(name)[1] >= most - 1]
+    if fitting and tight and choose.chance(0.15):
+        return tuple(name for name in fitting if itemsize(name) == min(map(itemsize, fitting)))
+    return domain.index_dtypes
 
 
-def _alias(
-    args: list[str], inputs: dict[str, Tensor], addresses: list[bool], domain: Domain
-) -> None:
+def _aliased(
+    domain: Domain, op: IndexedOp, node: Node, axes: NamedAxes, inputs: dict[str, Tensor]
+) -> Node:
     """Pass one tensor for two operands of the same shape, as `x[i, i]` and `x[i] += x` do."""
+
+    def kind(at: int) -> object:
+        one, tensor = axes.arguments[at], inputs[node.args[at]]
+        if isinstance(one.operand, Data):
+            apart = (
+                one.operand.constrained
+                or one.operand.scale
+                or (one.operand.written and domain.in_place)
+            )
+            return at if apart else (tensor.dtype, tensor.shape)
+        plain = isinstance(one.operand, Index) and one.operand.variadic and not op.constrained
+        return (one.role, tensor.shape) if plain and domain.duplicate_indices else at
+
+    args = list(node.args)
     for later in range(1, len(args)):
         for earlier in range(later):
-            alike = addresses[earlier] == addresses[later] and (
-                inputs[args[earlier]].shape == inputs[args[later]].shape
-            )
-            if alike and (domain.duplicate_indices or not addresses[later]):
+            if kind(earlier) == kind(later):
                 args[later] = args[earlier]
-                return
+                return replace(node, args=tuple(args))
+    return node

@@ -1,29 +1,34 @@
 """New values for a case that keeps its structure, so that one compile serves many inputs."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from math import prod
 
 import numpy as np
 
 from strideproof.models.ir.case import Case, Node
-from strideproof.models.ir.dtypes import FLOATS, SIGNED, integer_range
+from strideproof.models.ir.dtypes import FLOAT8, INEXACT, integer_range, widened
 from strideproof.models.ir.fill import Fill
-from strideproof.models.ir.shapes import broadcast_shapes
+from strideproof.models.ir.form.named_axes import NamedAxes
+from strideproof.models.ir.form.operands import Data
+from strideproof.models.ir.form.validity import IndexOutOfRange, prepared
+from strideproof.models.ir.ops import indexed_op
 from strideproof.models.ir.tensor import Tensor
 from strideproof.strategies.choose import Choose
-from strideproof.strategies.domain import Domain
+from strideproof.strategies.domain import Domain, EmptyDomain
 from strideproof.strategies.draw import addresses, indices, values
+from strideproof.strategies.draw.steering import steered
 from strideproof.strategies.draw.values import Use
-from strideproof.strategies.traits import index_limits, layout_kinds, layout_of
+from strideproof.strategies.traits import layout_kinds, layout_of
 
 _USES: dict[str, Use] = {
+    "none": "move",
     "add": "sum",
     "sub": "sum",
+    "mean": "sum",
     "reduce_sum": "sum",
     "reduce_mean": "sum",
-    "segment_sum": "sum",
     "mul": "product",
     "div": "product",
     "exp": "product",
@@ -31,54 +36,97 @@ _USES: dict[str, Use] = {
     "sqrt": "positive",
     "rsqrt": "positive",
 }
+_ATTEMPTS = 6
 
 
 def refill(choose: Choose, domain: Domain, case: Case) -> Case:
-    """The same graph, dtypes, layouts and machine, with other values.
+    """The same graph, dtypes, layouts and machine, with other values. May raise `EmptyDomain`.
 
     An input from which the graph computes an index keeps its values, since only its author knows
     their range. In a graph, data keeps its range for the same reason, but for a few special values.
     """
-    inputs = dict(case.inputs)
-    node = case.only_node
+    inputs, node = dict(case.inputs), case.only_node
     if node is None:
         inputs.update(_graph_inputs(choose, domain, case))
+    elif node.family == "indexed":
+        inputs = filled(choose, domain, node, case.axes(node), inputs)
     else:
-        inputs.update(_data(choose, domain, case, node))
-        if node.family == "indexed":
-            inputs.update(_indices(choose, domain, case, node))
-        if node.op == "paged_gather" and domain.duplicate_indices and choose.chance(0.15):
-            inputs.update(_padded_table(domain, inputs, node))
+        inputs.update(_plain_data(choose, domain, case, node))
     return Case(inputs, case.nodes, case.outputs, case.machine, case.alignment)
 
 
-def use_of(case: Case, node: Node) -> tuple[Use, int]:
-    """What the node does with its data, and how many elements can meet in one result."""
-    shapes, attrs = [case.types[arg].shape for arg in node.args], node.attrs
-    use = _USES.get(node.op, "move")
-    if node.op == "scatter_elements":
-        return _USES.get(attrs["reduce"], "move"), 1 + shapes[1][attrs["axis"]]
-    if node.op == "index_put" and attrs["accumulate"]:
-        return "sum", 1 + prod(broadcast_shapes(shapes[2:]))
-    if node.op == "segment_sum":
-        return use, prod(shapes[1])
-    if node.family == "reduce":
-        return use, prod(shapes[0][axis] for axis in attrs["axes"])
-    return use, 2
+def filled(
+    choose: Choose, domain: Domain, node: Node, axes: NamedAxes, blank: dict[str, Tensor]
+) -> dict[str, Tensor]:
+    """Valid values for the operands of an indexed node."""
+    op = indexed_op(node.op)
+    for _ in range(_ATTEMPTS):
+        inputs = blank | dict(_data(choose, domain, node, axes, blank))
+        inputs |= steered(choose, domain, node, axes, inputs)
+        try:
+            if op.constrained or op.partly_used:
+                views = [inputs[name].view() for name in node.args]
+                prepared(op, axes, views, node.attrs, strays=domain.stray_indices)
+        except IndexOutOfRange as error:
+            problem = str(error)
+        else:
+            return inputs
+    raise EmptyDomain("ops", f"no valid input of {op.name} was drawn, as {problem}; check the op")
 
 
-def _data(choose: Choose, domain: Domain, case: Case, node: Node) -> Iterator[tuple[str, Tensor]]:
-    use, terms = use_of(case, node)
-    style, index_args = None, node.index_args
-    for name in dict.fromkeys(node.args):
-        tensor = case.inputs[name]
-        if name in index_args:
+def use_of(node: Node, axes: NamedAxes) -> tuple[Use | None, int]:
+    """What an indexed node does with its data, if its op says, and how many terms can meet."""
+    how = indexed_op(node.op).combines(node.attrs)
+    steering = [one for one in axes.arguments if not isinstance(one.operand, Data)]
+    shapes = [(axes.shape(one.dims), one.along) for one in steering or axes.arguments]
+    terms = max(prod(shape) if along is None else shape[along] for shape, along in shapes)
+    return None if how is None else _USES.get(how, "move"), 1 + terms
+
+
+def _data(
+    choose: Choose, domain: Domain, node: Node, axes: NamedAxes, inputs: Mapping[str, Tensor]
+) -> Iterator[tuple[str, Tensor]]:
+    said, terms = use_of(node, axes)
+    use: Use = said or ("sum" if choose.chance(0.5) else "move")
+    style = None
+    for name, argument in dict(zip(node.args, axes.arguments, strict=True)).items():
+        operand, tensor = argument.operand, inputs[name]
+        if not isinstance(operand, Data):
             continue
         # Operands mostly share a style: a far larger one would drown the other in a sum.
+        if style is None or style.dtype != tensor.dtype or choose.chance(0.3):
+            few = operand.compared and choose.chance(0.65)
+            style = (
+                values.few(choose, domain, tensor.dtype)
+                if few
+                else values.style(choose, domain, tensor.dtype, use, terms)
+            )
+        own = values.style(choose, domain, tensor.dtype, "positive") if operand.scale else style
+        tensor = values.styled(choose, own, layout_of(tensor))
+        yield name, _ordered(operand, tensor) if operand.constrained else tensor
+
+
+def _ordered(operand: Data, tensor: Tensor) -> Tensor:
+    storage = tensor.storage().copy()
+    inexact = tensor.dtype in INEXACT
+    if inexact:
+        storage[np.isnan(storage)] = 0
+    if operand.sorted and tensor.shape:
+        view = tensor.view_of(storage)
+        view[...] = np.sort(widened(view) if inexact else view)
+    return replace(tensor, source=storage)
+
+
+def _plain_data(
+    choose: Choose, domain: Domain, case: Case, node: Node
+) -> Iterator[tuple[str, Tensor]]:
+    shape, style = case.types[node.args[0]].shape, None
+    terms = prod(shape[axis] for axis in node.attrs["axes"]) if node.family == "reduce" else 2
+    for name, tensor in case.inputs.items():
         if node.op == "cast" and node.attrs["dtype"] != tensor.dtype:
             style = castable(choose, domain, tensor.dtype, node.attrs["dtype"])
         elif style is None or style.dtype != tensor.dtype or choose.chance(0.3):
-            style = values.style(choose, domain, tensor.dtype, use, terms)
+            style = values.style(choose, domain, tensor.dtype, _USES.get(node.op, "move"), terms)
         yield name, values.styled(choose, style, layout_of(tensor))
 
 
@@ -86,62 +134,17 @@ def castable(choose: Choose, domain: Domain, dtype: str, target: str) -> values.
     """Values that the target dtype holds, since a cast of any other is not compared."""
     if dtype == "bool" or target in ("bool", "float64"):
         return values.style(choose, domain, dtype)
-    ranges = [(-60_000, 60_000) if one in FLOATS else integer_range(one) for one in (dtype, target)]
+    ranges = [
+        (-400, 400)
+        if one in FLOAT8
+        else (-60_000, 60_000)
+        if one in INEXACT
+        else integer_range(one)
+        for one in (dtype, target)
+    ]
     reach = choose.pick((4, 100, 1 << 64))
     low, high = max(-reach, *(r[0] for r in ranges)), min(reach, *(r[1] for r in ranges))
     return values.Style(dtype, low, high)
-
-
-def _indices(
-    choose: Choose, domain: Domain, case: Case, node: Node
-) -> Iterator[tuple[str, Tensor]]:
-    names, limits = node.index_args, index_limits(case, node)
-    tensors = [case.inputs[name] for name in names]
-    if node.op == "segment_sum":
-        ids = tensors[0]
-        yield names[0], indices.segment_ids(choose, domain, ids.dtype, layout_of(ids), limits[0])
-    elif min(limits) == 0:
-        return
-    elif node.op in ("index", "index_put") and len(names) > 1 and _jointly(choose, domain, tensors):
-        reaches = [indices.reachable(t.dtype, n) for t, n in zip(tensors, limits, strict=True)]
-        unique = not domain.duplicate_indices
-        flat = indices.places(choose, tensors[0].shape, prod(reaches), unique=unique)
-        for name, tensor, reach in list(zip(names, tensors, reaches, strict=True))[::-1]:
-            chosen = indices.signed(choose, domain, tensor.dtype, np.asarray(flat % reach), reach)
-            yield name, indices.laid_out(choose, tensor.dtype, layout_of(tensor), chosen, reach)
-            flat = flat // reach
-    else:
-        axis = node.attrs["axis"] if node.op.endswith("_elements") else None
-        wraps = node.op != "paged_gather"
-        for name in dict.fromkeys(names):
-            tensor = case.inputs[name]
-            limit = min(n for other, n in zip(names, limits, strict=True) if other == name)
-            view = layout_of(tensor)
-            yield name, indices.index(choose, domain, tensor.dtype, view, limit, axis, wraps)
-
-
-def _padded_table(
-    domain: Domain, inputs: dict[str, Tensor], node: Node
-) -> Iterator[tuple[str, Tensor]]:
-    """The block table with -1 for each page that no index names, as servers pad theirs."""
-    index, table = (inputs[name] for name in node.index_args)
-    apart = len(set(node.args)) == len(node.args) and table.is_row_major
-    if domain.negative_indices and table.dtype in SIGNED and apart and index.size:
-        used = index.view().astype(np.int64) // node.attrs["block_size"]
-        storage = np.full_like(table.storage(), -1)
-        table.view_of(storage)[used] = table.view()[used]
-        yield node.args[2], replace(table, source=storage)
-
-
-def _jointly(choose: Choose, domain: Domain, tensors: list[Tensor]) -> bool:
-    """Whether several indices follow one pattern through the elements that they name together."""
-    first = tensors[0]
-    if any(t.shape != first.shape for t in tensors) or len(set(map(id, tensors))) < len(tensors):
-        return False
-    if not domain.duplicate_indices:
-        return first.size > 0
-    listed = all(0 < t.storage_elems <= indices.MAX_LISTED_ELEMS for t in tensors)
-    return listed and choose.chance(0.4)
 
 
 def _graph_inputs(choose: Choose, domain: Domain, case: Case) -> dict[str, Tensor]:
@@ -151,7 +154,7 @@ def _graph_inputs(choose: Choose, domain: Domain, case: Case) -> dict[str, Tenso
         # A node that has its indices to itself gets the patterns of its own op.
         names = node.index_args
         if names and all(n in case.inputs and readers[n] == 1 and bounds[n] for n in names):
-            inputs.update(_indices(choose, domain, case, node))
+            inputs.update(steered(choose, domain, node, case.axes(node), dict(case.inputs)))
     for name, tensor in case.inputs.items():
         if name not in bounds:
             tensor = reshuffled(choose, tensor)

@@ -97,6 +97,14 @@ def edge(choose: Choose, domain: Domain, least: int, most: int, *, top: bool = F
     return max(least, number)
 
 
+def between(choose: Choose, low: int, high: int, reach: int | None = None) -> int:
+    """A number of this range: mostly near 0, and never further from there than `reach`."""
+    centre = min(max(0, low), high)
+    far = choose.pick((4, 4, 64, high - low if reach is None else reach))
+    low, high = max(low, centre - far), min(high, centre + far)
+    return choose.pick((choose.integer(low, high), choose.integer(low, high), low, high))
+
+
 def _own_units(domain: Domain) -> list[int]:
     waves = [tile * cores for tile in domain.tiles for cores in domain.cores]
     return [*domain.tiles, *domain.cores, *waves]

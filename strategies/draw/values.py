@@ -11,8 +11,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from strideproof.models.ir.dtypes import (
+    COMPLEX,
     DTYPES,
     FLOATS,
+    INEXACT,
     NAMES,
     Array,
     float_info,
@@ -48,6 +50,10 @@ _DTYPE_WEIGHTS = {
     "uint64": 0.8,
     "uint32": 0.6,
     "uint16": 0.6,
+    "complex64": 1.0,
+    "complex128": 0.6,
+    "float8_e4m3fn": 1.2,
+    "float8_e5m2": 0.8,
 }
 _FLOAT_STYLES = {
     "move": (("plain", 6), ("any_bits", 4), ("scaled", 1), ("one_sign", 1), ("constant", 0.3)),
@@ -91,7 +97,10 @@ def data(
 
 
 def style(choose: Choose, domain: Domain, dtype: str, use: Use = "move", terms: int = 1) -> Style:
-    if dtype in FLOATS:
+    if dtype in COMPLEX and use == "product":  # the modulus is what must stay near 1
+        swing = min(1.0, 8 / max(terms, 1))
+        return Style(dtype, 2 ** (-0.5 - swing), 2 ** (swing - 0.5), "signed")
+    if dtype in INEXACT:
         return _float_style(choose, domain, dtype, use, max(terms, 1))
     if dtype == "bool":
         if use == "positive":
@@ -101,6 +110,22 @@ def style(choose: Choose, domain: Domain, dtype: str, use: Use = "move", terms: 
         # A long OR of even odds is always true, and a long AND always false.
         return Style(dtype, 0, 1, salt=(1,)) if use == "sum" else Style(dtype, 1, 2, salt=(0,))
     return _integer_style(choose, dtype, use)
+
+
+def few(choose: Choose, domain: Domain, dtype: str) -> Style:
+    """Values of which many are equal, and often most are zero."""
+    if choose.chance(0.3) and dtype != "bool":
+        return (
+            Style(dtype, -1, 1, "sparse", one_in=choose.pick((2, 8, 64)))
+            if dtype in INEXACT
+            else Style(dtype, 0, 1, salt=(1,))
+        )
+    reach = choose.pick((1, 3, 12, 100))
+    if dtype not in INEXACT:
+        least, greatest = integer_range(dtype)
+        return Style(dtype, max(least, -reach), min(greatest, reach) + 1)
+    salt = choose.pick(((), (), _ZEROS, *(_SPECIALS[-1:] if domain.special_values else ())))
+    return Style(dtype, -reach, reach, "whole", salt)
 
 
 def _integer_style(choose: Choose, dtype: str, use: Use) -> Style:
@@ -201,10 +226,13 @@ def styled(choose: Choose, style: Style, layout: Layout) -> Tensor:
     fill, length = Fill(choose.seed(), style.low, style.high), layout.storage_elems
     if (style.form == "plain" and not style.salt) or not 0 < length <= MAX_LISTED_ELEMS:
         return Tensor(style.dtype, *layout, fill)
+    if (part := COMPLEX.get(style.dtype)) is not None:
+        style, length = style._replace(dtype=part), 2 * length
     storage = _formed(choose, style, fill, length)
     if style.salt:
         _sprinkle(choose, storage, style.salt, choose.pick((2, 4, 16, max(2, length // 2))))
-    return Tensor(style.dtype, *layout, storage)
+    storage = storage.view(f"c{2 * storage.itemsize}") if part else storage
+    return Tensor(NAMES[storage.dtype], *layout, storage)
 
 
 def salted(choose: Choose, domain: Domain, tensor: Tensor) -> Tensor:
@@ -221,7 +249,7 @@ def salted(choose: Choose, domain: Domain, tensor: Tensor) -> Tensor:
 def _sprinkle(choose: Choose, storage: Array, salt: Sequence[int | float], one_in: int) -> None:
     picks = noise(choose, len(storage), one_in * len(salt))
     places = np.flatnonzero(picks < len(salt))
-    wide = np.float64 if NAMES[storage.dtype] in FLOATS else storage.dtype
+    wide = np.float64 if NAMES[storage.dtype] in INEXACT else storage.dtype
     storage[places] = np.array(salt, wide)[picks[places]]
 
 

@@ -5,14 +5,15 @@ hangs on a comparison that rounding could turn, and nearly every element can be 
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
 from math import exp, inf, log2, prod, sqrt
 from typing import Any, NamedTuple
 
 from strideproof.models.ir.case import Case, Node
-from strideproof.models.ir.dtypes import FLOATS, integer_range
+from strideproof.models.ir.dtypes import FLOATS, INEXACT, REALS, integer_range
 from strideproof.models.ir.fill import Fill
-from strideproof.models.ir.ops import OPS
+from strideproof.models.ir.node import infer
 from strideproof.models.ir.settings import Machine
 from strideproof.models.ir.shapes import Type
 from strideproof.models.ir.tensor import Shape, Tensor
@@ -78,6 +79,8 @@ def _range(op: str, args: Sequence[Term], terms: int) -> tuple[float, float]:
 
 class Builder:
     def __init__(self, choose: Choose, domain: Domain) -> None:
+        if not set(domain.dtypes) <= set(REALS):  # the others have no ranges
+            domain = replace(domain, dtypes=domain.dtypes_among(REALS))
         self.choose, self.domain = choose, domain
         self.inputs: dict[str, Tensor] = {}
         self.nodes: list[Node] = []
@@ -110,15 +113,21 @@ class Builder:
     def node(self, op: str, *args: Term, **attrs: Any) -> Term:
         """Add a node. For an indexed op, the range is that of its data."""
         node = Node(op, tuple(arg.name for arg in args), f"t{len(self.nodes)}", attrs)
-        dtype, shape = OPS[op].rule([Type(arg.dtype, arg.shape) for arg in args], node.attrs)
-        self.nodes.append(node)
+        return self.add(node, args)
+
+    def add(self, node: Node, args: Sequence[Term]) -> Term:
+        """The term of the node's first result."""
+        op, types = node.op, {arg.name: Type(arg.dtype, arg.shape) for arg in args}
+        ((dtype, shape), *more), _ = infer(node, types, self.inputs)
+        names = tuple(f"{node.out}_{at}" for at in range(1, len(more) + 1))
+        self.nodes.append(replace(node, more_outs=names) if more else node)
         data = [arg for arg in args if arg.name not in node.index_args] or list(args)
-        terms = prod(args[0].shape[d] for d in attrs["axes"]) if node.family == "reduce" else 1
+        terms = prod(args[0].shape[d] for d in node.attrs["axes"]) if node.family == "reduce" else 1
         low, high = _range(op, data, terms)
         keeps = op in _SELECTING or node.family in ("layout", "indexed") or dtype not in FLOATS
         if op == "cast" and args[0].dtype not in FLOATS:
             keeps = keeps or args[0].magnitude <= _EXACT_IN_ANY_FLOAT
-        if dtype not in FLOATS:
+        if dtype not in INEXACT:
             least, greatest = integer_range(dtype)
             inside = least <= low and high <= greatest and dtype != "bool"
             low, high = (min(low, int(low)), max(high, int(high))) if inside else (least, greatest)

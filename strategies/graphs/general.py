@@ -2,18 +2,26 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from math import prod
+from math import inf, prod
+
+import numpy as np
 
 from strideproof.models.ir.case import Case, Node, computes
-from strideproof.models.ir.dtypes import FLOATS
+from strideproof.models.ir.dtypes import FLOATS, INEXACT, REALS
 from strideproof.models.ir.fill import Fill
+from strideproof.models.ir.form.declaration import IndexedOp
+from strideproof.models.ir.form.named_axes import ask
+from strideproof.models.ir.form.operands import Data, Index
+from strideproof.models.ir.form.results import own_dtypes
+from strideproof.models.ir.form.signature import Argument
 from strideproof.models.ir.limits import MAX_RANK
-from strideproof.models.ir.ops import INDEXED_OPS
+from strideproof.models.ir.node import overwrites
+from strideproof.models.ir.ops import OPS, gathers, indexed_op
 from strideproof.models.ir.tensor import Shape, Tensor
 from strideproof.strategies.choose import Choose
-from strideproof.strategies.domain import EVERYTHING, Domain, EmptyDomain
+from strideproof.strategies.domain import EVERYTHING, Domain, EmptyDomain, free_indices
 from strideproof.strategies.draw import indices, layouts, machines, one_op, sizes
-from strideproof.strategies.draw.op_shapes import reduce_attrs, stretchable
+from strideproof.strategies.draw.plain_shapes import reduce_attrs, stretchable
 from strideproof.strategies.draw.refill import use_of
 from strideproof.strategies.graphs.builder import Builder, Term
 from strideproof.strategies.traits import layout_of
@@ -30,6 +38,7 @@ _STEPS = (
     ("gather", 1.5),
 )
 _PROLOGUES = (("none", 5), ("unary", 2), ("binary", 2), ("transpose", 1), ("broadcast", 1))
+_RAMP_CHANCE = 0.2
 
 
 def graph_budget(choose: Choose, domain: Domain) -> int:
@@ -40,51 +49,102 @@ def graph_budget(choose: Choose, domain: Domain) -> int:
 
 def general_graph(choose: Choose, domain: Domain) -> Case:
     """An indexed op on computed data, then up to five more ops, with one or two outputs."""
-    indexed = [op for op in domain.ops if op in INDEXED_OPS]
+    indexed = [op for op in domain.ops if OPS[op].family == "indexed"]
     if not domain.graphs or not indexed:
         raise EmptyDomain("graphs", "must be on, with an indexed op among the ops")
     builder = Builder(choose, domain)
-    terms = [_root(builder, choose.pick(indexed))]
-    for _ in range(choose.integer(1, 5)):
+    ramps = [op for name in indexed if (op := indexed_op(name)).ramp]
+    fed = [name for name in indexed if _takes_a_list(indexed_op(name))] if ramps else []
+    ramp = choose.pick(ramps) if fed and choose.chance(_RAMP_CHANCE) else None
+    terms = [_root(builder, choose.pick(fed if ramp else indexed), ramp)]
+    for _ in range(choose.integer(0 if ramp else 1, 5) if terms[0].dtype in REALS else 0):
         terms.append(_step(builder, terms[-1], terms))
     outputs = [terms[-1], choose.pick(terms)] if choose.chance(0.3) else terms[-1:]
     elements = max(prod(term.shape) for term in terms)
     return builder.case(outputs, machines.machine(choose, domain, elements))
 
 
-def _overwrites(node: Node) -> bool:
-    return node.op in ("scatter_elements", "index_put") and not computes(node)
+def _takes_a_list(op: IndexedOp) -> bool:
+    """Whether one plain index, which may be 1-D, is all that steers the op."""
+    steering = [one for one in op.signature.operands.values() if not isinstance(one, Data)]
+    plain = len(steering) == 1 and isinstance(steering[0], Index) and not op.constrained
+    return plain and "#" not in steering[0].pattern
 
 
-def _root(builder: Builder, op: str) -> Term:
+def _root(builder: Builder, name: str, ramp: IndexedOp | None) -> Term:
     """A drawn case of one op gives the shapes and the indices. The data is replaced."""
-    choose, domain = builder.choose, builder.domain
+    choose, domain, op = builder.choose, builder.domain, indexed_op(name)
     most_elems = graph_budget(choose, domain)
-    case = one_op.single(choose, domain, op, most_elems)
-    if _overwrites(case.nodes[0]) and domain.duplicate_indices:
+    if ramp and 1 in domain.index_ranks:
+        domain = replace(domain, index_ranks=(1,))
+    case = one_op.single(choose, domain, name, most_elems)
+    if overwrites(case.nodes[0]) and domain.duplicate_indices:
         # What is computed from colliding stores can seldom be compared.
         with suppress(EmptyDomain):
-            case = one_op.single(choose, replace(domain, duplicate_indices=False), op, most_elems)
-    node = case.nodes[0]
-    use, count = use_of(case, node)
+            case = one_op.single(choose, replace(domain, duplicate_indices=False), name, most_elems)
+    node, axes = case.nodes[0], case.axes(case.nodes[0])
+    use, count = use_of(node, axes)
     args: dict[str, Term] = {}
-    for name in dict.fromkeys(node.args):
-        tensor = case.inputs[name]
-        if name in node.index_args:
-            args[name] = builder.given(name, tensor, 0, 0)
+    for arg, one in dict(zip(node.args, axes.arguments, strict=True)).items():
+        tensor, operand = case.inputs[arg], one.operand
+        if (
+            ramp
+            and isinstance(operand, Index)
+            and node.args.count(arg) == 1
+            and (term := _ramp(builder, ramp, one, tensor, axes.limits(one)[0]))
+        ):
+            args[arg] = term
+        elif not isinstance(operand, Data):
+            args[arg] = builder.given(arg, tensor, 0, 0)
+        elif (
+            operand.constrained
+            or operand.compared
+            or op.valid
+            or not op.takes_ref
+            or tensor.dtype not in REALS
+        ):
+            args[arg] = builder.given(arg, tensor, -inf, inf)
         elif tensor.dtype in FLOATS and computes(node):
             # However many terms meet, their sum or product stays below 64.
             ends = (2 ** (-2 / count), 2 ** (2 / count)) if use == "product" else _share(count)
             data = replace(tensor, source=Fill(choose.seed(), *ends))
-            args[name] = builder.given(name, data, *ends)
+            args[arg] = builder.given(arg, data, *ends)
         else:
-            args[name] = _prologue(builder, name, tensor)
-    result = builder.node(op, *(args[name] for name in node.args), **node.attrs)
-    if not computes(node):
-        return result
-    if result.dtype in FLOATS:
+            args[arg] = _prologue(builder, arg, tensor)
+    terms = [args[arg] for arg in node.args]
+    names, out = tuple(term.name for term in terms), f"t{len(builder.nodes)}"
+    result = builder.add(Node(name, names, out, node.attrs, absent=node.absent), terms)
+    if result.dtype in FLOATS and computes(node):
         return result._replace(low=-64.0, high=64.0, exact=False)
-    return builder.anything(result)
+    makes_numbers = (
+        not op.written and own_dtypes(next(iter(op.signature.returns), Data("")))
+    ) or op.ramp
+    return (
+        builder.anything(result)
+        if result.dtype not in INEXACT and (computes(node) or makes_numbers)
+        else result
+    )
+
+
+def _ramp(
+    builder: Builder, op: IndexedOp, index: Argument, like: Tensor, limit: int
+) -> Term | None:
+    """An index that the graph counts out, which a compiler may turn into a slice."""
+    choose, domain = builder.choose, builder.domain
+    wraps = getattr(index.operand, "wraps", False) and domain.negative_indices
+    least, count = -limit if wraps and choose.chance(0.6) else 0, like.size
+    step = choose.pick((1, 1, 1, 2, -1))
+    step = step if (count - 1) * abs(step) < limit - least else 1
+    span = (count - 1) * abs(step)
+    dtypes = [one for one in ("int64", "int32") if one in domain.index_dtypes]
+    if len(like.shape) != 1 or not count or span >= limit - least or not dtypes or op.ramp is None:
+        return None
+    top = limit - 1 - span
+    low = min(top, max(least, choose.pick((least, top, -1 - span, 0, choose.integer(least, top)))))
+    given = ask(op.ramp, {"first": low if step > 0 else low + span, "count": count, "step": step})
+    dtype = choose.pick(dtypes)
+    ends = [builder.given(r, Tensor.dense(np.array(given[r], dtype)), 0, 0) for r in op.args]
+    return builder.node(op.name, *ends, **{name: given[name] for name in op.attrs})
 
 
 def _share(count: int) -> tuple[float, float]:
@@ -150,14 +210,14 @@ def _step(builder: Builder, term: Term, earlier: list[Term]) -> Term:
 def _gather_again(builder: Builder, term: Term) -> Term | None:
     """A second indexed op, on a computed tensor, if the domain has one that fits."""
     choose, domain, shape = builder.choose, builder.domain, term.shape
-    fitting = [op for op in ("take", "gather_elements") if op in domain.ops]
+    fitting = [indexed_op(name) for name in domain.ops if name in gathers()]
     plain = all(max(1, domain.min_size) <= size <= domain.max_size for size in shape)
-    if not (fitting and shape and plain and domain.duplicate_indices):
+    if not (fitting and shape and plain and domain.duplicate_indices) or domain.fixed:
         return None
     if len(shape) not in domain.ranks or 1 not in domain.index_ranks:
         return None
     op, axis = choose.pick(fitting), choose.integer(0, len(shape) - 1)
     count = choose.integer(max(1, domain.min_size), shape[axis])
-    picked = (count,) if op == "take" else (*shape[:axis], count, *shape[axis + 1 :])
+    picked = (count,) if free_indices(op) else (*shape[:axis], count, *shape[axis + 1 :])
     tensor = indices.index(choose, domain, indices.dtype(choose, domain), picked, shape[axis])
-    return builder.node(op, term, builder.given("picks", tensor, 0, 0), axis=axis)
+    return builder.node(op.name, term, builder.given("picks", tensor, 0, 0), axis=axis)

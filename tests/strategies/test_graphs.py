@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import pytest
 
-from strideproof.models.ir.ops import OPS
+from strideproof.models.ir.ops import BUILT_IN_OPS, INDEXED_OPS
 from strideproof.strategies.aimed.gather_graphs import gather_graph, general_graph
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import Domain, EmptyDomain
@@ -44,8 +44,8 @@ def test_a_domain_without_graphs_is_refused(generator):
 
 
 def test_general_graphs_use_every_op():
-    cases = draws(general_graph, Domain(), 1000)
-    assert {node.op for case in cases for node in case.nodes} == set(OPS)
+    cases = draws(general_graph, Domain(ops=INDEXED_OPS), 1000)
+    assert {node.op for case in cases for node in case.nodes} == set(BUILT_IN_OPS)
 
 
 @BOTH

@@ -25,9 +25,9 @@ EMBEDDING = Case.single(
 
 
 def test_neighbours_have_strides_duplicates_tails_and_other_dtypes():
-    near = list(islice(neighbours(EMBEDDING, EVERYTHING, 0), 150))
+    near = list(islice(neighbours(EMBEDDING, EVERYTHING, 0), 300))
     assert all(case.nodes == EMBEDDING.nodes for case in near)
-    assert len({case.digest() for case in near}) > 130
+    assert len({case.digest() for case in near}) > 260
     assert any(not case.inputs["x"].is_row_major for case in near)
     assert any(not case.inputs["i"].is_row_major for case in near)
     assert any(has_duplicates(case, case.nodes[0]) for case in near)

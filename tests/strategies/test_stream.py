@@ -10,7 +10,7 @@ import pytest
 from strideproof.models.ir.case import MODELS
 from strideproof.models.ir.casefile import from_document, to_document
 from strideproof.models.ir.errors import InputError
-from strideproof.models.ir.ops import INDEXED_OPS, OPS
+from strideproof.models.ir.ops import BUILT_IN_OPS, INDEXED_OPS
 from strideproof.strategies import stream
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import EVERYTHING, Domain
@@ -62,7 +62,7 @@ def test_cases_are_valid_and_inside_the_domain(name, audience):
         oracle.evaluate(case)  # raises on an index out of range
 
 
-@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("op", BUILT_IN_OPS)
 def test_every_op_is_drawn_and_survives_its_file(op):
     for seed in range(12 if op in INDEXED_OPS else 3):
         case = one_op.single(Seeded(seed), EVERYTHING, op)

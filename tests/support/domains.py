@@ -1,11 +1,11 @@
 """Domains from the widest to the very tight, which every generator must stay inside."""
 
-from strideproof.models.ir.ops import OPS
+from strideproof.models.ir.ops import BUILT_IN_OPS
 from strideproof.strategies.domain import Domain
 
 DOMAINS = {
     "extended": Domain(
-        ops=tuple(OPS), batch_dims=True, reduces=("add", "max", "min"), ranks=range(17)
+        ops=BUILT_IN_OPS, batch_dims=True, reduces=("add", "max", "min"), ranks=range(17)
     ),
     "plain": Domain(
         dtypes=("float16",),

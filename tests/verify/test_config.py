@@ -64,7 +64,7 @@ def test_flags_override_the_file_key_by_key(project):
         ("dtypes = [[1]]", "dtypes: .1. is unknown"),
         ("rtol = nan", "rtol: is nan"),
         ("targets = [1]", "targets: must be a list of text"),
-        ('op = "gather"', "op: unknown op"),
+        ('op = "gater"', "op: unknown op"),
         ('contiguous = true\nlayouts = ["gapped"]', "contiguous: rules out"),
         ("ranks = [", "correct the TOML"),
     ],

@@ -31,6 +31,7 @@ class Bundle:
     @classmethod
     def of(cls, job: CampaignJob, uploads: Iterable[Path] = ()) -> "Bundle":
         paths = [path for spec in job.specs for path in _needed(spec.text)]
+        paths += [path for file in job.settings.op_files for path in _needed(f"{file}:")]
         for upload in uploads:
             if not upload.exists():
                 raise InputError(f"--upload {upload}: no such file or folder; check the path")
@@ -62,9 +63,11 @@ class Bundle:
                 yield targets
 
     def _moved(self, spec: TargetSpec, root: str) -> TargetSpec:
-        where = spec.text.rpartition(":")[0]
-        shipped = os.path.isabs(where) and os.path.abspath(where) in self.files
-        return replace(spec, text=root + spec.text) if shipped else spec
+        def prefix(file: str) -> str:
+            return root if os.path.isabs(file) and os.path.abspath(file) in self.files else ""
+
+        text = prefix(spec.text.rpartition(":")[0]) + spec.text
+        return replace(spec, text=text, op_files=tuple(prefix(one) + one for one in spec.op_files))
 
 
 def _needed(target: str) -> list[Path]:

@@ -18,12 +18,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.casefile import read_case
 from strideproof.models.ir.errors import InputError
+from strideproof.models.ir.ops import OPS
 from strideproof.models.ir.text import escaped, shell_command
 from strideproof.models.ir.textfile import read_bytes, read_text, write_atomic
 from strideproof.verify.campaign.plan.coverage import Coverage
@@ -31,6 +33,7 @@ from strideproof.verify.campaign.state import FORMAT, CampaignState, now
 from strideproof.verify.findings import corpus
 from strideproof.verify.findings.saved import FINDINGS as FINDINGS
 from strideproof.verify.findings.saved import FIXED, PENDING, STATUSES, SavedFinding, for_corpus
+from strideproof.verify.user_code import load_ops
 
 STATE = "campaign.json"
 HASHES = "distinct.bin"
@@ -158,7 +161,25 @@ class _Version(msgspec.Struct):
     format: int
 
 
-def read_state(root: Path) -> CampaignState:
+class _OpsNamed(msgspec.Struct):
+    op_files: tuple[str, ...] = ()
+    domain: dict[str, Any] = {}
+
+
+class _OpsUsed(msgspec.Struct):
+    settings: _OpsNamed
+
+
+def _need_ops(root: Path, named: _OpsNamed, load: bool) -> None:
+    load_ops(named.op_files if load else ())
+    for op in named.domain.get("ops", ()) if named.op_files else ():
+        if op not in OPS:
+            flags = " ".join(f"--op-file {file}" for file in named.op_files)
+            raise InputError(f"{root}: its op {op} is a user's own; to load it, add {flags}")
+
+
+def read_state(root: Path, load_its_ops: bool = False) -> CampaignState:
+    """Only a resume, which runs the campaign's targets anyway, runs the files of its ops."""
     path = root / STATE
     if not path.is_file():
         if holds_campaign(root):
@@ -171,7 +192,10 @@ def read_state(root: Path) -> CampaignState:
         document = json.loads(text)  # msgspec's own JSON refuses a path that is not valid Unicode
         version = msgspec.convert(document, _Version).format
         if version == FORMAT:
+            _need_ops(root, msgspec.convert(document, _OpsUsed).settings, load_its_ops)
             return msgspec.convert(document, CampaignState, str_keys=True)
+    except InputError:
+        raise
     except (msgspec.MsgspecError, ValueError, RecursionError) as error:
         raise InputError(f"{path}: is damaged ({error}); start again with another --out") from None
     raise InputError(

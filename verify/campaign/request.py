@@ -1,5 +1,6 @@
 """From what a user asked for to a campaign's settings, and from settings back to a command."""
 
+import json
 import os
 import secrets
 from collections.abc import Callable, Mapping
@@ -8,12 +9,15 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
+from strideproof.models.ir.errors import InputError
+from strideproof.models.ir.ops import INDEXED_OPS, OPS
 from strideproof.models.ir.text import shell_command
 from strideproof.strategies.domain import EVERYTHING, Domain
 from strideproof.verify.campaign import folder
 from strideproof.verify.campaign.settings import CampaignBudget, Settings
-from strideproof.verify.config import Config
-from strideproof.verify.selection import checked_options, stored_options
+from strideproof.verify.config import FROM_PROMISES, Config
+from strideproof.verify.selection import checked_options, stored_options, with_given
+from strideproof.verify.targets.abilities import abilities
 from strideproof.verify.targets.conditions import versions
 
 DEFAULT_HOME = Path("strideproof-out")
@@ -32,7 +36,7 @@ def earlier(root: Path, budget: CampaignBudget, warn: Callable[[str], None]) -> 
     if not folder.holds_campaign(root) and (budget.time_s, budget.cases) != (None, None):
         warn(f"{root} holds no campaign to resume, so one starts there")
         return None
-    state = folder.read_state(root)
+    state = folder.read_state(root, load_its_ops=True)
     for name, now in versions(state.settings.names).items():
         if state.versions.get(name, now) != now:
             warn(f"warning: the campaign began with {name} {state.versions[name]}, not {now}")
@@ -50,10 +54,28 @@ def settings(
     chosen |= vars(earlier) if earlier else {"seed": secrets.randbelow(10**9)}
     if narrowed or earlier is None:
         chosen |= {"domain": config.domain, "tolerance": config.tolerance}
-    chosen |= {name: value for name, value in given.items() if value not in (None, [], ())}
+    chosen = with_given(chosen, {k: v for k, v in given.items() if v not in (None, [], ())})
     chosen["targets"] = tuple(dict.fromkeys(chosen["targets"]))
     made = Settings(**chosen)
-    return replace(made, **checked_options(made, made.names).chosen)
+    made = replace(made, **checked_options(made, made.names).chosen)
+    if earlier and not narrowed:
+        return made
+    outside = made.negative_out_of_range or bool(
+        made.out_of_range and not made.domain.negative_indices
+    )
+    return replace(made, domain=_for_targets(made, made.domain), negative_out_of_range=outside)
+
+
+def _for_targets(settings: Settings, domain: Domain) -> Domain:
+    """The domain as the targets' options shape it. Frameworks know every op, so they get all."""
+    if domain.is_default("ops") and all(abilities(name).is_framework for name in settings.names):
+        domain = replace(domain, ops=INDEXED_OPS)
+    if settings.in_place:
+        writing = [op for op in domain.ops if getattr(OPS[op], "written", ())]
+        if not writing:
+            raise InputError("--in-place: none of the ops writes to an operand; drop the flag")
+        domain = replace(domain, ops=tuple(writing), graphs=False, in_place=True)
+    return replace(domain, stray_indices=settings.out_of_range is not None)
 
 
 def command(settings: Settings) -> str:
@@ -61,12 +83,18 @@ def command(settings: Settings) -> str:
     words = ["strideproof", "fuzz"]
     words += [word for target in settings.targets for word in ("--target", target)]
     words += settings.judging_flags()
-    plain = Domain(ops=(settings.op,), graphs=False) if settings.op else EVERYTHING
+    plain = Domain(graphs=False).around(settings.op) if settings.op else EVERYTHING
+    plain = _for_targets(settings, plain)
+    if settings.domain.ops != plain.ops:
+        words += ["--ops", ",".join(settings.domain.ops)]
+        plain = _for_targets(settings, Domain(ops=settings.domain.ops))
     for field in fields(Domain):
         value, flag = getattr(settings.domain, field.name), field.name.replace("_", "-")
-        if value == getattr(plain, field.name):
+        if value == getattr(plain, field.name) or field.name in FROM_PROMISES:
             continue
-        if isinstance(value, bool):
+        if field.name == "fixed":
+            words += [word for k, v in value for word in ("--fixed", f"{k}={json.dumps(v)}")]
+        elif isinstance(value, bool):
             words.append(f"--{flag}" if value else f"--no-{flag}")
         else:
             items = value if isinstance(value, tuple) else (value,)

@@ -23,6 +23,8 @@ def add(
     known: Annotated[
         str | None, Option(metavar="REASON", help="Accept the failure, for this reason or ticket.")
     ] = None,
+    op: options.OwnOp = None,
+    op_files: options.OpFiles = None,
     json: options.Json = False,
 ) -> None:
     """Add cases under readable names. One that is there already is not added again."""
@@ -31,6 +33,7 @@ def add(
 
     if known is not None and not known.strip():
         raise InputError("--known: is empty; give a reason or a ticket")
+    options.load_ops(op, op_files)
     incoming = [case for source in sources for case in repros(source)]
     held = corpus.Corpus(corpus_dir)
     added = []
@@ -47,11 +50,17 @@ def add(
 
 
 @app.command("list")
-def list_(corpus_dir: CorpusDir, json: options.Json = False) -> None:
+def list_(
+    corpus_dir: CorpusDir,
+    op: options.OwnOp = None,
+    op_files: options.OpFiles = None,
+    json: options.Json = False,
+) -> None:
     """List the cases, with how each fails and whether that is accepted."""
     from strideproof.models.ir.case import Record
     from strideproof.verify.findings import corpus
 
+    options.load_ops(op, op_files)
     rows = []
     for path, case in corpus.cases(corpus_dir, runnable=False):
         record = case.finding or Record()
@@ -85,6 +94,7 @@ def prune(
         with closing(OpenTargets(CampaignJob(settings, settings.specs))) as targets:
             changes, doubts = planned(corpus_dir, targets)
     else:
+        options.load_ops(targeting.get("op"), None)
         changes, doubts = planned(corpus_dir, None)
     done = []
     for change in changes:

@@ -1,6 +1,7 @@
 """The flags that narrow the domain. Each stands for the key of `strideproof.toml` of its name."""
 
 import inspect
+import json
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -21,11 +22,11 @@ _NAME_LISTS = {
     "dtypes": "Dtypes of data, such as float32,float16.",
     "index_dtypes": "Dtypes of indices.",
     "layouts": "Beside contiguous: offset, permuted, gapped, broadcast, reversed, overlapping.",
-    "reduces": "How stores combine: none, add, mul, and if you ask, max and min.",
+    "reduces": "How terms combine: none, add, mul, max, min, mean.",
 }
 _NUMBER_LISTS = {
     "ranks": "Ranks of the indexed tensor, such as 1-3 or 2,4.",
-    "index_ranks": "Ranks of the index of take, index, index_put and segment_sum.",
+    "index_ranks": "Ranks of an index, where the op leaves its rank free.",
     "tiles": "Your kernel's tile sizes, in elements. Sizes gather around them.",
     "cores": "Your kernel's core counts. Sizes gather around them.",
 }
@@ -42,7 +43,7 @@ _SWITCHES = {
     "partial_index": "An index smaller than x off the axis, or than its updates.",
     "special_values": "NaN and the infinities.",
     "graphs": "Other ops around the indexed one.",
-    "batch_dims": "take with batch_dims. Off unless you ask.",
+    "batch_dims": "Batch axes, where they are an extension of the op. Off unless you ask.",
 }
 _MOST_RANGE = 1024
 
@@ -70,6 +71,8 @@ def _annotations() -> dict[str, Any]:
     found: dict[str, Any] = {"config": Annotated[Path | None, config]}
     for key, text in (_NAME_LISTS | _NUMBER_LISTS).items():
         found[key] = Annotated[list[str] | None, Option(_flag(key), metavar="LIST", help=text)]
+    fixed = Option("--fixed", metavar="NAME=VALUE", help="Give an attribute one value. Repeatable.")
+    found["fixed"] = Annotated[list[str] | None, fixed]
     for key, text in _NUMBERS.items():
         found[key] = Annotated[int | None, Option(_flag(key), metavar="N", help=text)]
     for key, text in _SWITCHES.items():
@@ -103,10 +106,22 @@ def _parsed(key: str, value: Any) -> Any:
     """A list flag may be repeated, and each may hold several items with commas between."""
     if not isinstance(value, list):
         return value
+    if key == "fixed":
+        return dict(map(_assignment, value))
     items = [item for text in value for item in re.split(r"[,\s]+", text) if item]
     if key in _NAME_LISTS:
         return items
     return [number for item in items for number in _numbers(key, item)]
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"--fixed: cannot read {text!r}; write NAME=VALUE, such as axis=0")
+    try:
+        return name, json.loads(value)
+    except ValueError:
+        return name, value
 
 
 def _numbers(key: str, item: str) -> range:

@@ -63,6 +63,7 @@ def export(
         ),
     ] = None,
     op: options.Op = None,
+    op_files: options.OpFiles = None,
     rerun: Annotated[
         bool, Option(help="Run the export, and so its target, to see that it still fails.")
     ] = True,
@@ -71,6 +72,7 @@ def export(
     """Write a repro that needs no strideproof."""
     from strideproof.verify.formats.writing import export_file
 
+    op = options.load_ops(op, op_files)
     done = export_file(case, to.value, out, target, op, rerun=rerun)
     paths = list(map(str, done.paths))
     if json:

@@ -13,8 +13,8 @@ from strideproof.verify.cli.output import emit_json, finish, say
 def init(
     folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to write.")] = Path(),
     op: Annotated[
-        str, Option("--op", metavar="OP", help="gather_elements, scatter_elements or segment_sum.")
-    ] = "gather_elements",
+        str | None, Option("--op", metavar="OP", help="The op of the kernel. Default: a gather.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Write a working Ascend C kernel and its adapter, to start from."""

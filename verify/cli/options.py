@@ -10,7 +10,20 @@ from typer import Option
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Op = Annotated[
     str | None,
-    Option("--op", metavar="OP", help="Only this op. A Python target then takes its arguments."),
+    Option(
+        "--op",
+        metavar="OP",
+        help="Only this op; FILE.py:NAME for your own. A function then takes its arguments.",
+    ),
+]
+OwnOp = Annotated[
+    str | None, Option("--op", metavar="FILE.py:NAME", help="Load this op of your own.")
+]
+OpFiles = Annotated[
+    list[str] | None,
+    Option(
+        "--op-file", metavar="FILE.py", help="Load the ops that this file declares. Repeatable."
+    ),
 ]
 Faults = Annotated[
     list[str] | None,
@@ -41,8 +54,55 @@ _TARGET_FLAGS: dict[str, Any] = {
         float | None,
         Option("--timeout", metavar="SECONDS", help="A case that takes a target longer is a hang."),
     ],
+    "op_files": OpFiles,
+    "in_place": Annotated[
+        bool | None,
+        Option(
+            "--in-place", help="The target leaves its result in the operand that the op writes."
+        ),
+    ],
+    "out_of_range": Annotated[
+        str | None,
+        Option(
+            "--out-of-range",
+            metavar="WAY",
+            help="What the target does with such an index: raise, skip or clamp.",
+        ),
+    ],
+    "negative_out_of_range": Annotated[
+        bool | None,
+        Option(
+            "--negative-out-of-range",
+            help="The target does that to a negative index too, and wraps none.",
+        ),
+    ],
+    "accumulates_float32": Annotated[
+        bool | None,
+        Option(
+            "--accumulates-float32",
+            help="It adds narrower floats in float32, which tightens the bound.",
+        ),
+    ],
+    "fresh_result": Annotated[
+        bool | None,
+        Option(
+            "--fresh-result",
+            help="A result is no view of an input, and has the reference's strides.",
+        ),
+    ],
 }
 Targeting = dict[str, Any]  # those of these flags that were given
+
+
+def load_ops(op: str | None, files: list[str] | None) -> str | None:
+    """For a command that reads cases: load the ops of its flags and of the project's settings.
+
+    Returns the plain name of `op`.
+    """
+    from strideproof.verify import config
+
+    loaded = config.load(overrides={"op_files": files}, op=op, flags={"op": "--op"})
+    return op and loaded.op
 
 
 def with_target_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -51,7 +111,16 @@ def with_target_flags(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def with_flags(**arguments: Any) -> None:
         given = {key: arguments.pop(key, None) for key in _TARGET_FLAGS}
-        command(**arguments, targeting={k: v for k, v in given.items() if v not in (None, [], ())})
+        given = {
+            key: value
+            for key, value in given.items()
+            if value not in (None, [], ()) and value is not False
+        }
+        if "op_files" in given:
+            from strideproof.verify import user_code
+
+            user_code.load_ops(given["op_files"])
+        command(**arguments, targeting=given)
 
     flags = [
         inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

@@ -17,12 +17,15 @@ def report(
         Path | None,
         Option(metavar="FILE", help="The output of `prove --json`. Default: DIR/proofs.json."),
     ] = None,
+    op: options.OwnOp = None,
+    op_files: options.OpFiles = None,
     json: options.Json = False,
 ) -> None:
     """Write DIR/report.html, DIR/junit.xml and DIR/summary.md."""
     from strideproof.verify.campaign.folder import load
     from strideproof.verify.report import write
 
+    options.load_ops(op, op_files)
     campaign = load(folder)
     paths = [str(path) for path in write(campaign, proofs)]
     if json:

@@ -1,18 +1,23 @@
 """A case's graph as an ONNX model. Operands are adapted where ONNX defines a narrower op."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
 from strideproof.models.ir.case import Case, Node
-from strideproof.models.ir.dtypes import DTYPES, Array
+from strideproof.models.ir.dtypes import COMPLEX, DTYPES, FLOAT8, Array
 from strideproof.models.ir.dynamic import Dynamic
+from strideproof.models.ir.form.operands import Data, Mask
+from strideproof.models.ir.form.spelling import OnnxGraph, Symbol
+from strideproof.models.ir.ops import indexed_op
 from strideproof.models.ir.outcome import Declined
-from strideproof.models.ir.shapes import Type, broadcast_shapes, normal_axes
+from strideproof.models.ir.shapes import normal_axes
+from strideproof.verify.emit.spell import spelled, symbol
 
 OPSET = 21
 IR_VERSION = 10
@@ -30,15 +35,9 @@ _ON_BOOL = {
 }  # fmt: skip
 
 
-class Value(NamedTuple):
-    name: str
-    dtype: str
-    shape: tuple[int, ...]
-
-
 def edge_dtype(dtype: str) -> str:
-    """NumPy feeds cannot hold bfloat16, so it enters and leaves a model as float32, exactly."""
-    return "float32" if dtype == "bfloat16" else dtype
+    """NumPy feeds cannot hold bfloat16 or fp8, which cross a model's edge as float32, exactly."""
+    return "float32" if dtype in ("bfloat16", *FLOAT8) else dtype
 
 
 def feed(array: Array) -> Array:
@@ -46,90 +45,109 @@ def feed(array: Array) -> Array:
     return np.asarray(array, edge_dtype(array.dtype.name), order="C")
 
 
-def build(case: Case) -> Any:
-    """An `onnx.ModelProto` with the case's inputs and outputs in order, or raise `Declined`."""
-    return build_graph(tuple(case.inputs), case.nodes, case.outputs, case.types)
-
-
-def build_graph(
-    inputs: Sequence[str], nodes: Sequence[Node], outputs: Sequence[str], types: Mapping[str, Type]
-) -> Any:
-    graph = _Graph()
+def build(case: Case, shown: Sequence[str] = ()) -> Any:
+    """An `onnx.ModelProto` with the case's inputs, its outputs and then `shown`, or `Declined`."""
+    graph = OnnxGraph()
     values, declared, results = {}, [], []
-    for at, name in enumerate(inputs):
-        dtype, shape = types[name]
-        edge = Value(f"x{at}", edge_dtype(dtype), shape)
-        declared.append(_declaration(edge))
-        values[name] = edge._replace(name=graph.cast(edge, dtype), dtype=dtype)
-    for node in nodes:
-        result = types[node.out]
-        write = _WRITERS.get(node.op, _reduce if node.family == "reduce" else _elementwise)
-        made = write(graph, node, [values[arg] for arg in node.args], result)
-        values[node.out] = Value(made, *result)
-    for at, name in enumerate(outputs):
-        edge = Value(f"y{at}", edge_dtype(types[name].dtype), types[name].shape)
-        graph.nodes.append(
-            helper.make_node("Identity", [graph.cast(values[name], edge.dtype)], [edge.name])
-        )
-        results.append(_declaration(edge))
-    body = helper.make_graph(graph.nodes, "case", declared, results, graph.constants)
+    for at, name in enumerate(case.inputs):
+        dtype, shape = case.types[name]
+        declared.append(_declaration(f"x{at}", edge_dtype(dtype), shape))
+        edge = replace(symbol(case, name, f"x{at}"), dtype=edge_dtype(dtype))
+        values[name] = symbol(case, name, graph.cast(edge, dtype))
+    for node in case.nodes:
+        args = [values[arg] for arg in node.args]
+        if node.family == "indexed":
+            made = _indexed(graph, case, node, args)
+        else:
+            made = [_plain(graph, node, args, symbol(case, node.out, ""))]
+        values |= {out: symbol(case, out, name) for out, name in zip(node.outs, made, strict=True)}
+    for at, name in enumerate((*case.outputs, *shown)):
+        dtype, shape = case.types[name]
+        graph.add("Identity", graph.cast(values[name], edge_dtype(dtype)))
+        graph.nodes[-1] = graph.nodes[-1]._replace(outputs=(f"y{at}",))
+        results.append(_declaration(f"y{at}", edge_dtype(dtype), shape))
+    return model_of(graph, declared, results)
+
+
+def model_of(graph: OnnxGraph, inputs: Sequence[Any], outputs: Sequence[Any]) -> Any:
+    nodes = []
+    for op, args, outs, given in graph.nodes:
+        attributes = dict(given)
+        if "to" in given:
+            attributes["to"] = _code(given["to"])
+            attributes |= {"saturate": 0} if given["to"] in FLOAT8 else {}  # keeps an infinity
+        if "value" in given:
+            attributes["value"] = numpy_helper.from_array(given["value"])
+        nodes.append(helper.make_node(op, args, outs, **attributes))
+    constants = [numpy_helper.from_array(v, name) for name, v in graph.constants.items()]
+    body = helper.make_graph(nodes, "case", inputs, outputs, constants)
     opsets = [helper.make_opsetid("", OPSET)]
     return helper.make_model(body, opset_imports=opsets, ir_version=IR_VERSION)
+
+
+def one_scatter(op: str, dtype: str, reduction: str) -> Any:
+    """A model without inputs that combines one element with one."""
+    graph = OnnxGraph()
+    x = graph.cast(Symbol(graph.constant([0], edge_dtype(dtype)), edge_dtype(dtype), [1]), dtype)
+    index = graph.constant([[0]] if op == "ScatterND" else [0])
+    made = graph.add("Cast", graph.add(op, x, index, x, reduction=reduction), to="float32")
+    return model_of(graph, [], [_declaration(made, "float32", (1,))])
 
 
 def _code(dtype: str) -> int:
     return int(helper.np_dtype_to_tensor_dtype(DTYPES[dtype]))
 
 
-def _declaration(value: Value) -> Any:
-    shape = [size.text if isinstance(size, Dynamic) else size for size in value.shape]
-    return helper.make_tensor_value_info(value.name, _code(value.dtype), shape)
+def _declaration(name: str, dtype: str, shape: Sequence[int]) -> Any:
+    sizes = [size.text if isinstance(size, Dynamic) else size for size in shape]
+    return helper.make_tensor_value_info(name, _code(dtype), sizes)
 
 
 @cache
 def _defined_for(op: str, dtype: str) -> bool:
-    name = {"float32": "float", "float64": "double"}.get(dtype, dtype)
+    name = {"float32": "float", "float64": "double"}.get(dtype, dtype).replace("_", "")
     constraints = onnx.defs.get_schema(op, OPSET).type_constraints
     allowed = [one.allowed_type_strs for one in constraints if one.type_param_str == "T"]
     return not allowed or f"tensor({name})" in allowed[0]
 
 
-class _Graph:
-    def __init__(self) -> None:
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
+def _indexed(graph: OnnxGraph, case: Case, node: Node, args: list[Symbol]) -> Sequence[str]:
+    """A spelling that is text names the ONNX op with the same operands and attributes."""
+    spelling, adapted = indexed_op(node.op).onnx, []
+    for arg, argument in zip(args, case.axes(node).arguments, strict=True):
+        if not isinstance(argument.operand, Data | Mask) and arg.dtype != "int32":
+            arg = replace(arg, code=graph.cast(arg), dtype="int64")
+        adapted.append(arg)
+    first = len(graph.nodes)
+    if isinstance(spelling, str):
+        made = graph.add_many(spelling, len(node.outs), *adapted, **node.attrs)
+    else:
+        made = spelled(spelling, "ONNX", case, node, adapted, graph=graph)
+    data = {arg.code: arg.dtype for arg in args if arg.dtype in (*COMPLEX, *FLOAT8, "bfloat16")}
+    for one in graph.nodes[first:]:
+        for dtype in {data[name] for name in one.inputs if name in data}:
+            if not _defined_for(one.op, dtype):
+                raise Declined(f"ONNX does not define {one.op} for {dtype}")
+            data.update(dict.fromkeys(one.outputs[:1] if one.op != "NonZero" else (), dtype))
+    return [made] if isinstance(made, str) else made
 
-    def add(self, op: str, *args: str, **attributes: Any) -> str:
-        name = f"t{len(self.nodes)}"
-        self.nodes.append(helper.make_node(op, args, [name], **attributes))
-        return name
 
-    def constant(self, values: object, dtype: str = "int64") -> str:
-        name = f"c{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.array(values, DTYPES[dtype]), name))
-        return name
-
-    def cast(self, value: Value, dtype: str) -> str:
-        return value.name if value.dtype == dtype else self.add("Cast", value.name, to=_code(dtype))
-
-    def index(self, value: Value) -> str:
-        return value.name if value.dtype == "int32" else self.cast(value, "int64")
-
-    def reshape(self, name: str, shape: Sequence[int]) -> str:
-        return self.add("Reshape", name, self.constant(shape), allowzero=1)
-
-    def expand(self, name: str, have: Sequence[int], want: Sequence[int]) -> str:
-        return name if tuple(have) == tuple(want) else self.add("Expand", name, self.constant(want))
-
-    def transpose(self, name: str, perm: Sequence[int]) -> str:
-        return name if list(perm) == sorted(perm) else self.add("Transpose", name, perm=list(perm))
-
-    def slice(self, name: str, starts: Sequence[int], stops: Sequence[int]) -> str:
-        axes = list(range(len(starts)))
-        return self.add("Slice", name, *map(self.constant, (starts, stops, axes)))
-
-    def last_axis(self, name: str) -> str:
-        return self.add("Unsqueeze", name, self.constant([-1]))
+def _plain(graph: OnnxGraph, node: Node, args: list[Symbol], result: Symbol) -> str:
+    x = args[0]
+    if node.op == "cast":
+        if x.dtype != result.dtype and (x.dtype in COMPLEX or result.dtype in COMPLEX):
+            raise Declined("ONNX does not define Cast for complex numbers")
+        return graph.cast(x, result.dtype)
+    if node.family != "layout":
+        return (_reduce if node.family == "reduce" else _elementwise)(graph, node, args, result)
+    name = {"broadcast": "Expand", "transpose": "Transpose", "concat": "Concat"}[node.op]
+    if not _defined_for(name, x.dtype):
+        raise Declined(f"ONNX does not define {name} for {x.dtype}")
+    if node.op == "broadcast":
+        return graph.expand(x, x.shape, result.shape)
+    if node.op == "transpose":
+        return graph.transpose(x, normal_axes(node.attrs["perm"], result.rank))
+    return graph.add(name, *args, axis=node.attrs["axis"])
 
 
 def _onnx_op(op: str, dtype: str) -> str:
@@ -141,139 +159,18 @@ def _onnx_op(op: str, dtype: str) -> str:
     return name
 
 
-def _elementwise(graph: _Graph, node: Node, args: list[Value], result: Type) -> str:
+def _elementwise(graph: OnnxGraph, node: Node, args: list[Symbol], result: Symbol) -> str:
     first, then = {"ne": ("eq", "Not"), "rsqrt": ("sqrt", "Reciprocal")}.get(node.op, (node.op, ""))
-    made = graph.add(_onnx_op(first, args[-1].dtype), *(arg.name for arg in args))
+    made = graph.add(_onnx_op(first, args[-1].dtype), *args)
     return graph.add(then, made) if then else made
 
 
-def _reduce(graph: _Graph, node: Node, args: list[Value], result: Type) -> str:
+def _reduce(graph: OnnxGraph, node: Node, args: list[Symbol], result: Symbol) -> str:
     op, axes = _onnx_op(node.op, result.dtype), graph.constant(node.attrs["axes"])
     keepdims = int(node.attrs["keepdims"])
     noop = {} if node.attrs["axes"] else {"noop_with_empty_axes": 1}
     if result.dtype != "bool" or node.op in ("reduce_max", "reduce_min"):
-        return graph.add(op, args[0].name, axes, keepdims=keepdims, **noop)
+        return graph.add(op, args[0], axes, keepdims=keepdims, **noop)
     # ONNX Runtime refuses these on an empty bool tensor, where a sum and a product have a value.
     made = graph.add(op, graph.cast(args[0], "uint8"), axes, keepdims=keepdims, **noop)
-    return graph.cast(Value(made, "uint8", result.shape), "bool")
-
-
-def _gather_elements(graph: _Graph, node: Node, args: list[Value], result: Type) -> str:
-    return graph.add("GatherElements", args[0].name, graph.index(args[1]), axis=node.attrs["axis"])
-
-
-def _take(graph: _Graph, node: Node, args: list[Value], result: Type) -> str:
-    (x, index), axis, batch = args, node.attrs["axis"], node.attrs.get("batch_dims", 0)
-    if not batch:
-        return graph.add("Gather", x.name, graph.index(index), axis=axis)
-    if axis % len(x.shape) != batch:
-        raise Declined("ONNX has batch_dims only directly before the axis")
-    coordinates = graph.last_axis(graph.cast(index, "int64"))
-    return graph.add("GatherND", x.name, coordinates, batch_dims=batch)
-
-
-def _paged_gather(graph: _Graph, node: Node, args: list[Value], result: Type) -> str:
-    cache, index, table = args
-    block, i = graph.constant(node.attrs["block_size"]), graph.cast(index, "int64")
-    page = graph.add("Gather", graph.cast(table, "int64"), graph.add("Div", i, block))
-    rows = graph.add("Add", graph.add("Mul", page, block), graph.add("Mod", i, block))
-    first = node.attrs["col_offset"]
-    stops = [result.shape[0], first + result.shape[1]]
-    return graph.slice(graph.add("Gather", cache.name, rows), [0, first], stops)
-
-
-def _scatter_elements(graph: _Graph, node: Node, args: list[Value], result: Type) -> str:
-    x, index, updates = args
-    used = updates.name
-    if updates.shape != index.shape:
-        used = graph.slice(used, [0] * len(index.shape), index.shape)
-    attributes = {"axis": node.attrs["axis"], "reduction": node.attrs["reduce"]}
-    return graph.add("ScatterElements", x.name, graph.index(index), used, **attributes)
-
-
-class _Picks(NamedTuple):
-    """Advanced indexing as ONNX's ND ops want it: the indexed axes first, in x and in the slots."""
-
-    x_perm: list[int]
-    coordinates: str
-    slots_perm: list[int]  # from NumPy's order of the selected elements to that of ONNX
-    slots_shape: list[int]  # in NumPy's order
-
-
-def _picks(graph: _Graph, x: Value, indices: list[Value], axes: Sequence[int]) -> _Picks:
-    normal = normal_axes(axes, len(x.shape))
-    picked = broadcast_shapes([index.shape for index in indices])
-    columns = [
-        graph.last_axis(graph.expand(graph.cast(index, "int64"), index.shape, picked))
-        for index in indices
-    ]
-    coordinates = graph.add("Concat", *columns, axis=-1) if len(columns) > 1 else columns[0]
-    rest = [d for d in range(len(x.shape)) if d not in normal]
-    sizes = [x.shape[d] for d in rest]
-    at = normal[0] if normal[-1] - normal[0] == len(normal) - 1 else 0
-    stop = at + len(picked)
-    perm = [*range(at, stop), *range(at), *range(stop, len(rest) + len(picked))]
-    return _Picks([*normal, *rest], coordinates, perm, [*sizes[:at], *picked, *sizes[at:]])
-
-
-def _inverse(perm: list[int]) -> list[int]:
-    return [perm.index(d) for d in range(len(perm))]
-
-
-def _index(graph: _Graph, node: Node, args: list[Value], result: Type) -> str:
-    x, *indices = args
-    picks = _picks(graph, x, indices, node.attrs["axes"])
-    made = graph.add("GatherND", graph.transpose(x.name, picks.x_perm), picks.coordinates)
-    return graph.transpose(made, _inverse(picks.slots_perm))
-
-
-def _index_put(graph: _Graph, node: Node, args: list[Value], result: Type) -> str:
-    x, values, *indices = args
-    picks = _picks(graph, x, indices, node.attrs["axes"])
-    spare = max(0, len(values.shape) - len(picks.slots_shape))
-    name = graph.reshape(values.name, values.shape[spare:]) if spare else values.name
-    updates = graph.expand(name, values.shape[spare:], picks.slots_shape)
-    made = graph.add(
-        "ScatterND",
-        graph.transpose(x.name, picks.x_perm),
-        picks.coordinates,
-        graph.transpose(updates, picks.slots_perm),
-        reduction="add" if node.attrs["accumulate"] else "none",
-    )
-    return graph.transpose(made, _inverse(picks.x_perm))
-
-
-def _segment_sum(graph: _Graph, node: Node, args: list[Value], result: Type) -> str:
-    """Ids out of range add into a spare row."""
-    (data, ids), (count, *row) = args, result.shape
-    i, spare = graph.cast(ids, "int64"), graph.constant(count)
-    inside = graph.add(
-        "And", graph.add("GreaterOrEqual", i, graph.constant(0)), graph.add("Less", i, spare)
-    )
-    zero = numpy_helper.from_array(np.zeros(1, DTYPES[data.dtype]))
-    zeros = graph.add("ConstantOfShape", graph.constant([count + 1, *row]), value=zero)
-    rows = graph.last_axis(graph.add("Where", inside, i, spare))
-    return graph.slice(
-        graph.add("ScatterND", zeros, rows, data.name, reduction="add"), [0], [count]
-    )
-
-
-_WRITERS: dict[str, Callable[[_Graph, Node, list[Value], Type], str]] = {
-    "gather_elements": _gather_elements,
-    "take": _take,
-    "paged_gather": _paged_gather,
-    "scatter_elements": _scatter_elements,
-    "index": _index,
-    "index_put": _index_put,
-    "segment_sum": _segment_sum,
-    "cast": lambda graph, node, args, result: graph.cast(args[0], result.dtype),
-    "broadcast": lambda graph, node, args, result: graph.expand(
-        args[0].name, args[0].shape, result.shape
-    ),
-    "transpose": lambda graph, node, args, result: graph.transpose(
-        args[0].name, normal_axes(node.attrs["perm"], len(result.shape))
-    ),
-    "concat": lambda graph, node, args, result: graph.add(
-        "Concat", *(arg.name for arg in args), axis=node.attrs["axis"]
-    ),
-}
+    return graph.cast(Symbol(made, "uint8", result.shape), "bool")

@@ -62,7 +62,7 @@ def main_op(case: Case) -> str:
 
 
 def name_of(case: Case) -> str:
-    """A file name such as `simd-mismatch-gather_elements-1f0c9a2e.json`, the same on every run."""
+    """A file name such as `TARGET-KIND-OP-1f0c9a2e.json`, the same on every run."""
     record = case.finding
     if record and record.target and record.kind:
         words = [

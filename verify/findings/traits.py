@@ -10,10 +10,11 @@ from math import prod
 import numpy as np
 
 from strideproof.models.ir.case import Case, Node
-from strideproof.models.ir.dtypes import DTYPES, FLOATS, INTEGERS, UNSIGNED, itemsize
-from strideproof.models.ir.ops import arg_role
+from strideproof.models.ir.dtypes import DTYPES, FLOATS, INTEGERS, SIGNED, UNSIGNED, itemsize
+from strideproof.models.ir.form.attributes import Choice, Place, Rank, Reduce, Start
+from strideproof.models.ir.ops import OPS
 from strideproof.models.ir.tensor import Tensor, row_major
-from strideproof.strategies.traits import has_duplicates, layout_kinds
+from strideproof.strategies.traits import axes_of, has_duplicates, layout_kinds
 from strideproof.verify.minimize.edit import index_inputs
 from strideproof.verify.minimize.order import PLAIN_OPS
 
@@ -61,7 +62,7 @@ def operands(case: Case) -> dict[str, list[str]]:
         for at, arg in enumerate(node.args):
             if arg in case.inputs:
                 role = "index" if arg in indices else "data"
-                role = arg_role(node.op, at) if node.family == "indexed" else role
+                role = node.roles[at] if node.family == "indexed" else role
                 roles.setdefault(role, []).append(arg)
     return roles
 
@@ -78,18 +79,26 @@ def _node_traits(case: Case, node: Node) -> Iterator[str]:
         yield node.family
     if node.op not in PLAIN_OPS:
         yield node.op
-    if node.attrs.get("reduce", "none") != "none" or node.attrs.get("accumulate"):
-        yield "combines"
     for name, value in node.attrs.items():
-        if isinstance(value, str) and name != "dtype" and value not in _PLAIN_MODES:
-            yield f"{name} {value}"
-    if min((node.attrs.get("axis") or 0, *node.attrs.get("axes", ()))) < 0:
+        attribute = OPS[node.op].attrs[name]
+        if isinstance(attribute, Reduce):
+            if attribute.ways[value] != "none" and "none" in attribute.ways.values():
+                yield "combines"
+            if isinstance(value, str) and value not in _PLAIN_MODES:
+                yield f"{name} {value}"
+        elif isinstance(attribute, Choice) and node.family == "indexed":
+            yield from [f"{name} {value}"] * (value != attribute.default)
+        elif isinstance(attribute, Start | Rank | Place) and value != attribute.default:
+            yield name
+    if min(axes_of(node), default=0) < 0 and node.op != "transpose":
         yield "a negative axis"
-    if (node.attrs.get("axis") or 0) % max(len(case.types[node.args[0]].shape), 1):
+    if isinstance(axis := node.attrs.get("axis"), int) and axis % max(
+        len(case.types[node.args[0]].shape), 1
+    ):
         yield INNER_AXIS
     if node.family == "indexed" and has_duplicates(case, node):
         yield REPEATS
-    yield from (name for name in ("col_offset", "batch_dims") if node.attrs.get(name))
+    yield from (f"with {role}" for role in node.roles if role in OPS[node.op].optional)
 
 
 def _layout_traits(tensor: Tensor) -> Iterator[str]:
@@ -107,6 +116,8 @@ def _layout_traits(tensor: Tensor) -> Iterator[str]:
 
 
 def dtype_traits(dtype: str, role: str) -> Iterator[str]:
+    if role == "index" and dtype == "bool":  # a mask can be nothing else
+        return
     if role == "index" and dtype in INTEGERS:
         if dtype != "int64":
             yield "not int64"
@@ -134,7 +145,7 @@ def is_dtype_trait(trait: str) -> bool:
 
 
 def _value_traits(tensor: Tensor, role: str) -> Iterator[str]:
-    if tensor.size and role == "index" and tensor.view().min() < 0:
+    if tensor.size and role == "index" and tensor.dtype in SIGNED and tensor.view().min() < 0:
         yield "negative"
     if tensor.size and role == "data" and tensor.dtype in FLOATS:
         with np.errstate(all="ignore"):

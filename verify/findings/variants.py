@@ -1,6 +1,6 @@
 """Variants of a case: for each trait, the least change that takes it away."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from strideproof.models.ir.case import Case
+from strideproof.models.ir.case import Case, Node
 from strideproof.models.ir.dtypes import DTYPES, FLOATS, INTEGERS, SIGNED, Array
-from strideproof.models.ir.errors import CaseError
+from strideproof.models.ir.errors import BrokenReference, CaseError
+from strideproof.models.ir.form.attributes import Attribute, Axes, Axis, Reduce
+from strideproof.models.ir.form.operands import Index
+from strideproof.models.ir.ops import OPS
 from strideproof.models.ir.tensor import Tensor
-from strideproof.strategies.traits import index_limits, layout_kinds
+from strideproof.strategies.traits import layout_kinds
 from strideproof.verify.findings.traits import (
     INNER_AXIS,
     LARGE,
@@ -56,7 +59,7 @@ def changes(case: Case, keeping: frozenset[str] = frozenset()) -> dict[str, Chan
         if plain is not None:
             retype = partial(_each, uses[role], partial(_retyped, plain, role))
             found |= dict.fromkeys(sorted(every - sets[plain]), retype)
-    found["combines"] = partial(_with_attrs, lambda name, value, _: _PLAIN_STORE.get(name, value))
+    found["combines"] = partial(_with_attrs, _plain_store)
     found["a negative axis"] = partial(_with_attrs, _from_the_front)
     found[INNER_AXIS] = partial(_with_attrs, _to_the_first)
     found[REPEATS] = _spread
@@ -66,7 +69,7 @@ def changes(case: Case, keeping: frozenset[str] = frozenset()) -> dict[str, Chan
 
 def changed(case: Case, change: Change) -> Case | None:
     """Nothing where the change makes no valid case."""
-    with suppress(CaseError):
+    with suppress(CaseError, BrokenReference):
         variant = change(replace(case, expect={}, templates=None))
         variant.check_runnable()
         return variant
@@ -152,7 +155,7 @@ def _wrapped(case: Case) -> Case:
     """Negative indices name the same places from the front, or failing that other places."""
     limits: dict[str, int] = {}
     for node in (node for node in case.nodes if node.family == "indexed"):
-        limits |= dict(zip(node.index_args, index_limits(case, node), strict=False))
+        limits |= _limits(case, node)
 
     def wrap(name: str, values: Array) -> Array:
         wide = values.astype(np.int64)
@@ -170,12 +173,12 @@ def _wrapped(case: Case) -> Case:
 def _spread(case: Case) -> Case:
     """Each repeat of an index names a place of its own, on an axis that grows if it has to."""
     node = case.only_node
-    if node is None or node.index_args[0] not in case.inputs:
+    if node is None or not _limits(case, node):
         raise CaseError("index", "only the index of a lone op is spread")
-    name = node.index_args[0]
+    name = next(iter(_limits(case, node)))
     index = case.inputs[name]
     values = index.view().astype(np.int64).ravel()
-    places = values % max(index_limits(case, node)[0], 1)
+    places = values % max(_places(case), 1)
     roomy = next((one for one in _grown(case, index.size) if _places(one) >= index.size), None)
     if roomy is None:
         raise CaseError("index", "no axis makes room")
@@ -190,7 +193,14 @@ def _spread(case: Case) -> Case:
 
 
 def _places(case: Case) -> int:
-    return index_limits(case, case.nodes[0])[0]
+    return next(iter(_limits(case, case.nodes[0]).values()))
+
+
+def _limits(case: Case, node: Node) -> dict[str, int]:
+    """For each index of an indexed node, how many places it can name."""
+    axes = case.axes(node)
+    pairs = zip(node.args, axes.arguments, strict=True)
+    return {arg: min(axes.limits(one)) for arg, one in pairs if isinstance(one.operand, Index)}
 
 
 def _grown(case: Case, size: int) -> Iterator[Case]:
@@ -205,23 +215,28 @@ def _grown(case: Case, size: int) -> Iterator[Case]:
                 yield rebuild(case, {name: Manner.of(tensor).lay(values)})
 
 
-_PLAIN_STORE: Mapping[str, Any] = {"reduce": "none", "accumulate": False}
+def _plain_store(attribute: Attribute, value: Any, rank: int) -> Any:
+    ways = attribute.ways if isinstance(attribute, Reduce) else {}
+    return next((word for word, way in ways.items() if way == "none"), value)
 
 
-def _from_the_front(name: str, value: Any, rank: int) -> Any:
-    if name == "axes":
+def _from_the_front(attribute: Attribute, value: Any, rank: int) -> Any:
+    if isinstance(attribute, Axes):
         return tuple(axis % rank for axis in value)
-    return value % rank if name == "axis" and value else value
+    return value % rank if isinstance(attribute, Axis) else value
 
 
-def _to_the_first(name: str, value: Any, rank: int) -> Any:
-    return (-rank if value < 0 else 0) if name == "axis" and value else value
+def _to_the_first(attribute: Attribute, value: Any, rank: int) -> Any:
+    return (-rank if value < 0 else 0) if isinstance(attribute, Axis) else value
 
 
-def _with_attrs(change: Callable[[str, Any, int], Any], case: Case) -> Case:
+def _with_attrs(change: Callable[[Attribute, Any, int], Any], case: Case) -> Case:
     nodes = []
     for node in case.nodes:
         rank = max(len(case.types[node.args[0]].shape), 1)
-        attrs = {name: change(name, value, rank) for name, value in node.attrs.items()}
+        attrs = {
+            name: change(OPS[node.op].attrs[name], value, rank)
+            for name, value in node.attrs.items()
+        }
         nodes.append(replace(node, attrs=attrs))
     return rebuild(case, nodes=nodes)

@@ -3,22 +3,21 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from strideproof.models.ir.case import Case, Node
 from strideproof.models.ir.dtypes import Array
-from strideproof.models.ir.shapes import Type, normal_axes
+from strideproof.models.ir.form import attributes
+from strideproof.models.ir.form.operands import Data
+from strideproof.models.ir.form.patterns import Dim, Dims, members
+from strideproof.models.ir.ops import OPS, indexed_op
+from strideproof.models.ir.shapes import normal_axes
 from strideproof.models.ir.tensor import Tensor
 from strideproof.verify.minimize import relayout
-from strideproof.verify.minimize.edit import (
-    in_range,
-    index_uses,
-    map_indices,
-    rebuild,
-    sources,
-    with_attrs,
-)
+from strideproof.verify.minimize.edit import rebuild, sources, with_attrs
+from strideproof.verify.minimize.mend import followed, in_range, map_indices
 
 Axis = tuple[str, int]  # a value's name, and one of its axes
 Group = frozenset[Axis]
@@ -29,7 +28,7 @@ def groups(case: Case) -> list[Group]:
     types = case.types
     group_of = {(n, d): {(n, d)} for n, one in types.items() for d in range(len(one.shape))}
     for node in case.nodes:
-        for a, b in _lined_up(node, types):
+        for a, b in _lined_up(case, node):
             first, second = group_of.setdefault(a, {a}), group_of.setdefault(b, {b})
             if first is not second:
                 first |= second
@@ -42,9 +41,27 @@ def length(case: Case, group: Group) -> int:
     return max(case.types[name].shape[d] for name, d in group)
 
 
-def _lined_up(node: Node, types: Mapping[str, Type]) -> Iterator[tuple[Axis, Axis]]:
+def _labelled(case: Case, node: Node) -> Iterator[tuple[Axis, Dim]]:
+    """Each axis of an indexed node's operands and results that one named size decides."""
+    axes = case.axes(node)
+    dims: list[Dims] = [one.dims for one in axes.arguments]
+    dims += [one.dims for one in axes.arguments if one.role in indexed_op(node.op).written]
+    for name, own in zip((*node.args, *node.outs), [*dims, *axes.frame.results], strict=False):
+        for d, dim in zip(reversed(range(len(case.types[name].shape))), own[::-1], strict=False):
+            if len(dim.names) == 1:
+                yield (name, d), dim
+
+
+def _lined_up(case: Case, node: Node) -> Iterator[tuple[Axis, Axis]]:
+    if node.family == "indexed":
+        seen: dict[str, Axis] = {}
+        yield from (
+            (axis, seen.setdefault(dim.names[0], axis)) for axis, dim in _labelled(case, node)
+        )
+        return
+
     def axes(name: str) -> list[Axis]:
-        return [(name, d) for d in range(len(types[name].shape))]
+        return [(name, d) for d in range(len(case.types[name].shape))]
 
     def from_right(a: Sequence[Axis], b: Sequence[Axis]) -> Iterator[tuple[Axis, Axis]]:
         return zip(reversed(a), reversed(b), strict=False)
@@ -59,31 +76,8 @@ def _lined_up(node: Node, types: Mapping[str, Type]) -> Iterator[tuple[Axis, Axi
         yield from (p for arg in (first, *rest) for p in from_right(arg, out) if p[1][1] != axis)
     elif node.family == "reduce":
         yield from from_right(first if node.attrs["keepdims"] else others, out)
-    elif node.family != "indexed":
-        yield from (pair for arg in (first, *rest) for pair in from_right(arg, out))
-    elif node.op in ("gather_elements", "scatter_elements"):
-        yield from (pair for pair in from_right(first, rest[0]) if pair[0][1] != axis)
-        yield from from_right(rest[0], rest[-1])
-        yield from from_right(rest[0] if node.op == "gather_elements" else first, out)
-    elif node.op == "take":
-        batch = node.attrs.get("batch_dims", 0)
-        yield from from_right(first[:batch], rest[0][:batch])
-        yield from from_right(first[:axis] + rest[0][batch:] + first[axis + 1 :], out)
-    elif node.op == "paged_gather":
-        yield from from_right([rest[0][0], first[1]], out)
-    elif node.op == "segment_sum":
-        yield from zip(first, rest[0], strict=False)
-        yield from from_right(first[len(rest[0]) :], out)
     else:
-        indices = [axes(name) for name in node.index_args]
-        picked = max(indices, key=len)
-        yield from (pair for one in indices for pair in from_right(one, picked))
-        at = named[0] if named[-1] - named[0] == len(named) - 1 else 0
-        yield from from_right(
-            others[:at] + picked + others[at:], out if node.op == "index" else rest[0]
-        )
-        if node.op == "index_put":
-            yield from from_right(first, out)
+        yield from (pair for arg in (first, *rest) for pair in from_right(arg, out))
 
 
 def _kept(keep: Array, size: int) -> Array:
@@ -92,55 +86,68 @@ def _kept(keep: Array, size: int) -> Array:
     return np.arange(size) if size <= 1 else mine if mine.size else np.arange(1)
 
 
-def _follow(keep: Array, size: int, wraps: bool, index: Array) -> Array:
-    """Indices after an axis of `size` is cut down to the positions `keep`."""
-    behind = (index < 0) & wraps
-    moved = np.minimum(np.searchsorted(keep, index + behind * size), keep.size - 1)
-    moved = moved - behind * keep.size
-    return np.where((index >= size) | (index < -size * wraps), index, moved)
-
-
 def select(case: Case, group: Group, keep: Array, in_place: bool = False) -> Case | None:
     """Cut a group of axes down to the ascending positions `keep`.
 
     Tensors are laid out afresh in their old manner, or keep their strides if `in_place`.
     """
-    inputs = dict(case.inputs)
+    inputs, indexed = dict(case.inputs), [node for node in case.nodes if node.family == "indexed"]
+    labels = {
+        node.out: [pair for pair in _labelled(case, node) if pair[0] in group] for node in indexed
+    }
+    longer = {axis: dim.plus for pairs in labels.values() for axis, dim in pairs}
     for name, d in sorted(group):
-        if name in inputs and inputs[name].shape[d] > 1:
-            mine = _kept(keep, inputs[name].shape[d])
+        if name in inputs and (size := inputs[name].shape[d]) > 1:
+            inner = size - longer.get((name, d), 0)  # offsets keep the end of their last run
+            mine = np.r_[_kept(keep, inner), inner:size]
             cut = (relayout.window if in_place else relayout.picked)(inputs[name], d, mine)
             if cut is None:
                 return None
             inputs[name] = cut
-    followed: set[str] = set()
+    done: set[str] = set()
+    nodes = []
     for node in case.nodes:
-        for use in index_uses(node, case.types):
-            size = case.types[use.of].shape[use.axis]
-            if (use.of, use.axis) in group and size > 1:
-                follow = partial(_follow, _kept(keep, size), size, node.op != "segment_sum")
-                for name in set(sources(case.nodes, use.picks)) - followed:
-                    inputs[name] = map_indices(inputs[name], follow)
-                    followed.add(name)
-    return in_range(case, inputs, [_resized(case, node, group, keep) for node in case.nodes])
+        if node.out not in labels:
+            nodes.append(_resized(case, node, group, keep))
+            continue
+        axes = case.axes(node)
+        cut_names = {dim.names[0] for _, dim in labels[node.out]} & axes.sizes.keys()
+        kept = {name: _kept(keep, axes.sizes[name]) for name in cut_names}
+        for arg, argument in zip(node.args, axes.arguments, strict=True):
+            named = any(name in kept for dim in argument.into for name in dim.names)
+            if named and not isinstance(argument.operand, Data):
+                for name in set(sources(case.nodes, arg)) - done:
+                    inputs[name] = map_indices(
+                        inputs[name], partial(followed, axes, argument, kept)
+                    )
+                    done.add(name)
+        nodes.append(with_attrs(node, **_restated(case, node, keep, kept)))
+    return in_range(case, inputs, nodes)
 
 
 def _resized(case: Case, node: Node, group: Group, keep: Array) -> Node:
-    """The node, with the attributes that state a size brought up to date."""
-    shape = tuple(
-        _kept(keep, size).size if (node.out, d) in group else size
-        for d, size in enumerate(case.types[node.out].shape)
-    )
-    if node.op == "broadcast":
-        return with_attrs(node, shape=shape)
-    if node.op == "segment_sum":
-        return with_attrs(node, num_segments=shape[0])
-    if node.op == "paged_gather" and (node.out, 1) in group:
-        kept, start = _kept(keep, case.types[node.args[0]].shape[1]), node.attrs["col_offset"]
-        cols = max(int(((kept >= start) & (kept < start + node.attrs["cols"])).sum()), 1)
-        first = min(int((kept < start).sum()), kept.size - cols)
-        return with_attrs(node, col_offset=first, cols=cols)
-    return node
+    if node.op != "broadcast":
+        return node
+    sizes = enumerate(case.types[node.out].shape)
+    shape = tuple(_kept(keep, n).size if (node.out, d) in group else n for d, n in sizes)
+    return with_attrs(node, shape=shape)
+
+
+def _restated(case: Case, node: Node, keep: Array, kept: Mapping[str, Array]) -> dict[str, Any]:
+    """The attributes that state a size or a position, brought up to date."""
+    cut = {name: one for name, one in OPS[node.op].attrs.items() if one.of in kept}
+    sizes, attrs = {name: positions.size for name, positions in kept.items()}, {}
+    for name, one in cut.items():
+        value = node.attrs.get(name)
+        if isinstance(one, attributes.Start):
+            axes, (at, axis) = case.axes(node), case.axes(node).frame.holder(one.of) or (0, 0)
+            whole, start = _kept(keep, case.types[node.args[at]].shape[axis]), node.attrs[name]
+            inside = (whole >= start) & (whole < start + axes.sizes[one.of])
+            sizes[one.of] = max(int(inside.sum()), 1)
+            attrs[name] = min(int((whole < start).sum()), whole.size - sizes[one.of])
+        elif isinstance(one, attributes.Place) and value is not None:
+            attrs[name] = min(int(np.searchsorted(kept[one.of], value)), sizes[one.of] - 1)
+    return attrs | {k: sizes[one.of] for k, one in cut.items() if isinstance(one, attributes.Size)}
 
 
 def drop(case: Case, group: Group) -> Case | None:
@@ -162,23 +169,39 @@ def drop(case: Case, group: Group) -> Case | None:
     }
     nodes = []
     for node in case.nodes:
-        x, attrs, args = node.args[0], dict(node.attrs), node.args
-        rank = len(case.types[x].shape)
-        if "axis" in attrs:
-            if (x, attrs["axis"] % rank) in group:
-                return None
-            attrs["axis"] = shifted(x, attrs["axis"])
-        for key in {"axes", "perm"} & attrs.keys():
-            stays = [(x, axis % rank) not in group for axis in attrs[key]]
-            attrs[key] = [shifted(x, a) for a, stay in zip(attrs[key], stays, strict=True) if stay]
-            if node.family == "indexed":
-                indices = [i for i, stay in zip(node.index_args, stays, strict=True) if stay]
-                args = (*args[: -len(stays)], *indices)
-        if "shape" in attrs:
+        attrs, args = dict(node.attrs), node.args
+        frame = case.axes(node).frame if node.family == "indexed" else None
+        gone = (
+            {dim.name for axis, dim in _labelled(case, node) if axis in group} if frame else set()
+        )
+        for key, one in OPS[node.op].attrs.items():
+            x = args[((frame and frame.holder(one.of)) or (0, 0))[0]]
+            rank = len(case.types[x].shape)
+            if isinstance(one, attributes.Axis):
+                if (x, attrs[key] % rank) in group:
+                    return None
+                attrs[key] = shifted(x, attrs[key])
+            elif isinstance(one, attributes.Axes):
+                stays = [(x, axis % rank) not in group for axis in attrs[key]]
+                attrs[key] = [
+                    shifted(x, a) for a, stay in zip(attrs[key], stays, strict=True) if stay
+                ]
+                if frame:
+                    indices = [
+                        i for i, stay in zip(args[-len(stays) :], stays, strict=True) if stay
+                    ]
+                    args = (*args[: -len(stays)], *indices)
+            elif isinstance(one, attributes.Rank) and frame:
+                attrs[key] = len(set(members(one.of, frame.ranks)) - gone)
+        for arg, argument in zip(node.args, frame.arguments if frame else (), strict=False):
+            columns = [at for at, dim in enumerate(argument.into) if dim.name not in gone]
+            if argument.has_coordinates and arg in inputs and 0 < len(columns) < len(argument.into):
+                inputs[arg] = relayout.picked(
+                    inputs[arg], len(inputs[arg].shape) - 1, np.array(columns)
+                )
+        if node.op == "broadcast":
             attrs["shape"] = without(node.out, attrs["shape"])
-        if "batch_dims" in attrs:
-            attrs["batch_dims"] = len(without(x, range(attrs["batch_dims"])))
-        nodes.append(Node(node.op, args, node.out, attrs))
+        nodes.append(replace(node, args=args, attrs=attrs))
     if case.alignment is None:
         return rebuild(case, inputs, nodes)
     widest = max(case.types, key=lambda name: len(case.types[name].shape))

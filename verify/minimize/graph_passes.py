@@ -8,18 +8,21 @@ from typing import Any
 import numpy as np
 
 from strideproof.models.ir.case import Case, Node
+from strideproof.models.ir.form.attributes import Axes, Axis, Choice, Number, Place, Size
 from strideproof.models.ir.ops import OPS
+from strideproof.models.ir.shapes import Attrs
 from strideproof.models.ir.tensor import Tensor
 from strideproof.verify import oracle
-from strideproof.verify.minimize.edit import Edit, rebuild, renamed, with_node
-from strideproof.verify.minimize.order import PLAIN_OPS, REDUCES
+from strideproof.verify.minimize.edit import Edit, rebuild, renamed
+from strideproof.verify.minimize.mend import with_node
+from strideproof.verify.minimize.order import PLAIN_OPS
 from strideproof.verify.minimize.relayout import Manner
 from strideproof.verify.minimize.shape_passes import smaller
 
 
 def drop_outputs(case: Case) -> Iterator[Edit]:
     for node in case.nodes:
-        yield partial(rebuild, case, outputs=[node.out])
+        yield partial(rebuild, case, outputs=node.outs)
     for name in case.outputs if len(case.outputs) > 1 else ():
         yield partial(rebuild, case, outputs=[other for other in case.outputs if other != name])
 
@@ -41,7 +44,7 @@ def _bypassed(case: Case, node: Node, arg: str, retype: bool) -> Case:
 
 def bypass_nodes(case: Case) -> Iterator[Edit]:
     for node in reversed(case.nodes) if len(case.nodes) > 1 else ():
-        for arg in dict.fromkeys(node.args):
+        for arg in () if node.more_outs else dict.fromkeys(node.args):
             yield partial(_bypassed, case, node, arg, retype=False)
             if arg in case.inputs and case.types[arg].dtype != case.types[node.out].dtype:
                 yield partial(_bypassed, case, node, arg, retype=True)
@@ -62,7 +65,7 @@ def _same_broadcasts(values: np.ndarray[Any, Any]) -> Tensor:
 def freeze_nodes(case: Case) -> Iterator[Edit]:
     """A node's result becomes an input, and all that only fed it goes."""
     for node in reversed(case.nodes):
-        if node.out not in case.outputs:
+        if node.out not in case.outputs and not node.more_outs:
             if node.op == "broadcast":
                 yield partial(_frozen, case, node, packed=False)
             yield partial(_frozen, case, node, packed=True)
@@ -80,25 +83,37 @@ def share_values(case: Case) -> Iterator[Edit]:
 
 def _plainer_attrs(node: Node, rank: int) -> Iterator[dict[str, Any]]:
     for name, value in node.attrs.items():
-        if name == "reduce":
-            yield from ({name: how} for how in REDUCES)
-        elif isinstance(value, bool):
-            yield {name: False}
-        elif name == "axis":
-            yield from ({name: axis} for axis in (value % rank, 0))
-        elif name in ("axes", "perm"):
+        attribute = OPS[node.op].attrs[name]
+        if isinstance(attribute, Choice):
+            yield from ({name: option} for option in attribute.options)
+        elif isinstance(attribute, Number):
+            nearer = (int(value), abs(value), *smaller(int(abs(value))))
+            yield from ({name: v} for v in (attribute.default, 0, 1, attribute.low, *nearer))
+        elif isinstance(attribute, Axis):
+            yield from ({name: axis} for axis in (value % max(rank, 1), 0))
+        elif isinstance(attribute, Axes):
             yield {name: [axis % rank for axis in value]}
             if node.family == "reduce" and len(value) > 1:
                 yield from ({name: value[:at] + value[at + 1 :]} for at in range(len(value)))
-        elif isinstance(value, int) and value:
-            yield from (
-                {name: less} for less in (*smaller(value), 0) if less or name == "col_offset"
+        elif isinstance(value, int):
+            least = (
+                ()
+                if isinstance(attribute, Size)
+                else (None, 0)
+                if isinstance(attribute, Place)
+                else (0,)
             )
+            yield from ({name: less} for less in (*least, *smaller(value)))
 
 
-def _changed(case: Case, node: Node, op: str, args: tuple[str, ...], **attrs: Any) -> Case:
+def _changed(case: Case, node: Node, op: str, args: tuple[str, ...], attrs: Attrs) -> Case:
     known = {k: v for k, v in {**node.attrs, **attrs}.items() if k in OPS[op].attrs}
-    return with_node(case, Node(op, args, node.out, known))
+    return with_node(case, replace(node, op=op, args=args, attrs=known))
+
+
+def _left_out(case: Case, node: Node, at: int) -> Case:
+    args = node.args[:at] + node.args[at + 1 :]
+    return with_node(case, replace(node, args=args, absent=(*node.absent, node.roles[at])))
 
 
 def simplify_nodes(case: Case) -> Iterator[Edit]:
@@ -107,11 +122,14 @@ def simplify_nodes(case: Case) -> Iterator[Edit]:
             if OPS[op].family == node.family:
                 count = len(OPS[op].args)
                 for args in dict.fromkeys((node.args[:count], node.args[-count:])):
-                    yield partial(_changed, case, node, op, args)
+                    yield partial(_changed, case, node, op, args, {})
         for at in range(len(node.args)) if node.op == "concat" else ():
-            yield partial(_changed, case, node, node.op, node.args[:at] + node.args[at + 1 :])
+            yield partial(_changed, case, node, node.op, node.args[:at] + node.args[at + 1 :], {})
+        for at, role in enumerate(node.roles):
+            if role in OPS[node.op].optional:
+                yield partial(_left_out, case, node, at)
         for attrs in _plainer_attrs(node, len(case.types[node.args[0]].shape)):
-            yield partial(_changed, case, node, node.op, node.args, **attrs)
+            yield partial(_changed, case, node, node.op, node.args, attrs)
 
 
 def simplify_alignment(case: Case) -> Iterator[Edit]:

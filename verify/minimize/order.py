@@ -3,8 +3,10 @@
 import numpy as np
 
 from strideproof.models.ir.case import Case, Node
-from strideproof.models.ir.dtypes import Array
+from strideproof.models.ir.dtypes import Array, widened
 from strideproof.models.ir.fill import Fill
+from strideproof.models.ir.form.attributes import Axes, Choice, Number
+from strideproof.models.ir.ops import OPS
 from strideproof.models.ir.tensor import Tensor, row_major
 from strideproof.verify.minimize.edit import index_inputs
 
@@ -14,10 +16,10 @@ LISTED_ELEMS = 64  # up to here data reads better than a fill
 VALUE_DTYPES = (
     *("float32", "int32", "float16", "float64", "int64", "int8", "uint32", "uint8"),
     *("bfloat16", "int16", "uint64", "uint16", "bool"),
+    *("complex64", "complex128", "float8_e4m3fn", "float8_e5m2"),
 )
 INDEX_DTYPES = ("int64", "int32", "int8", "uint32", "uint8", "int16", "uint64", "uint16")
 PLAIN_OPS = ("abs", "add", "lt", "reduce_sum")
-REDUCES = ("none", "add", "mul", "max", "min")
 
 
 def counting(length: int) -> Array:
@@ -28,6 +30,7 @@ def counting(length: int) -> Array:
 def complexity(case: Case) -> tuple[float, ...]:
     tensors = list(case.inputs.values())
     indices = index_inputs(case)
+    typed = [*case.inputs, *(node.out for node in case.nodes if node.op == "cast")]
     machine, alignment = case.machine, case.alignment
     return (
         len(case.nodes),
@@ -40,7 +43,7 @@ def complexity(case: Case) -> tuple[float, ...]:
         sum(map(_layout_cost, tensors)),
         len(case.symbols),
         sum(map(_node_cost, case.nodes)),
-        sum(_dtype_cost(one.dtype, name in indices) for name, one in case.types.items()),
+        sum(_dtype_cost(case.types[name].dtype, name in indices) for name in typed),
         0 if alignment is None else 1 + (alignment.vectorized is not None),
         0 if alignment is None else sum(1 + sum(s) for s in alignment.output_strides.values()),
         sum(_value_cost(tensor, name in indices) for name, tensor in case.inputs.items()),
@@ -55,12 +58,17 @@ def _layout_cost(tensor: Tensor) -> int:
     return odd + tensor.offset + tensor.storage_elems
 
 
-def _node_cost(node: Node) -> int:
-    cost = (node.op not in PLAIN_OPS) + len(node.args)
+def _node_cost(node: Node) -> float:
+    cost: float = (node.op not in PLAIN_OPS) + len(node.args)
     for name, value in node.attrs.items():
-        if name == "reduce":
-            cost += REDUCES.index(value)
-        elif name not in ("dtype", "shape"):
+        attribute = OPS[node.op].attrs[name]
+        if isinstance(attribute, Choice):
+            cost += attribute.options.index(value)
+        elif isinstance(attribute, Number):
+            cost += (value != attribute.default) * (
+                1 + abs(value) + (value < 0) + 4 * (value % 1 > 0)
+            )
+        elif value is not None and (attribute.kind == "int" or isinstance(attribute, Axes)):
             numbers = value if isinstance(value, tuple) else (value,)
             cost += sum(number + 1 if number >= 0 else 32 for number in numbers)
     return cost
@@ -79,11 +87,10 @@ def _value_cost(tensor: Tensor, is_index: bool) -> float:
     if isinstance(source, Fill):
         spread = _element_costs(np.array([source.low, source.high], np.float64)).sum()
         return 1e6 if short else float(spread) / 1e4
-    with np.errstate(all="ignore"):
-        values = source.astype(np.float64)
+    values = widened(source)
     if not is_index and np.array_equal(values, counting(values.size)):
         return 0 if short else 1
-    return 1 + float(_element_costs(values).sum())
+    return 1 + float(_element_costs(values.view(np.float64)).sum())
 
 
 def _element_costs(values: Array) -> Array:

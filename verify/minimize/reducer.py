@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from strideproof.models.ir.case import MODELS, Case, Record
-from strideproof.models.ir.errors import CaseError, InputError
+from strideproof.models.ir.errors import BrokenReference, CaseError, InputError
+from strideproof.models.ir.outcome import Declined
 from strideproof.models.ir.settings import Machine
 from strideproof.verify.check import judge
 from strideproof.verify.compare import DERIVED_BOUND, Tolerance
@@ -83,7 +84,7 @@ class _Reducer:
             if candidate is None:
                 return False
             candidate.check_runnable()
-        except (CaseError, IndexOutOfRange):
+        except (CaseError, BrokenReference, Declined, IndexOutOfRange):
             return False
         size = complexity(candidate)
         if must_shrink:
@@ -93,7 +94,10 @@ class _Reducer:
         if not self._keep(candidate):
             return False
         self.calls += 1
-        result = self._run(candidate)
+        try:
+            result = self._run(candidate)
+        except BrokenReference:  # a user's op may allow less than it declares
+            return False
         if result.status != "fail" or result.signature != self.result.signature:
             return False
         self.case, self.result, self._size = candidate, result, size

@@ -10,7 +10,8 @@ from strideproof.models.ir.case import Case
 from strideproof.models.ir.dynamic import Dynamic
 from strideproof.models.ir.tensor import Shape, Tensor, reach
 from strideproof.verify.minimize import axes
-from strideproof.verify.minimize.edit import Edit, in_range, rebuild, with_attrs
+from strideproof.verify.minimize.edit import Edit, rebuild, with_attrs
+from strideproof.verify.minimize.mend import in_range
 from strideproof.verify.minimize.relayout import Manner
 
 _SHORT_AXIS = 12  # up to here every single position is tried
@@ -90,7 +91,7 @@ def _respelled(case: Case, spell: Callable[[Dynamic], int]) -> Case:
         for name, tensor in case.inputs.items()
     }
     nodes = [
-        with_attrs(node, shape=each(node.attrs["shape"])) if "shape" in node.attrs else node
+        with_attrs(node, shape=each(node.attrs["shape"])) if node.op == "broadcast" else node
         for node in case.nodes
     ]
     return in_range(case, inputs, nodes)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from strideproof.models.ir.case import Case
-from strideproof.models.ir.dtypes import DTYPES, FLOATS, INTEGERS, Array
+from strideproof.models.ir.dtypes import COMPLEX, DTYPES, INEXACT, INTEGERS, Array
 from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.tensor import Tensor
 from strideproof.verify.minimize.edit import Edit, index_inputs, rebuild, with_attrs
@@ -17,11 +17,11 @@ from strideproof.verify.minimize.shape_passes import smaller
 
 def _converted(tensor: Tensor, dtype: str, source: Array | Fill | None = None) -> Tensor:
     source = tensor.source if source is None else source
-    if isinstance(source, Fill) and (dtype in FLOATS) != (tensor.dtype in FLOATS):
+    if isinstance(source, Fill) and (dtype in INEXACT) != (tensor.dtype in INEXACT):
         source = tensor.storage()
     if not isinstance(source, Fill):
         with np.errstate(all="ignore"):
-            source = source.astype(DTYPES[dtype])
+            source = (source if dtype in COMPLEX else source.real).astype(DTYPES[dtype])
     return replace(tensor, dtype=dtype, source=source)
 
 
@@ -64,7 +64,7 @@ def replace_values(case: Case) -> Iterator[Edit]:
                 options.insert(1, np.arange(length) % 2)
             else:
                 options.insert(0, counting(length))
-        elif tensor.dtype in FLOATS:
+        elif tensor.dtype in INEXACT:
             options += [Fill(0, 0, 0), Fill(0, 1, 1), Fill(len(name), 1, 9)]
         else:
             least, greatest = int(tensor.view().min(initial=0)), int(tensor.view().max(initial=0))
@@ -98,6 +98,8 @@ def _plainer(values: Array) -> Iterator[Array | float]:
         if values.size == 1:
             sign = 1 if values[0] > 0 else -1
             yield from (sign * less for less in smaller(abs(int(values[0])))[-16:])
+    elif values.dtype.kind == "c":
+        yield from (values.real, np.round(values), np.where(np.isfinite(values), values, 1))
     elif values.dtype.kind != "b":
         with np.errstate(all="ignore"):
             wide = values.astype(np.float64)

@@ -7,9 +7,10 @@ from typing import Any
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.fill import Fill
+from strideproof.models.ir.ops import gathers
 from strideproof.models.ir.tensor import Shape, Tensor
+from strideproof.models.passes.templates.graph import GATHER
 
-_OPS = ("gather_elements", "take")
 _MAX_OUTPUT_ELEMS = 2**33
 
 # Title, the shapes of x and of the index, and the axis.
@@ -24,10 +25,10 @@ _DENSE = (
 )
 
 
-def boundary_cases(op: str = "gather_elements", dtype: str = "float32") -> list[Case]:
+def boundary_cases(op: str = GATHER, dtype: str = "float32") -> list[Case]:
     """Cases for `check_huge` that cross each 32-bit limit. The last has a strided x."""
-    if op not in _OPS:
-        raise InputError(f"there are no boundary cases for {op!r}; use {' or '.join(_OPS)}")
+    if op not in gathers():
+        raise InputError(f"there are no boundary cases for {op!r}; use {' or '.join(gathers())}")
     cases = [_case(op, dtype, *row) for row in _DENSE]
     small = _case(
         op,
@@ -43,7 +44,7 @@ def boundary_cases(op: str = "gather_elements", dtype: str = "float32") -> list[
 
 
 def solver_cases() -> list[Case]:
-    """float32 `gather_elements` on the prover's counterexamples, which it finds in some seconds.
+    """float32 gathers of elements on the prover's counterexamples, which it finds in some seconds.
 
     They are the layouts on which a slightly wrong layout rule first fails, and shapes that defeat
     a magic number computed in double precision, or a width chosen from x alone.
@@ -60,7 +61,7 @@ def solver_cases() -> list[Case]:
     if found := example("simt-width-from-x"):
         shapes["simt-width-from-x"] = tuple(found["x_shape"]), tuple(found["index_shape"])
     huge = (
-        _case("gather_elements", "float32", f"The shape that refutes {name}", *pair, 1)
+        _case(GATHER, "float32", f"The shape that refutes {name}", *pair, 1)
         for name, pair in shapes.items()
         if prod(pair[1]) < _MAX_OUTPUT_ELEMS and pair[1][0] <= pair[0][0]
     )
@@ -73,7 +74,7 @@ def _case(op: str, dtype: str, title: str, x_shape: Shape, index_shape: Shape, a
         "x": Tensor.filled(dtype, x_shape, Fill(1, 0, 2 if dtype == "bool" else 127)),
         "index": Tensor.filled(
             "int32" if size < 2**31 else "int64",
-            index_shape if op == "gather_elements" else (index_shape[axis],),
+            index_shape if op == GATHER else (index_shape[axis],),
             Fill(2, 0, size),
         ),
     }

@@ -1,8 +1,7 @@
 """Runs a kernel on tensors too large to fill, and checks the elements that it is seen to store."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -10,6 +9,8 @@ from strideproof.models.ir.case import Case
 from strideproof.models.ir.dtypes import DTYPES, Array, bits
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.fill import Fill
+from strideproof.models.ir.form.named_axes import NamedAxes
+from strideproof.models.ir.ops import gathers
 from strideproof.models.ir.outcome import CannotCheck, Finding
 from strideproof.models.ir.tensor import Tensor
 from strideproof.verify.native.arrays import HUGE_ELEMS, sparse, storage_of
@@ -36,12 +37,12 @@ def check_huge(target: Callable[..., Array], case: Case) -> Checked:
     Raises `Finding`, or `NotImplementedError` where the kernel cannot be checked in this way.
     """
     node = case.only_node
-    if node is None or node.op not in _SOURCES:
-        raise InputError(f"check_huge takes a case of one node; use {' or '.join(_SOURCES)}")
+    if node is None or node.op not in gathers():
+        raise InputError(f"check_huge takes a case of one node; use {' or '.join(gathers())}")
     tensors = [case.inputs[name] for name in node.args]
     arrays = tuple(map(_array, tensors))
     trace = Trace()
-    trace_token, call_token = TRACE.set(trace), CALL.set(Call((node,), arrays))
+    trace_token, call_token = TRACE.set(trace), CALL.set(Call(False, arrays))
     try:
         result = target(*arrays, **node.attrs)
     finally:
@@ -68,7 +69,7 @@ def check_huge(target: Callable[..., Array], case: Case) -> Checked:
         part = slice(start, start + _CHUNK_ELEMS)
         where = np.unravel_index(positions[part], result.shape) if result.ndim else ()
         x, index = tensors
-        expected = np.atleast_1d(_at(x, _SOURCES[node.op](x, index, node.attrs, where)))
+        expected = np.atleast_1d(_at(x, _source(case.axes(node), index, where)))
         got = values[part].view(result.dtype)
         wrong = (bits(got) != bits(expected)) & ((got == got) | (expected == expected))
         if wrong.any():
@@ -126,19 +127,9 @@ def _index(index: Tensor, where: Coordinates, size: int) -> Array:
     return values % size
 
 
-def _gather_elements(
-    x: Tensor, index: Tensor, attrs: Mapping[str, Any], where: Coordinates
-) -> Coordinates:
-    axis = attrs["axis"] % len(x.shape)
-    return [*where[:axis], _index(index, where, x.shape[axis]), *where[axis + 1 :]]
-
-
-def _take(x: Tensor, index: Tensor, attrs: Mapping[str, Any], where: Coordinates) -> Coordinates:
-    axis, batch = attrs["axis"] % len(x.shape), attrs.get("batch_dims", 0)
-    end = axis + len(index.shape) - batch
-    chosen = _index(index, [*where[:batch], *where[axis:end]], x.shape[axis])
-    return [*where[:axis], chosen, *where[end:]]
-
-
-# For coordinates of the result, the coordinates of x that they come from.
-_SOURCES = {"gather_elements": _gather_elements, "take": _take}
+def _source(axes: NamedAxes, index: Tensor, where: Coordinates) -> Coordinates:
+    """For coordinates of the result, the coordinates of x that they come from."""
+    x, picks = axes.arguments
+    at = dict(zip(axes.frame.results[0], where, strict=True))
+    chosen = _index(index, [at[dim] for dim in picks.dims], axes.limits(picks)[0])
+    return [chosen if dim in picks.into else at[dim] for dim in x.dims]

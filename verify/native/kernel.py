@@ -6,7 +6,6 @@ import threading
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Literal, get_args
 
-from strideproof.models.ir.case import Node
 from strideproof.models.ir.errors import InputError, suggest
 from strideproof.models.ir.outcome import CannotCheck, Finding
 from strideproof.verify.native import abi, program, sources
@@ -124,7 +123,7 @@ class Kernel:
 
         call = CALL.get()
         if collisions == "auto":
-            collisions = "rivals" if call is None or any(map(_collides, call.nodes)) else "none"
+            collisions = "rivals" if call is None or call.overwrites else "none"
         output_flags = abi.EXCLUSIVE if collisions == "none" else 0
         packer = Arguments(abi.runtime(), call.arrays if call else (), output_flags)
         for (name, letter), value in zip(built.parameters, arguments, strict=True):
@@ -136,11 +135,6 @@ class Kernel:
         if constant not in self._programs:
             self._programs[constant] = program.load(self._source, constant)
         return self._programs[constant]
-
-
-def _collides(node: Node) -> bool:
-    """Whether the op itself lets plain stores collide."""
-    return node.attrs.get("reduce") == "none" or node.attrs.get("accumulate") is False
 
 
 def _check_options(collisions: str, ignore: Collection[str], timeout_s: float | None) -> None:

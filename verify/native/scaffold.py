@@ -9,9 +9,10 @@ from strideproof.models.ir.textfile import write_atomic
 _TEMPLATES = files("strideproof.verify.native") / "templates"
 
 
-def write_starter(folder: Path, op: str) -> list[Path]:
+def write_starter(folder: Path, op: str | None = None) -> list[Path]:
     """Nothing is written if any of the files exists with other content."""
     ops = sorted(one.name for one in _TEMPLATES.iterdir())
+    op = op or ops[0]
     if op not in ops:
         raise InputError(f"there is no starter kernel for {op!r}; {suggest(op, ops)}")
     if folder.exists() and not folder.is_dir():

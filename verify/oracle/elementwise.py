@@ -6,8 +6,9 @@ from functools import reduce
 import numpy as np
 
 from strideproof.models.ir.case import Node
-from strideproof.models.ir.dtypes import DTYPES, FLOATS, Array, integer_range
-from strideproof.verify.oracle.expected import Expected, move, with_unsure
+from strideproof.models.ir.dtypes import COMPLEX, DTYPES, INEXACT, Array, integer_range
+from strideproof.verify.oracle.expected import Expected, either, joined, move, with_unsure
+from strideproof.verify.oracle.folds import ByAxes, fold
 from strideproof.verify.oracle.rounding import operand_bounds, rounded, step_out, within_ulps
 
 Range = tuple[Array, Array]
@@ -43,6 +44,8 @@ def evaluate(node: Node, args: Sequence[Expected]) -> Expected:
         return with_unsure(chosen, cond.unsure)
     if node.op == "cast":
         result = _cast(args[0], node.attrs["dtype"])
+    elif args[0].is_complex:
+        result = _complex(node, args)
     elif not args[0].is_float:
         result = Expected(np.asarray(_FUNCTIONS[node.op](*(arg.value for arg in args))))
     elif node.op in _COMPARISONS:
@@ -52,6 +55,20 @@ def evaluate(node: Node, args: Sequence[Expected]) -> Expected:
     else:
         result = _arithmetic(node.op, args)
     return with_unsure(result, *(arg.unsure for arg in args))
+
+
+def _complex(node: Node, args: Sequence[Expected]) -> Expected:
+    if node.op == "mul":
+        both = move(lambda a, b: np.stack(np.broadcast_arrays(a, b)), *args)
+        return fold("mul", both, ByAxes((0,), keepdims=False))
+    real, imaginary = (
+        evaluate(node, parts) for parts in zip(*(arg.parts() for arg in args), strict=True)
+    )
+    if node.op not in _COMPARISONS:
+        return joined(real, imaginary)
+    agree = np.logical_and if node.op == "eq" else np.logical_or
+    value = np.asarray(agree(real.value, imaginary.value))
+    return Expected(value, unsure=either(real.unsure, imaginary.unsure))
 
 
 def _nominal(op: str, args: Sequence[Expected]) -> Array:
@@ -138,10 +155,24 @@ def _corners(function: Callable[..., Array], ranges: Sequence[Range]) -> Range:
     return reduce(np.minimum, results), reduce(np.maximum, results)
 
 
+def _cast_complex(x: Expected, dtype: str) -> Expected:
+    real, imaginary = x.parts() if x.is_complex else (x, Expected(np.zeros(x.shape, np.float32)))
+    if dtype in COMPLEX:
+        return joined(_cast(real, COMPLEX[dtype]), _cast(imaginary, COMPLEX[dtype]))
+    result, lost = _cast(real, dtype), _cast(imaginary, "bool")
+    if dtype == "bool":
+        return Expected(
+            np.asarray(result.value | lost.value), unsure=either(result.unsure, lost.unsure)
+        )
+    return with_unsure(result, lost.value, lost.unsure)  # a real dtype has no room for that part
+
+
 def _cast(x: Expected, dtype: str) -> Expected:
     if dtype == x.dtype:
         return x
-    if dtype in FLOATS:
+    if x.is_complex or dtype in COMPLEX:
+        return _cast_complex(x, dtype)
+    if dtype in INEXACT:
         low, high = operand_bounds(x) if x.is_float else x.bounds()
         if not x.is_float:
             low, high = step_out(low, high, abs(low) >= 2.0**53)

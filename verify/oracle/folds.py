@@ -6,14 +6,20 @@ A reduce groups terms by axis and a scatter by address; both are judged by the b
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from strideproof.models.ir.case import Node
-from strideproof.models.ir.dtypes import Array
-from strideproof.verify.oracle.expected import Expected, with_unsure
-from strideproof.verify.oracle.rounding import FORMATS, FUNCTION_ULPS, operand_bounds, rounded
+from strideproof.models.ir.dtypes import COMPLEX, Array, widened
+from strideproof.verify.oracle.expected import Expected, joined, with_unsure
+from strideproof.verify.oracle.rounding import (
+    FORMATS,
+    FUNCTION_ULPS,
+    Format,
+    operand_bounds,
+    rounded,
+)
 
 _UFUNCS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 _REDUCES = {"sum": "add", "mean": "add", "prod": "mul", "max": "max", "min": "min"}
@@ -47,24 +53,39 @@ class ByAddress:
         return result
 
 
-def evaluate(node: Node, args: Sequence[Expected]) -> Expected:
+def evaluate(node: Node, args: Sequence[Expected], float32_sums: bool = False) -> Expected:
     (x,), axes = args, node.attrs["axes"]
     name = node.op.removeprefix("reduce_")
     mean_of = prod(x.value.shape[axis] for axis in axes) if name == "mean" else None
-    return fold(_REDUCES[name], x, ByAxes(axes, node.attrs["keepdims"]), mean_of)
+    return fold(_REDUCES[name], x, ByAxes(axes, node.attrs["keepdims"]), mean_of, float32_sums)
 
 
-def fold(how: str, terms: Expected, each: Grouping, mean_of: int | None = None) -> Expected:
-    """`how` is add, mul, max or min. `mean_of` divides a sum by that count."""
+def fold(
+    how: str,
+    terms: Expected,
+    each: Grouping,
+    mean_of: int | Array | None = None,
+    float32_sums: bool = False,
+) -> Expected:
+    """`how` is add, mul, max or min. `mean_of` divides each sum by that count.
+
+    With `float32_sums`, narrower terms are combined in float32 and rounded once.
+    """
     ufunc = _UFUNCS[how]
-    if not terms.is_float:
+    if terms.is_complex and how == "add":
+        result = joined(*(fold(how, part, each, mean_of) for part in terms.parts()))
+    elif terms.is_complex:
+        result = _complex_product(terms, each)
+    elif not terms.is_float:
         result = Expected(each(ufunc, terms.value))
     else:
         nominal = each(ufunc, terms.value.astype(np.float64))
+        form = FORMATS[terms.dtype]
+        form = FORMATS["float32"] if float32_sums and form.digits < 24 else form
         if how == "add":
-            result = _sum(terms, nominal, each, mean_of)
+            result = _sum(terms, nominal, each, mean_of, form)
         elif how == "mul":
-            result = _product(terms, nominal, each)
+            result = _product(terms, nominal, each, form)
         else:
             low, high = (each(ufunc, end) for end in terms.bounds())
             result = Expected(nominal.astype(terms.value.dtype), low, high)
@@ -79,12 +100,13 @@ def _whole(low: Array, high: Array, each: Grouping) -> Array:
     return np.asarray(each(np.add, np.asarray(broken, np.float64)) == 0)  # faster than logical_or
 
 
-def _sum(terms: Expected, nominal: Array, each: Grouping, mean_of: int | None) -> Expected:
+def _sum(
+    terms: Expected, nominal: Array, each: Grouping, mean_of: int | Array | None, form: Format
+) -> Expected:
     """In any order, n terms err by at most (n - 1) u times the sum of their magnitudes.
 
     That is Jeannerod and Rump's bound, which unlike the classic one holds for every n.
     """
-    form = FORMATS[terms.dtype]
     low, high = operand_bounds(terms)
     special: Array = np.zeros(())  # the sum of the infinities and NaNs
     real = np.isfinite(low) & np.isfinite(high)
@@ -95,19 +117,21 @@ def _sum(terms: Expected, nominal: Array, each: Grouping, mean_of: int | None) -
     count = each(np.add, np.asarray((low != 0) | (high != 0), np.float64))
     growth = np.maximum(count - 1, 0) * (form.unit * (1 + 2.0**-10) + _OWN_UNIT)
     tiny = count * form.underflow
+    scale: Any
+    division: Any
     if mean_of is None:
         # Integers whose partial sums all fit the significand add exactly in every order.
         inexact = ~_whole(low, high, each) | (np.maximum(gain, loss) > 2.0 ** min(form.digits, 52))
         growth, tiny = growth * inexact, tiny * (inexact & form.flushes)
-        scale, division = 1.0, 0.0
+        scale, division, error = 1.0, 0.0, growth
     else:
         # The division may come before the sum or after it, and its divisor may be rounded.
-        scale = 1 / mean_of if mean_of else np.nan
-        division = (2 * FUNCTION_ULPS + 2) * form.unit + 4 * _OWN_UNIT
-        if scale < form.smallest_normal:  # a subnormal reciprocal has fewer digits
-            division += form.smallest / scale
+        own, scale = FORMATS[terms.dtype], 1 / np.where(mean_of, mean_of, np.nan)
+        division = (2 * FUNCTION_ULPS + 2) * own.unit + 4 * _OWN_UNIT
+        # A subnormal reciprocal has fewer digits.
+        division += np.where(scale < own.smallest_normal, own.smallest / scale, 0.0)
+        error, tiny = (1 + growth) * (1 + division) - 1, count * own.underflow
     overflows = np.maximum(gain, loss) * (1 + growth) > form.largest
-    error = ((1 + growth) * (1 + division) - 1) if division else growth
     error = error * gain * scale + error * loss * scale + tiny
     low_sum = each(np.add, low)
     high_sum = low_sum if high is low else each(np.add, high)
@@ -122,12 +146,33 @@ def _sum(terms: Expected, nominal: Array, each: Grouping, mean_of: int | None) -
         most = np.where(gain == 0, np.minimum(most, ceiling), most)
     finite = (special == 0) & (mean_of != 0)
     least, most = (np.where(special == 0, end, special) for end in (least, most))
-    value = nominal if mean_of is None else nominal / np.float64(mean_of)
+    value = nominal if mean_of is None else nominal / np.asarray(mean_of, np.float64)
     return rounded(value, least, most, terms.dtype, finite, overflows)
 
 
-def _product(terms: Expected, nominal: Array, each: Grouping) -> Expected:
-    form = FORMATS[terms.dtype]
+def _complex_product(terms: Expected, each: Grouping) -> Expected:
+    """Each product errs by at most sqrt(5) u of its modulus: Brent, Percival and Zimmermann.
+
+    Libraries differ over infinities, so a product with a term that is not finite is not compared.
+    """
+    part, (low, high) = COMPLEX[terms.dtype], terms.bounds()
+    form, modulus = FORMATS[part], abs(widened(terms.value))
+    radius = abs(high - low) + 2 * form.smallest_normal
+    large, nominal = modulus + radius, each(np.multiply, widened(terms.value))
+    steps = each(np.add, np.ones(terms.shape))
+    up = np.exp(steps * np.log1p(3 * (form.unit + _OWN_UNIT)))
+    peak = each(np.multiply, np.maximum(large, 1.0)) * up
+    error = (
+        each(np.multiply, large) * up
+        - each(np.multiply, modulus)
+        + 4 * steps * form.underflow * peak
+    )
+    finite, unsure = np.isfinite(nominal), np.asarray(~(2 * peak <= form.largest))
+    ends = (np.asarray(nominal.real), np.asarray(nominal.imag))
+    return joined(*(rounded(one, one - error, one + error, part, finite, unsure) for one in ends))
+
+
+def _product(terms: Expected, nominal: Array, each: Grouping, form: Format) -> Expected:
     low, high = operand_bounds(terms)
     real = np.isfinite(low) & np.isfinite(high)
     special = each(np.multiply, np.where(real, 1.0, abs(low)))  # 1, infinity or NaN

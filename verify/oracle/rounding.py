@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from strideproof.models.ir.dtypes import FLOATS, Array, float_info, round_to
+from strideproof.models.ir.dtypes import FLOAT8, FLOATS, Array, float_info, round_to
 from strideproof.verify.oracle.expected import Expected, with_unsure
 
 FUNCTION_ULPS = 4  # of exp, sqrt, rsqrt and div
@@ -33,12 +33,12 @@ class Format:
 def _format(dtype: str) -> Format:
     info = float_info(dtype)
     digits = int(info.nmant) + 1
-    # Hardware may flush subnormals to zero, but float16's are too large a part of its range.
+    # Hardware may flush subnormals to zero, but the narrow formats need theirs.
     extremes = (float(info.max), float(info.smallest_normal), float(info.smallest_subnormal))
-    return Format(digits, 2.0**-digits, *extremes, flushes=dtype != "float16")
+    return Format(digits, 2.0**-digits, *extremes, flushes=dtype not in ("float16", *FLOAT8))
 
 
-FORMATS = {dtype: _format(dtype) for dtype in FLOATS}
+FORMATS = {dtype: _format(dtype) for dtype in (*FLOATS, *FLOAT8)}
 
 
 def flushed(low: Array, high: Array, dtype: str) -> tuple[Array, Array]:
@@ -98,6 +98,8 @@ def rounded(
     if beyond.any():
         agreed = (low == high) | (np.isnan(low) & np.isnan(high))
         doubtful = beyond & (finite | ~agreed)
+        if dtype in FLOAT8:  # one has no infinity, and hardware saturates in both
+            doubtful = beyond & ~(np.isnan(low) & np.isnan(high))
     for step in {"float64": (), "float32": ("float32",)}.get(dtype, ("float32", dtype)):
         low = np.asarray(np.minimum(low, round_to(low, step).astype(np.float64)))
         high = np.asarray(np.maximum(high, round_to(high, step).astype(np.float64)))

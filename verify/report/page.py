@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.casefile import dumps
-from strideproof.models.ir.ops import INDEXED_OPS
+from strideproof.models.ir.ops import OPS
 from strideproof.verify.campaign import summary
 from strideproof.verify.report import content, drawings
 from strideproof.verify.report.content import Report
@@ -61,6 +61,6 @@ def render(report: Report) -> str:
         tallies=summary.tallies(report.campaign),
         caption=content.caption,
         draw=drawings,
-        indexed_ops=INDEXED_OPS,
+        indexed_ops=[name for name, op in OPS.items() if op.family == "indexed"],
     )
     return content.legible(page)

@@ -24,6 +24,10 @@ class Abilities:
     def is_framework(self) -> bool:
         return bool(self.packages)
 
+    @property
+    def is_torch(self) -> bool:
+        return "torch" in self.packages
+
 
 FRAMEWORKS = {
     "torch": Abilities(packages=("torch",), extra="torch"),

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
-from strideproof.models.ir.case import Node
 from strideproof.models.ir.dtypes import Array
 from strideproof.verify.targets.guards import Side
 from strideproof.verify.targets.shared_batch import SharedBatch
@@ -14,9 +13,9 @@ COMPILE_TIMEOUT_S = 600.0
 
 
 class Call(NamedTuple):
-    """The graph being run, and the inputs handed to the user's function."""
+    """Whether the op lets plain stores collide, and the inputs that the function may only read."""
 
-    nodes: tuple[Node, ...]
+    overwrites: bool
     arrays: tuple[Array, ...]
 
 

@@ -88,7 +88,7 @@ class AsFound:
     """Runs each case as `spec` says, and again on as many threads as the case records."""
 
     def __init__(self, spec: TargetSpec, start: Callable[[TargetSpec], Target]) -> None:
-        self.name = spec.text
+        self.name, self.promises = spec.text, spec.promises
         self._spec, self._start, self._threads = spec, start, threads(spec)
         self._open = {self._threads: start(spec)}
 

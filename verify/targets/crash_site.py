@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from strideproof.models.ir.outcome import Finding
+from strideproof.models.ir.outcome import Finding, Raised
 
 Frame = tuple[str, int, str]  # file, line, function
 
@@ -79,7 +79,7 @@ def raised(error: BaseException) -> Finding:
     frames = [(frame.f_code.co_filename, line, frame.f_code.co_name) for frame, line in walked]
     site, where = (type(error).__name__ + place(frames[::-1], exact) for exact in (False, True))
     text = first_line(error)
-    return Finding("crash", f"{where}: {text}" if text else where, site)
+    return Raised("crash", f"{where}: {text}" if text else where, site)
 
 
 def raised_by_library(error: BaseException, text: str | None = None) -> Finding:
@@ -88,7 +88,7 @@ def raised_by_library(error: BaseException, text: str | None = None) -> Finding:
     words = wording(text)
     name = type(error).__name__
     site = f"{name}: {words[-150:]}" if words else raised(error).site
-    return Finding("crash", f"{name}: {text[:600]}" if text else site, site)
+    return Raised("crash", f"{name}: {text[:600]}" if text else site, site)
 
 
 def dumped_place(dump: str) -> str:

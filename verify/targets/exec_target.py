@@ -17,7 +17,7 @@ import numpy as np
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.dtypes import DTYPES, Array, itemsize
 from strideproof.models.ir.errors import InputError
-from strideproof.models.ir.outcome import KINDS, Declined, Finding
+from strideproof.models.ir.outcome import KINDS, Declined, Finding, Raised
 from strideproof.models.ir.shapes import Type
 from strideproof.verify.process.child import ending
 from strideproof.verify.targets.call_context import GUARD, off_the_clock
@@ -40,12 +40,12 @@ def _line(word: str, **fields: object) -> bytes:
     def spelled(value: object) -> str:
         if isinstance(value, tuple | list):
             return ",".join(map(spelled, value))
-        return str(int(value)) if isinstance(value, int) else str(value)
+        return str(int(value)) if isinstance(value, int) else "" if value is None else str(value)
 
     return " ".join([word, *(f"{k}={spelled(v)}" for k, v in fields.items())]).encode() + b"\n"
 
 
-def describe(case: Case) -> tuple[Case, Program]:
+def describe(case: Case, in_place: bool = False) -> tuple[Case, Program]:
     sent = {name: f"t{at}" for at, name in enumerate(case.types)}
     inputs = [
         _line(
@@ -61,10 +61,19 @@ def describe(case: Case) -> tuple[Case, Program]:
     ]
     lines = []
     for node in case.nodes:
-        args = [sent[arg] for arg in node.args]
+        args = [sent[arg] if arg else "" for arg in node.places]
         fields = {**case.types[node.out]._asdict(), **node.attrs}
         lines.append(_line("node", op=node.op, args=args, out=sent[node.out], **fields))
-    lines.append(_line("run", outputs=[sent[name] for name in case.outputs]))
+        lines += [
+            _line("also", out=sent[out], **case.types[out]._asdict()) for out in node.more_outs
+        ]
+    lines.append(
+        _line(
+            "run",
+            outputs=[sent[name] for name in case.outputs],
+            **{"in_place": 1} if in_place else {},
+        )
+    )
     outputs = {sent[name]: (name, case.types[name]) for name in case.outputs}
     return case, Program(inputs, b"".join(lines), outputs)
 
@@ -154,6 +163,8 @@ class _Program:
                 return outputs
             if word == "declined":
                 raise Declined(rest or "the program declined")
+            if word == "raised":
+                raise Raised("crash", f"the program raised: {rest}", "raised")
             if word == "finding" and (kind := fields.get("kind")) in KINDS:
                 message = rest.partition("message=")[2] or "reported by the program"
                 raise Finding(kind, message, fields.get("site", ""))

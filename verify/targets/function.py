@@ -1,28 +1,32 @@
 """A Python function as a target: for one op, or for a whole graph."""
 
-import importlib
-import importlib.util
 import inspect
 import io
 import marshal
-import os
 import pickle
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
-from strideproof.models.ir.case import Case, Node
+import numpy as np
+
+from strideproof.models.ir.case import Case
 from strideproof.models.ir.casefile import to_document
 from strideproof.models.ir.dtypes import Array
-from strideproof.models.ir.errors import InputError, suggest
-from strideproof.models.ir.ops import INDEXED_OPS, OPS
+from strideproof.models.ir.errors import InputError
+from strideproof.models.ir.node import overwrites
+from strideproof.models.ir.ops import DEFAULT_OPS, OPS, NamedOp
 from strideproof.models.ir.outcome import Declined, Finding
+from strideproof.models.ir.tensor import row_major
 from strideproof.verify.targets.call_context import CALL, Call
+from strideproof.verify.targets.protocol import TargetOptions
+from strideproof.verify.targets.results_promised import check_fresh, must_be_fresh, updated
 from strideproof.verify.targets.runner import Backend
+from strideproof.verify.user_code import find
 
 Function = Callable[..., Any]
 
@@ -105,36 +109,105 @@ def address(function: Function) -> str:
     return f"{path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path}:{name}"
 
 
-def describe(op: str | None, case: Case) -> tuple[Case, Case | Node]:
-    if op is None:
-        return case, replace(case, expect={}, finding=None) if case.expect or case.finding else case
+class OpShape(NamedTuple):
+    """How a function for an op is called. The runner needs no more of the op than this."""
+
+    name: str
+    args: tuple[str, ...]
+    variadic: bool
+    needed: tuple[str, ...]  # attributes
+    optional: tuple[str, ...]  # those that the function may lack
+    fixed: tuple[str, ...]  # of those, the ones that the op's other name decides
+
+    @classmethod
+    def of(cls, named: NamedOp) -> "OpShape":
+        op, fixed = named.op, tuple(named.alias.fixed)
+        optional = tuple(k for k, one in op.attrs.items() if one.extension or k in fixed)
+        needed = tuple(name for name in op.attrs if name not in optional)
+        return cls(op.name, op.args, op.variadic, needed, optional, fixed)
+
+
+class Program(NamedTuple):
+    """`call` is the graph, or else one node's arguments, attributes and results."""
+
+    call: Case | tuple[list[str | None], Mapping[str, Any], tuple[str, ...]]
+    overwrites: bool
+    updated: dict[str, str]
+    fresh: frozenset[str]
+
+
+def describe(options: TargetOptions, named: NamedOp | None, case: Case) -> tuple[Case, Program]:
     node = case.only_node
-    if node is None or node.op != op:
-        raise Declined(f"the case is not a single {op}")
-    return case, node
+    if named is not None:
+        if node is None or node.op != named.op.name:
+            raise Declined(f"the case is not a single {named.op.name}")
+        for name, value in named.alias.fixed.items():
+            if node.attrs[name] != value:
+                raise Declined(f"{options.op} has {name} {value!r}")
+    rest = any(map(overwrites, case.nodes)), updated(options, case), must_be_fresh(options, case)
+    if named is None or node is None:
+        bare = replace(case, expect={}, finding=None) if case.expect or case.finding else case
+        return case, Program(bare, *rest)
+    return case, Program((node.places, node.attrs, node.outs), *rest)
 
 
-def load(source: str | Portable, op: str | None) -> Backend:
+def load(source: str | Portable, op: OpShape | None) -> Backend:
     function = find(source) if isinstance(source, str) else source.get()
     if op is None:
         _check_graph_signature(function)
-        return partial(_call_graph, function)
-    return partial(_call_op, function, _refused_extensions(function, op))
+        return partial(_serve, partial(_call_graph, function))
+    return partial(_serve, partial(_call_op, function, op, _refused_attributes(function, op)))
+
+
+def _serve(
+    call: Callable[[Program, dict[str, Array]], Mapping[str, object]],
+    program: Program,
+    inputs: dict[str, Array],
+) -> Mapping[str, object]:
+    read = [array for name, array in inputs.items() if name not in program.updated.values()]
+    CALL.set(Call(program.overwrites, tuple(read)))
+    outputs = call(program, inputs)
+    for name in sorted(program.fresh):
+        if isinstance(result := outputs.get(name), np.ndarray) and result.size:
+            shared = [k for k, one in inputs.items() if np.may_share_memory(result, one.base)]
+            strides = [stride // result.itemsize for stride in result.strides]
+            check_fresh(name, shared, result.shape, strides, row_major(result.shape))
+    return outputs
 
 
 def _call_op(
-    function: Function, refused: frozenset[str], node: Node, inputs: dict[str, Array]
+    function: Function,
+    op: OpShape,
+    refused: frozenset[str],
+    program: Program,
+    inputs: dict[str, Array],
 ) -> Mapping[str, object]:
-    if refused and (unknown := refused.intersection(node.attrs)):
-        raise Declined(f"the function has no parameter {min(unknown)}")
-    arrays = tuple([inputs[arg] for arg in node.args])
-    CALL.set(Call((node,), arrays))
-    return {node.out: function(*arrays, **node.attrs)}
+    assert isinstance(program.call, tuple)
+    places, attrs, outs = program.call
+    if refused and (unknown := refused.intersection(attrs)):
+        if unknown.difference(op.fixed):
+            raise Declined(f"the function has no parameter {min(unknown.difference(op.fixed))}")
+        attrs = {name: value for name, value in attrs.items() if name not in unknown}
+    made = function(*[None if arg is None else inputs[arg] for arg in places], **attrs)
+    if len(outs) == 1:
+        return {outs[0]: made}
+    owed = outs[len(program.updated) :]  # what was left in place need not be returned
+    results = list(made) if isinstance(made, tuple | list) else [] if made is None else [made]
+    if owed and len(results) not in (len(owed), len(outs)):
+        message = f"returned {len(results)} results; return a tuple of {len(owed)}"
+        hint = ", or add --in-place if it changes its operands" * (made is None)
+        raise Finding("mismatch", message + hint, "return type")
+    return dict(zip(reversed(owed), reversed(results), strict=False))
 
 
-def _call_graph(function: Function, case: Case, inputs: dict[str, Array]) -> Mapping[str, object]:
-    CALL.set(Call(case.nodes, tuple(inputs.values())))
+def _call_graph(
+    function: Function, program: Program, inputs: dict[str, Array]
+) -> Mapping[str, object]:
+    case = program.call
+    assert isinstance(case, Case)
     outputs = function(CaseDocument(case), inputs)
+    if outputs is None and program.updated:
+        return {}
     if not isinstance(outputs, Mapping):
         what = "None" if outputs is None else f"a {type(outputs).__name__}"
         message = f"returned {what}; return a dict with the keys {list(case.outputs)}"
@@ -162,65 +235,22 @@ def _takes(function: Function, count: int, keywords: list[str]) -> bool:
 def _check_graph_signature(function: Function) -> None:
     signature = _signature(function)
     first = next(iter(signature.parameters), None) if signature else None
-    if not _takes(function, 2, []) or first in {OPS[op].args[0] for op in INDEXED_OPS}:
+    if not _takes(function, 2, []) or first in {OPS[op].args[0] for op in DEFAULT_OPS}:
         raise InputError(
             f"it takes {signature}, but without an op it is called as f(case, inputs); "
             "say which op it computes with --op"
         )
 
 
-def _refused_extensions(function: Function, op: str) -> frozenset[str]:
+def _refused_attributes(function: Function, op: OpShape) -> frozenset[str]:
     """The optional attributes that the function does not take. It must take all the others."""
-    row = OPS[op]
-    needed = [name for name, attribute in row.attrs.items() if not attribute.extension]
-    counts = range(len(row.args), len(row.args) + (8 if row.variadic else 1))
-    count = next((n for n in counts if _takes(function, n, needed)), None)
+    counts = range(len(op.args), len(op.args) + (8 if op.variadic else 1))
+    tries = ((n, [*op.needed, *more]) for more in ((), op.fixed) for n in counts)
+    count, needed = next((pair for pair in tries if _takes(function, *pair)), (None, []))
     if count is None:
-        args = [*row.args[:-1], f"*{row.args[-1]}"] if row.variadic else row.args
+        args = [*op.args[:-1], f"*{op.args[-1]}"] if op.variadic else op.args
         raise InputError(
-            f"it takes {_signature(function)}, which does not fit {op}; "
-            f"define it as f({', '.join([*args, *needed])})"
+            f"it takes {_signature(function)}, which does not fit {op.name}; "
+            f"define it as f({', '.join([*args, *op.needed])})"
         )
-    optional = set(row.attrs) - set(needed)
-    return frozenset(name for name in optional if not _takes(function, count, [*needed, name]))
-
-
-def find(text: str) -> Function:
-    """The function named by `FILE.py:FUNC` or `MODULE:FUNC`."""
-    where, _, name = text.rpartition(":")
-    module = _import_file(Path(where)) if where.endswith(".py") else _import_module(where)
-    try:
-        found: Any = reduce(getattr, name.split("."), module)
-    except AttributeError:
-        public = [key for key, value in vars(module).items() if callable(value) and key[0] != "_"]
-        fix = suggest(name, public) if public else "define it there"
-        raise InputError(f"{where} has no {name!r}; {fix}") from None
-    if not callable(found):
-        raise InputError(f"{name} is a {type(found).__name__}; name a function")
-    function: Function = found
-    return function
-
-
-def _import_module(name: str) -> ModuleType:
-    sys.path.append(os.getcwd())
-    try:
-        return importlib.import_module(name)
-    except ModuleNotFoundError as error:
-        if not f"{name}.".startswith(f"{error.name}."):
-            raise
-        raise InputError(f"there is no module {name!r}; install it, or give FILE.py:FUNC") from None
-
-
-def _import_file(path: Path) -> ModuleType:
-    """Import it as Python would run it, with its folder first on the path."""
-    if not path.is_file():
-        raise InputError(f"there is no file {path}; check the path")
-    path = path.resolve()
-    sys.path.insert(0, str(path.parent))
-    name = f"{path.stem}_target" if path.stem in sys.modules else path.stem
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec is not None and spec.loader is not None  # every .py path has both
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    # Cached bytecode is keyed on whole seconds and size, so it can hide a quick one-character fix.
-    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
-    return module
+    return frozenset(name for name in op.optional if not _takes(function, count, [*needed, name]))

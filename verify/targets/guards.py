@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
-from strideproof.models.ir.dtypes import DTYPES, FLOATS, Array
+from strideproof.models.ir.dtypes import DTYPES, INEXACT, Array
 from strideproof.models.ir.outcome import Finding
 
 # Which end of each storage touches its guard. A buffer can only touch one.
@@ -18,7 +18,7 @@ GUARD_BYTES = 1 << 20
 _PAGE_BYTES = mmap.PAGESIZE
 _LARGEST_KEPT_BYTES = 1 << 23
 # NaN in every float dtype, a far-off index in every integer one, and a valid bool.
-POISON = dict.fromkeys(DTYPES, b"\x5a") | dict.fromkeys(FLOATS, b"\xff") | {"bool": b"\x01"}
+POISON = dict.fromkeys(DTYPES, b"\x5a") | dict.fromkeys(INEXACT, b"\xff") | {"bool": b"\x01"}
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -34,6 +34,7 @@ class Layout(Struct, frozen=True, gc=False):
     offset: int
     start_bytes: int  # of its storage, in the mailbox
     size_bytes: int
+    result: str | None = None  # the output that is left in it
 
 
 def _arena(size_bytes: int, poison: bytes) -> memoryview:
@@ -79,10 +80,18 @@ class Placed:
         changed = np.frombuffer(self._window, np.uint8) != np.frombuffer(self._before, np.uint8)
         positions = (np.flatnonzero(changed) - self._start_bytes) // step
         length = layout.size_bytes // step
+        if layout.result is not None:
+            own, inside = np.zeros(length + 1, bool), positions.clip(-1, length)
+            np.ndarray(layout.shape, bool, own, layout.offset, layout.strides)[...] = True
+            if not (positions := positions[~own[inside]]).size:
+                return None
         outside = positions[(positions < 0) | (positions >= length)]
         if outside.size:
             message = f"wrote position {outside[0]} of {layout.name}, which stores {length}"
             return Finding("out_of_bounds", message, f"write beside {layout.role}")
+        if layout.result is not None:
+            message = f"wrote storage position {positions[0]} of {layout.name}, outside its view"
+            return Finding("out_of_bounds", message, f"write outside the view of {layout.role}")
         message = f"changed its input {layout.name} at storage position {positions[0]}"
         return Finding("input_modified", message, layout.role)
 

@@ -10,7 +10,6 @@ import numpy as np
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.dtypes import DTYPES, itemsize
 from strideproof.models.ir.errors import InputError
-from strideproof.models.ir.ops import arg_role
 from strideproof.models.ir.outcome import Declined, Finding, Run
 from strideproof.verify.process.child import Died, ending
 from strideproof.verify.targets.guards import Layout, Side
@@ -57,16 +56,23 @@ class _Batch:
         self.size_bytes += (size_bytes + 63) & -64
         return start
 
-    def add(self, case: Case, program: Any, sides: Sequence[Side]) -> range:
+    def add(
+        self, case: Case, program: Any, sides: Sequence[Side], updated: Mapping[str, str]
+    ) -> range:
         node = case.only_node
-        roles = {a: arg_role(node.op, at) for at, a in enumerate(node.args)} if node else {}
+        roles = dict(zip(node.args, node.roles, strict=True)) if node else {}
+        results = {name: out for out, name in updated.items()}
         inputs = []
         for name, tensor in case.inputs.items():
             raw = tensor.storage().view(np.uint8).data
             start = self._room(len(raw))
             self.storages.append((start, raw))
             geometry = (tensor.dtype, tensor.shape, tensor.strides, tensor.offset)
-            inputs.append(Layout(name, roles.get(name, "an input"), *geometry, start, len(raw)))
+            inputs.append(
+                Layout(
+                    name, roles.get(name, "an input"), *geometry, start, len(raw), results.get(name)
+                )
+            )
         for turn, side in enumerate(sides):
             outputs = []
             for name in case.outputs:
@@ -79,7 +85,8 @@ class _Batch:
 
 
 class IsolatedTarget:
-    """`describe` runs in this process, and `load` in the runner.
+    """`describe` runs in this process, and `load` in the runner. `updated` says which outputs of a
+    case are left in which inputs.
 
     Every case runs with its inputs against a guard page at their end, then at their start. With
     `searching`, the cases of a batch take one side each by turns, and a hang ends the batch. A case
@@ -93,12 +100,13 @@ class IsolatedTarget:
         describe: Describe,
         *,
         timeout_s: float,
+        updated: Callable[[Case], Mapping[str, str]] = lambda case: {},
         searching: bool = False,
         inherit: bool = False,
         environment: Mapping[str, str] | None = None,
     ) -> None:
         self.name = name
-        self._describe = describe
+        self._describe, self._updated = describe, updated
         self._timeout_s = timeout_s
         self._searching = searching
         self._turn = 0
@@ -126,12 +134,14 @@ class IsolatedTarget:
         entries: list[range | Declined] = []
         for case in cases:
             try:
+                updated = self._updated(case)
                 sent, program = self._describe(case)
             except Declined as declined:
                 entries.append(declined)
                 continue
             self._turn ^= 1
-            entries.append(batch.add(sent, program, (_BOTH[self._turn],) if by_turns else _BOTH))
+            sides = (_BOTH[self._turn],) if by_turns else _BOTH
+            entries.append(batch.add(sent, program, sides, updated))
         self._batch = batch
         order = self._post(batch)
         if batch.jobs:

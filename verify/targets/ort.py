@@ -1,4 +1,4 @@
-"""ONNX Runtime as a target. Only a runner imports it."""
+"""ONNX Runtime as a target. Only a runner imports the runtime itself."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from strideproof.models.ir.case import Case, Node, computes
-from strideproof.models.ir.dtypes import DTYPES, INTEGERS, Array
+from strideproof.models.ir.dtypes import COMPLEX, DTYPES, FLOAT8, INTEGERS, Array
 from strideproof.models.ir.errors import InputError, suggest
 from strideproof.models.ir.outcome import Declined
 from strideproof.models.ir.shapes import Type
@@ -30,14 +30,42 @@ _ON_THE_CPU = "fallback to CPU EP has been explicitly disabled"
 
 
 class Program(NamedTuple):
-    inputs: tuple[str, ...]
-    nodes: tuple[Node, ...]
-    outputs: tuple[str, ...]
-    types: Mapping[str, Type]
+    """`watched` are the nodes whose operands follow the outputs. `scatters` are those that combine,
+    as the ONNX op, the dtype and the reduction."""
+
+    model: bytes
+    outputs: tuple[tuple[str, str], ...]  # with their dtypes
+    watched: tuple[Node, ...]
+    scatters: tuple[tuple[str, str, str], ...]
+
+
+_LAST: list[tuple[object, Program]] = []  # the fills of one graph arrive together
 
 
 def describe(case: Case) -> tuple[Case, Program]:
-    return case, Program(tuple(case.inputs), case.nodes, case.outputs, case.types)
+    from strideproof.verify.emit import onnx_model
+
+    key = (tuple(case.inputs), case.nodes, case.outputs, case.types, case.symbols)
+    if not _LAST or _LAST[0][0] != key:
+        if any(dtype in COMPLEX for dtype, _ in case.types.values()):
+            raise Declined("ONNX Runtime has no complex tensors")
+        watched = tuple(node for node in case.nodes if _may_overflow(node, case.types))
+        model = onnx_model.build(case, [node.args[0] for node in watched])
+        dtypes = {
+            case.types[n.out].dtype for n in case.nodes if n.family == "indexed" and computes(n)
+        }
+        scatters = {
+            (node.op_type, dtype, one.s.decode())
+            for node in model.graph.node
+            for one in node.attribute
+            if one.name == "reduction" and one.s != b"none"
+            for dtype in dtypes
+        }
+        outputs = tuple((name, case.types[name].dtype) for name in case.outputs)
+        _LAST[:] = [
+            (key, Program(model.SerializeToString(), outputs, watched, tuple(sorted(scatters))))
+        ]
+    return case, _LAST[0][1]
 
 
 def load(device: str, threads: int) -> Backend:
@@ -78,52 +106,50 @@ class _Sessions:
         from strideproof.verify.emit import onnx_model
 
         self._provider, self._options, self._threads = provider, options, threads
-        self._last: tuple[Program, Any] | None = None
-        self._refusals: dict[tuple[str, str | None], str | None] = {}
+        self._last: tuple[bytes, Any] | None = None
+        self._refusals: dict[tuple[str, str, str], str | None] = {}
         # A provider that does not start must be an error, and not a decline of every case.
         trivial = Case.single("abs", {"x": Tensor.dense(np.zeros(1, np.float32))}, {})
-        session = self._open(onnx_model.build(trivial), cpu_allowed=True)
+        session = self._open(onnx_model.build(trivial).SerializeToString(), cpu_allowed=True)
         if provider not in session.get_providers():
             raise InputError(f"{provider} did not start; check its driver and libraries")
 
     def __call__(self, program: Program, inputs: dict[str, Array]) -> dict[str, Array]:
-        for node in program.nodes:
-            scatters = node.family == "indexed" and computes(node)
-            if scatters and (reason := self._refusal(node, program.types[node.out].dtype)):
+        for scatter in program.scatters:
+            if reason := self._refusal(scatter):
                 raise Declined(reason)
-        return self._run(program, inputs)
+        results = self._run(program.model, inputs)
+        if any(map(_overflows, program.watched, results[len(program.outputs) :])):
+            raise Declined("an integer reduction overflows, which ONNX leaves unspecified")
+        return {
+            name: value.astype(DTYPES[dtype]) if dtype in ("bfloat16", *FLOAT8) else value
+            for (name, dtype), value in zip(program.outputs, results, strict=False)
+        }
 
-    def _refusal(self, node: Node, dtype: str) -> str | None:
+    def _refusal(self, scatter: tuple[str, str, str]) -> str | None:
         """Ask with one element whether a scatter can combine this dtype.
 
         With many elements the refusal is thrown inside a parallel loop, and a pool thread may then
         crash during some later, innocent case.
         """
-        key = (dtype, node.attrs.get("reduce"))
-        if key not in self._refusals:
-            x, index = (Tensor.dense(np.zeros(1, DTYPES[name])) for name in (dtype, "int64"))
-            if node.op == "scatter_elements":
-                probe = Case.single(node.op, {"x": x, "i": index, "u": x}, {"reduce": key[1]})
-            else:
-                probe = Case.single("segment_sum", {"x": x, "i": index}, {"num_segments": 1})
-            try:
-                self._run(describe(probe)[1], {k: t.view() for k, t in probe.inputs.items()})
-                self._refusals[key] = None
-            except Declined as declined:
-                self._refusals[key] = declined.reason
-        return self._refusals[key]
-
-    def _run(self, program: Program, inputs: dict[str, Array]) -> dict[str, Array]:
         from strideproof.verify.emit import onnx_model
 
-        watched = [node for node in program.nodes if _may_overflow(node, program.types)]
+        if scatter not in self._refusals:
+            try:
+                self._run(onnx_model.one_scatter(*scatter).SerializeToString(), {})
+                self._refusals[scatter] = None
+            except Declined as declined:
+                self._refusals[scatter] = declined.reason
+        return self._refusals[scatter]
+
+    def _run(self, model: bytes, inputs: dict[str, Array]) -> list[Array]:
+        from strideproof.verify.emit import onnx_model
+
         try:
-            if self._last is None or self._last[0] != program:
-                shown = (*program.outputs, *(node.args[0] for node in watched))
-                model = onnx_model.build_graph(*program._replace(outputs=shown))
-                self._last = program, self._open(model, self._provider == PROVIDERS["cpu"])
+            if self._last is None or self._last[0] != model:
+                self._last = model, self._open(model, self._provider == PROVIDERS["cpu"])
             feeds = {f"x{at}": onnx_model.feed(array) for at, array in enumerate(inputs.values())}
-            results = self._last[1].run(None, feeds)
+            return list(self._last[1].run(None, feeds))
         except Exception as error:
             if not type(error).__module__.startswith("onnxruntime"):
                 raise
@@ -133,16 +159,8 @@ class _Sessions:
             if refusal := _NO_KERNEL.search(str(error)):
                 raise Declined(refusal[0][:120]) from None
             raise crash_site.raised_by_library(error) from None
-        if any(map(_overflows, watched, results[len(program.outputs) :])):
-            raise Declined("an integer reduction overflows, which ONNX leaves unspecified")
-        return {
-            name: value.astype(DTYPES["bfloat16"])
-            if program.types[name].dtype == "bfloat16"
-            else value
-            for name, value in zip(program.outputs, results, strict=False)
-        }
 
-    def _open(self, model: Any, cpu_allowed: bool) -> Any:
+    def _open(self, model: bytes, cpu_allowed: bool) -> Any:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
@@ -152,7 +170,7 @@ class _Sessions:
             options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
         with off_the_clock():
             session = onnxruntime.InferenceSession(
-                model.SerializeToString(), options, [self._provider], [self._options]
+                model, options, [self._provider], [self._options]
             )
         session.disable_fallback()
         return session

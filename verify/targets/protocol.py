@@ -1,14 +1,16 @@
 """What every target is, and the plain data that names one."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Protocol
 
 from strideproof.models.ir.case import Case, Record
 from strideproof.models.ir.outcome import Run
+from strideproof.verify.oracle.promises import NO_PROMISES, Promises
 from strideproof.verify.targets.abilities import abilities
 
 DEFAULT_TIMEOUT_S = 10.0
+_UNRECORDED = ("op", "faults", "op_files")  # two have their own keys; a case file loads no code
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,12 @@ class TargetOptions:
     faults: tuple[str, ...] = field(default=(), metadata={"flag": "--fault"})
     device: str = "cpu"
     timeout_s: float = field(default=DEFAULT_TIMEOUT_S, metadata={"flag": "--timeout"})
+    op_files: tuple[str, ...] = field(default=(), metadata={"flag": "--op-file"})
+    in_place: bool = False
+    out_of_range: str | None = None
+    negative_out_of_range: bool = False
+    accumulates_float32: bool = False
+    fresh_result: bool = False
 
     @property
     def chosen(self) -> dict[str, Any]:
@@ -45,7 +53,7 @@ class TargetOptions:
 
     def noted_for(self, target: str) -> Record:
         """The start of the record of a failure on this target."""
-        rest = {name: value for name, value in self.chosen.items() if name not in ("op", "faults")}
+        rest = {name: value for name, value in self.chosen.items() if name not in _UNRECORDED}
         return Record(
             target, self.faults if abilities(target).is_model else (), op=self.op, options=rest
         )
@@ -70,6 +78,15 @@ class TargetSpec(TargetOptions, _Named):
 
     threads: int | None = None
 
+    @property
+    def promises(self) -> Promises:
+        if self.out_of_range is None:
+            return Promises(float32_sums=self.accumulates_float32)
+        promises = Promises(self.out_of_range, float32_sums=self.accumulates_float32)
+        if self.negative_out_of_range:
+            return replace(promises, negative="outside")
+        return replace(promises, negative="as_torch") if abilities(self.text).is_torch else promises
+
 
 class Target(Protocol):
     """A target runs cases and never judges them."""
@@ -81,3 +98,8 @@ class Target(Protocol):
         """For each case in order, the run of each variant. Most targets have one variant."""
 
     def close(self) -> None: ...
+
+
+def promises_of(target: Target) -> Promises:
+    """A target that promises more than the contract asks says so in its `promises`."""
+    return getattr(target, "promises", NO_PROMISES)

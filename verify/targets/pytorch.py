@@ -12,13 +12,17 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from strideproof.models.ir.case import Case
-from strideproof.models.ir.dtypes import DTYPES, NAMES, Array, bits
+from strideproof.models.ir.dtypes import Array
 from strideproof.models.ir.dynamic import Dynamic
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.outcome import Declined, Finding
+from strideproof.strategies.traits import layout_kinds
 from strideproof.verify.emit import torch_source
+from strideproof.verify.emit.torch_arrays import from_torch, to_torch
 from strideproof.verify.targets import crash_site
 from strideproof.verify.targets.call_context import off_the_clock
+from strideproof.verify.targets.protocol import TargetOptions
+from strideproof.verify.targets.results_promised import check_fresh, must_be_fresh, updated
 from strideproof.verify.targets.runner import Backend
 
 KEPT_COMPILES = 64
@@ -31,15 +35,21 @@ class Program(NamedTuple):
     source: str
     outputs: tuple[str, ...]
     dynamic_axes: tuple[tuple[int, ...], ...]  # per input
+    fresh: frozenset[str] = frozenset()  # the outputs that must be tensors of their own
 
 
-def describe(case: Case) -> tuple[Case, Program]:
-    case = torch_source.wrap_indices(case)
+def describe(options: TargetOptions, case: Case) -> tuple[Case, Program]:
+    wraps = options.out_of_range is None  # else a negative index is PyTorch's to deal with
+    case = torch_source.wrap_indices(case) if wraps else case
+    for name in updated(options, case).values():
+        if "reversed" in layout_kinds(case.inputs[name]):
+            raise Declined("PyTorch has no negative strides to update through")
     dynamic = tuple(
         tuple(d for d, size in enumerate(tensor.shape) if isinstance(size, Dynamic))
         for tensor in case.inputs.values()
     )
-    return case, Program(torch_source.source(case), case.outputs, dynamic)
+    source = torch_source.source(case, options.in_place, wraps)
+    return case, Program(source, case.outputs, dynamic, must_be_fresh(options, case))
 
 
 def load(device: str, threads: int, compiled: bool) -> Backend:
@@ -79,7 +89,21 @@ class _Torch:
         for host, storage in zip(hosts, storages, strict=True):
             if storage is not host:  # so that a change made on the device is seen
                 host.copy_(storage.cpu())
-        return dict(zip(program.outputs, map(_array, results), strict=True))
+        if program.fresh:
+            _check_fresh(
+                program, dict(zip(inputs, views, strict=True)), results, self._run is not _eager
+            )
+        return dict(zip(program.outputs, map(from_torch, results), strict=True))
+
+
+def _check_fresh(program: Program, views: dict[str, Any], results: Any, compiled: bool) -> None:
+    """Eager PyTorch says which strides are right, so it answers only for sharing no memory."""
+    eager = _eager(program, list(views.values())) if compiled else results
+    for name, got, right in zip(program.outputs, results, eager, strict=True):
+        if name in program.fresh and got.numel():
+            home = got.untyped_storage().data_ptr()
+            shared = [k for k, view in views.items() if view.untyped_storage().data_ptr() == home]
+            check_fresh(name, shared, got.shape, got.stride(), right.stride())
 
 
 def _decline_fallback(device: str, _tensors: list[Any]) -> NoReturn:
@@ -92,10 +116,8 @@ def _decline_fallback(device: str, _tensors: list[Any]) -> NoReturn:
 
 def _storage(array: Array) -> Any:
     """The guarded storage of an input, shared and not copied."""
-    import torch
-
     assert isinstance(array.base, np.ndarray)
-    return torch.from_numpy(bits(array.base)).view(getattr(torch, NAMES[array.dtype]))
+    return to_torch(array.base)
 
 
 def _view(array: Array, storage: Any) -> Any:
@@ -109,15 +131,6 @@ def _view(array: Array, storage: Any) -> Any:
     offset += sum((array.shape[d] - 1) * strides[d] for d in backwards)
     view = storage.as_strided(array.shape, [abs(stride) for stride in strides], offset)
     return _unless_unsupported(view.flip, backwards) if backwards else view
-
-
-def _array(tensor: Any) -> Array:
-    import torch
-
-    tensor = tensor.cpu()
-    is_bfloat16 = tensor.dtype == torch.bfloat16
-    array: Array = (tensor.view(torch.int16) if is_bfloat16 else tensor).numpy()
-    return array.view(DTYPES["bfloat16"]) if is_bfloat16 else array
 
 
 def _define(source: str) -> Callable[..., Any]:
@@ -154,6 +167,8 @@ class _Inductor:
     def __init__(self) -> None:
         import torch._inductor.config
 
+        torch._dynamo.config.capture_dynamic_output_shape_ops = True  # sizes that hang on values
+        torch._dynamo.config.capture_scalar_outputs = True
         torch._inductor.config.compile_threads = 1  # a pool per runner would swamp --jobs
         self._compiled: dict[object, Callable[..., Any] | Finding] = {}
 
@@ -214,4 +229,5 @@ def _compile_failure(error: BaseException) -> Finding:
     if type(error).__name__ == "InvalidCxxCompiler":
         raise InputError("Inductor found no C++ compiler; install g++, or name one in CXX")
     complaint = re.search(r"error: (.*)", getattr(error, "output", None) or "")
-    return crash_site.raised_by_library(error, complaint[1] if complaint else None)
+    raised = crash_site.raised_by_library(error, complaint[1] if complaint else None)
+    return Finding(raised.kind, raised.message, raised.site)  # no index is to blame for it

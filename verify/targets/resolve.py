@@ -9,12 +9,13 @@ from typing import Any
 
 from strideproof.models.ir.case import MODELS
 from strideproof.models.ir.errors import InputError, suggest
-from strideproof.models.ir.ops import OPS
 from strideproof.verify.targets import conditions, function
 from strideproof.verify.targets.abilities import FRAMEWORKS, abilities
 from strideproof.verify.targets.isolated import Describe, IsolatedTarget
 from strideproof.verify.targets.protocol import DEFAULT_TIMEOUT_S, Target, TargetSpec
+from strideproof.verify.targets.results_promised import updated
 from strideproof.verify.targets.runner import Loader
+from strideproof.verify.user_code import load_ops, named_op
 
 EXEC_PREFIX = "exec:"
 
@@ -46,8 +47,7 @@ def open_target(spec: TargetSpec, *, searching: bool = False) -> Target:
         return ModelTarget(spec)
     if not spec.timeout_s > 0:
         raise InputError(f"the timeout is {spec.timeout_s} s; use more than 0")
-    if spec.op is not None and spec.op not in OPS:
-        raise InputError(f"unknown op {spec.op!r}; {suggest(spec.op, OPS)}")
+    load_ops(spec.op_files)
     return conditions.AsFound(spec, partial(_isolated, searching=searching))
 
 
@@ -58,6 +58,7 @@ def _isolated(spec: TargetSpec, searching: bool) -> Target:
         spec.text,
         load,
         describe,
+        updated=partial(updated, spec),
         timeout_s=spec.timeout_s,
         searching=searching,
         environment=conditions.environment(spec),
@@ -71,20 +72,20 @@ def _isolated(spec: TargetSpec, searching: bool) -> Target:
 
 
 def _backend(spec: TargetSpec) -> tuple[Loader, Describe]:
-    text = spec.text
+    text, op = spec.text, None if spec.op is None else named_op(spec.op)
+    shape, describe = op and function.OpShape.of(op), partial(function.describe, spec, op)
     if isinstance(spec, CallableSpec):
-        return partial(function.load, spec.function, spec.op), partial(function.describe, spec.op)
+        return partial(function.load, spec.function, shape), describe
     if text in FRAMEWORKS:
         return _framework(spec)
     if text.startswith(EXEC_PREFIX):
         from strideproof.verify.targets import exec_target
 
-        return partial(
-            exec_target.load, text.removeprefix(EXEC_PREFIX), spec.timeout_s
-        ), exec_target.describe
+        load = partial(exec_target.load, text.removeprefix(EXEC_PREFIX), spec.timeout_s)
+        return load, partial(exec_target.describe, in_place=spec.in_place)
     where, _, name = text.rpartition(":")
     if where and name:
-        return partial(function.load, text, spec.op), partial(function.describe, spec.op)
+        return partial(function.load, text, shape), describe
     if text.endswith((".py", ".py:")):
         raise InputError(f"target {text}: no function is named; use {text.rstrip(':')}:FUNC")
     forms = (*MODELS, *FRAMEWORKS, "FILE.py:FUNC", "MODULE:FUNC", "exec:COMMAND")
@@ -102,7 +103,10 @@ def _framework(spec: TargetSpec) -> tuple[Loader, Describe]:
     if spec.text == "onnxruntime":
         from strideproof.verify.targets import ort
 
+        if spec.in_place:
+            raise InputError("onnxruntime never works in place; drop --in-place, or this target")
         return partial(ort.load, spec.device, threads), ort.describe
     from strideproof.verify.targets import pytorch
 
-    return partial(pytorch.load, spec.device, threads, able.fills_per_compile > 0), pytorch.describe
+    load = partial(pytorch.load, spec.device, threads, able.fills_per_compile > 0)
+    return load, partial(pytorch.describe, spec)

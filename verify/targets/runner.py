@@ -61,7 +61,8 @@ def _run_job(backend: Backend, job: Job, memory: memoryview, arenas: Arenas) -> 
     note: Note | None = None
     GUARD.set(job.side)
     try:
-        outputs = backend(job.program, inputs)
+        outputs = dict(backend(job.program, inputs))
+        outputs |= {one.result: inputs[one.name] for one in job.inputs if one.result is not None}
         for slot in job.outputs:
             target = np.ndarray(slot.shape, DTYPES[slot.dtype], memory, slot.start_bytes)
             target[...] = _checked(outputs, slot)

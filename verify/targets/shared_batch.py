@@ -13,7 +13,7 @@ from typing import Any
 from msgspec import Struct  # pickles several times faster than a named tuple
 
 from strideproof.models.ir.errors import InputError
-from strideproof.models.ir.outcome import Declined, Finding
+from strideproof.models.ir.outcome import Declined, Finding, Raised
 from strideproof.verify.targets.guards import Layout, Side
 
 Note = Finding | Declined | InputError  # why a job has no outputs
@@ -83,7 +83,8 @@ class SharedBatch:
         start = job.note_start_bytes
         if note is not None:
             if isinstance(note, Finding):
-                kind, text, site = str(note.kind), str(note.message), str(note.site)[:200]
+                kind = "raised" if isinstance(note, Raised) else str(note.kind)
+                text, site = str(note.message), str(note.site)[:200]
             elif isinstance(note, Declined):
                 kind, text, site = "gap" if note.gap else "declined", str(note), ""
             else:
@@ -100,4 +101,6 @@ class SharedBatch:
         kind, text, site = json.loads(bytes(self.memory[start + 8 : start + 8 + length]))
         if kind in ("declined", "gap"):
             return Declined(text, gap=kind == "gap")
+        if kind == "raised":
+            return Raised("crash", text, site)
         return Finding(kind, text, site) if kind else InputError(text)

@@ -28,7 +28,7 @@ def _dense_elements(launch: Launch, plan: SimdPlan, lanes: Lanes, index: Buffer)
     axis, lane = plan.graph.axis, np.arange(plan.lanes)
     value = wrap_unsigned(launch.index_values(lanes, index.load(lanes, lane)), 32)
     base = address.dense_base(plan.mode, lane, plan.graph.sizes, plan.x_strides, axis)
-    return address.dense_element(plan.mode, base, value, plan.x_strides[axis])  # type: ignore[no-any-return]
+    return address.dense_element(plan.mode, base, value, plan.x_strides[axis])  # type: ignore[no-any-return, unused-ignore]
 
 
 def dense(launch: Launch, plan: SimdPlan, wave: Wave, buffers: Buffers) -> None:

@@ -57,7 +57,7 @@ def _launch_per_row(launch: Launch, plan: SimtPlan, reduce: Reduce) -> None:
 
 
 def _divide(dividend: Array, divisor: int, bits: int) -> Array:
-    return _magic(int(divisor), bits).divide(dividend)  # type: ignore[no-any-return]
+    return _magic(int(divisor), bits).divide(dividend)  # type: ignore[no-any-return, unused-ignore]
 
 
 def _threads(launch: Launch, plan: SimtPlan, lanes: Lanes, position: Array) -> dict[str, Value]:

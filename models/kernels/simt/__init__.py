@@ -5,15 +5,19 @@ from strideproof.models.kernels.simt import gather_elements, index, scatter_elem
 from strideproof.models.kernels.simt.host import single_node
 from strideproof.models.kernels.simt.switches import SWITCHES
 
+# The ops that they serve, for the generators that aim at them.
+GATHER, SCATTER = "gather_elements", "scatter_elements"
+PICK, PUT, SUM = "index", "index_put", "segment_sum"
+
 KERNELS = tuple(
     Kernel(op, "simt", single_node(op), run)
     for op, run in (
-        ("gather_elements", gather_elements.run),
-        ("scatter_elements", scatter_elements.run),
-        ("index", index.run),
-        ("index_put", index.run),
-        ("segment_sum", segment_sum.run),
+        (GATHER, gather_elements.run),
+        (SCATTER, scatter_elements.run),
+        (PICK, index.run),
+        (PUT, index.run),
+        (SUM, segment_sum.run),
     )
 )
 
-__all__ = ["KERNELS", "SWITCHES"]
+__all__ = ["GATHER", "KERNELS", "PICK", "PUT", "SCATTER", "SUM", "SWITCHES"]

@@ -12,12 +12,14 @@ from strideproof.models.kernels.protocol import Faults, Kernel, Notes, attempt
 from strideproof.models.kernels.tile import paged, take
 from strideproof.models.kernels.tile.switches import SWITCHES
 
-__all__ = ["KERNELS", "SWITCHES", "VARIANTS"]
+__all__ = ["KERNELS", "PAGES", "ROWS", "SWITCHES", "VARIANTS"]
+
+ROWS, PAGES = "take", "paged_gather"  # the ops that they serve
 
 _Body = Callable[[Case, Node, str, Faults, Notes], Mapping[str, Array]]
 _BODIES: dict[str, dict[str, _Body]] = {
-    "take": {"tile_gather": take.run},
-    "paged_gather": {"paged_ub": paged.into_ub, "paged_l1": paged.into_l1},
+    ROWS: {"tile_gather": take.run},
+    PAGES: {"paged_ub": paged.into_ub, "paged_l1": paged.into_l1},
 }
 _PATHS = ("layout", "legacy")
 VARIANTS = tuple(f"{name}/{path}" for op in _BODIES.values() for name in op for path in _PATHS)

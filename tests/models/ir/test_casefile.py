@@ -8,10 +8,11 @@ import pytest
 
 from strideproof.models.ir import limits
 from strideproof.models.ir.casefile import dumps, from_document, loads, read_case
-from strideproof.models.ir.dtypes import DTYPES, bits, round_to
+from strideproof.models.ir.dtypes import DTYPES, round_to
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.tensor import Tensor
+from strideproof.verify.compare import identical
 from support.cases import single
 from support.cli import cli
 from support.damage import damaged_documents, damaged_files
@@ -67,9 +68,8 @@ def test_round_trip_keeps_everything():
 def test_every_value_is_written_exactly(dtype):
     raw = np.random.default_rng(0).integers(0, 2 if dtype == "bool" else 256, 4096, np.uint8)
     values = np.append(raw.view(DTYPES[dtype]), np.array(-0.0).astype(DTYPES[dtype]))
-    back = loads(dumps(single("abs", Tensor.dense(values)))).inputs["a0"].view()
-    with np.errstate(invalid="ignore"):
-        assert ((bits(back) == bits(values)) | ((back != back) & (values != values))).all()
+    back = loads(dumps(single("cast", Tensor.dense(values), dtype=dtype))).inputs["a0"].view()
+    assert identical(back, values).all()
 
 
 def test_fill_follows_the_format():

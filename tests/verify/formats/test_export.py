@@ -14,7 +14,7 @@ from strideproof.models.ir.casefile import read_case, write_case
 from strideproof.models.ir.dtypes import DTYPES
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.fill import Fill
-from strideproof.models.ir.ops import OPS
+from strideproof.models.ir.ops import BUILT_IN_OPS
 from strideproof.models.ir.tensor import Tensor
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import Domain
@@ -65,7 +65,7 @@ def test_scripts_of_the_corpus_run_and_agree(tmp_path, form):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("op", BUILT_IN_OPS)
 def test_numpy_scripts_of_every_op_agree(tmp_path, op, rounds=8):
     domain = Domain(max_elements=300, batch_dims=True, reduces=("none", "add", "mul", "max", "min"))
     for seed in range(rounds):

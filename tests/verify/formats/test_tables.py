@@ -194,8 +194,9 @@ def test_atk(tmp_path):
         ["index_put"],
         ["mul", "index_put"],
         ["index"],
+        ["take"],
     ]
-    assert [one["reason"] for one in skipped] == ["dtype 'complex64' has no counterpart"]
+    assert (skipped, rest[-1].inputs["x"].dtype) == ([], "complex64")
 
 
 def test_numbers_saved_as_text_or_with_a_point_give_the_same_cases(tmp_path):

@@ -31,12 +31,15 @@ def has_indexed_op(case):
     return any(node.family == "indexed" for node in case.nodes)
 
 
+NEED_TWO = ("copy_blocks", "embedding_bag")  # blocks, or offsets
+
+
 @pytest.mark.parametrize("op", INDEXED_OPS)
 def test_any_case_of_an_op_shrinks_to_single_elements(op, rounds=6):
     for seed in range(rounds):
         small = minimize(one_op.single(Seeded(seed), SMALL, op), FailsIf(has_indexed_op)).case
-        assert max(one.storage_elems for one in small.inputs.values()) <= 1, seed
-        assert {one.dtype for one in small.inputs.values()} <= {"float32", "int64"}, seed
+        assert max(one.storage_elems for one in small.inputs.values()) <= 1 + (op in NEED_TWO), seed
+        assert {one.dtype for one in small.inputs.values()} <= {"float32", "int64", "bool"}, seed
         assert small.machine == Machine()
 
 

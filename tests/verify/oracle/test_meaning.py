@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from strideproof.models.ir.ops import OPS
+from strideproof.models.ir.ops import BUILT_IN_OPS
 from strideproof.verify.compare import accepted
 from strideproof.verify.oracle import IndexOutOfRange, evaluate
 from support.cases import graph, index, node, single, tensor, view
@@ -48,6 +48,74 @@ EXAMPLES = [
         [[19, 2, 3], [22, 5, 6]],
     ),
     (single("segment_sum", X, index([[1, -1, 1], [0, 2, 1]]), num_segments=2), [4, 10]),
+    (single("segment_reduce", A, index([1, 1]), num_segments=2, reduce="max"), [-128, 3]),
+    (
+        single(
+            "segment_reduce", tensor([1, 2, 9]), index([0, 0, 5]), num_segments=2, reduce="mean"
+        ),
+        [1.5, 0],
+    ),
+    (
+        single("sparse_segment_reduce", X, index([1, 0]), index([1, 1]), num_segments=2),
+        [[0, 0, 0], [5, 7, 9]],
+    ),
+    (
+        single(
+            "sparse_segment_reduce",
+            X,
+            index([1, 0]),
+            index([0, 0]),
+            tensor([2, 1]),
+            num_segments=1,
+            reduce="mean",
+        ),
+        [[4.5, 6, 7.5]],
+    ),
+    (single("paged_scatter", X, tensor([7, 8, 9, 0]), index([4, -5, 0])), [[9, 2, 3], [4, 7, 6]]),
+    (single("paged_read", X, index([[1, 0], [0, 99]]), index([4, 1])), [4, 5, 6, 1, 1]),
+    (
+        single("embedding_bag", X, index([0, 1, 1]), index([0, 0, 3]), mode="mean"),
+        [[0, 0, 0], [3, 4, 5]],
+    ),
+    (
+        single("embedding_bag", X, index([0, 1, 1]), index([0, 2, 3]), mode="max", padding_index=1),
+        [[1, 2, 3], [0, 0, 0]],
+    ),
+    (single("index_reduce", tensor([1, 2]), index([-1, 1]), tensor([3, 7]), reduce="mean"), [1, 4]),
+    (
+        single(
+            "index_reduce",
+            tensor([1, 2]),
+            index([1, 1]),
+            tensor([3, 7]),
+            reduce="mul",
+            include_self=False,
+        ),
+        [1, 21],
+    ),
+    (single("index_fill", X, index([-1]), tensor(9), axis=1), [[1, 2, 9], [4, 5, 9]]),
+    (single("masked_scatter", X, tensor([T, F, T], "bool"), CUBE), [[0, 2, 1], [2, 5, 3]]),
+    (single("masked_select", X, tensor([[F], [T]], "bool")), [4, 5, 6]),
+    (single("masked_fill", X, tensor([F, T, F], "bool"), tensor(0)), [[1, 0, 3], [4, 0, 6]]),
+    (single("repeat_interleave", X, index([2, 0, 1]), axis=-1), [[1, 1, 3], [4, 4, 6]]),
+    (single("gather_nd", CUBE, index([[2, -1], [0, 0]]), batch_dims=1), [5, 6]),
+    (single("scatter_nd", X, index([[1], [-1]]), X, reduce="mul"), [[1, 2, 3], [16, 50, 108]]),
+    (single("nonzero", tensor([[0, np.nan], [-0.0, 2]])), [[0, 1], [1, 1]]),
+    (single("unique", tensor([3, 1, 3])), [1, 3]),
+    (single("bucketize", tensor([0, 2, 9]), tensor([1, 2, 2]), right=True), [0, 3, 3]),
+    (
+        single(
+            "slot_mapping",
+            index([[2, -1], [0, 1]]),
+            index([0, 1]),
+            index([1, 2]),
+            num_blocks=3,
+            block_size=2,
+        ),
+        [5, 2],
+    ),
+    (single("copy_blocks", tensor([1, 2, 3]), index([2, 2]), index([0, 1])), [3, 3, 3]),
+    (single("arange", index(2), index(-3), step=-2), [2, 0, -2]),
     (single("abs", index([-128, -3], "int8")), [-128, 3]),
     (single("neg", index([1], "uint8")), [255]),
     (single("exp", tensor([0, -np.inf])), [1, 0]),
@@ -88,7 +156,7 @@ def test_meaning(case, want):
 
 
 def test_every_op_of_the_table_has_an_example():
-    assert {case.nodes[0].op for case, _ in EXAMPLES} == set(OPS)
+    assert {case.nodes[0].op for case, _ in EXAMPLES} == set(BUILT_IN_OPS)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -98,7 +99,11 @@ def test_pytorch_declines_each_case_that_would_fall_back_to_the_cpu():
     need("torch")
     has_kernel = single("gather_elements", tensor([1, 2]), index([1]), axis=0)
     has_none = single("index", tensor([1, 2]), index([1]), axes=[0])
-    with closing(IsolatedTarget("t", lazy_device.load, pytorch.describe, timeout_s=60)) as target:
+    with closing(
+        IsolatedTarget(
+            "t", lazy_device.load, partial(pytorch.describe, TargetSpec("torch")), timeout_s=60
+        )
+    ) as target:
         results = [one.results[0] for one in judge([has_none, has_kernel, has_none], [target])]
     assert [result.status for result in results] == ["declined", "pass", "declined"]
     assert "fall back to the CPU" in results[2].reason

@@ -9,14 +9,12 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from strideproof.models.ir.dtypes import FLOATS
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.ops import OPS
 from strideproof.strategies import stream
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import EVERYTHING
 from strideproof.strategies.draw import one_op
-from strideproof.verify import oracle
 from strideproof.verify.check import NOTHING_TO_COMPARE, judge
 from strideproof.verify.emit import torch_source
 from strideproof.verify.findings import corpus
@@ -26,6 +24,7 @@ from strideproof.verify.targets.protocol import TargetSpec
 from strideproof.verify.targets.resolve import open_target
 from support.cases import graph, index, node, single, tensor, view
 from support.extras import need
+from support.framework_bugs import meets_a_known_bug
 
 SMALL = replace(
     EVERYTHING, max_elements=200, batch_dims=True, reduces=("none", "add", "mul", "max", "min")
@@ -43,30 +42,6 @@ def targets():
         yield {"torch": torch, "onnxruntime": onnxruntime}
 
 
-def meets_a_known_bug(framework, case):
-    """The triggers of docs/bugs-found.md. Any other disagreement is the oracle's, or a new bug."""
-    answers = oracle.evaluate(replace(case, outputs=tuple(case.types), expect={}))
-    for one in case.nodes:
-        args = [answers[arg].value for arg in one.args]
-        dtype = case.types[one.args[-1]].dtype
-        if framework == "torch":
-            met = one.index_args and case.types[one.index_args[0]].dtype == "int32"
-            met = met and one.op in ("gather_elements", "scatter_elements") and args[0].ndim > 1
-        elif one.op in ("reduce_max", "reduce_min") or one.attrs.get("reduce") in ("max", "min"):
-            with np.errstate(invalid="ignore"):
-                met = any(np.isnan(arg.astype(np.float64)).any() for arg in args)
-        elif one.op in ("reduce_sum", "reduce_prod"):
-            met = dtype == "int64"
-        elif one.op == "where":
-            met = dtype in FLOATS and (np.signbit(args[1]) & (args[1] == 0)).any()
-        else:
-            expands = one.op in ("broadcast", "index", "index_put")
-            met = expands and any(0 in case.types[name].shape for name in (*one.args, one.out))
-        if met:
-            return True
-    return False
-
-
 def agreements(targets, cases):
     passes = Counter()
     for verdict in judge(cases, list(targets.values())):
@@ -78,9 +53,8 @@ def agreements(targets, cases):
     return passes
 
 
-@pytest.mark.parametrize("op", OPS)
-def test_the_oracle_agrees_on_each_op(targets, op):
-    count = 80 if OPS[op].family == "indexed" else 24
+@pytest.mark.parametrize("op", [name for name, op in OPS.items() if op.family != "indexed"])
+def test_the_oracle_agrees_on_each_op_without_an_index(targets, op, count=24):
     passes = agreements(targets, [one_op.single(Seeded(op, n), SMALL, op) for n in range(count)])
     assert min(passes.values()) >= count // 4
 

@@ -8,11 +8,13 @@ from strideproof.models.ir.outcome import Finding, Run
 from strideproof.verify.campaign.settings import Settings
 from strideproof.verify.findings.screen import Allowances
 from strideproof.verify.findings.subject import Subject
+from strideproof.verify.oracle.promises import Promises
 from strideproof.verify.targets.abilities import abilities
 from strideproof.verify.targets.isolated import TIMEOUT_SITES
 from strideproof.verify.targets.overtime import Unanswered
-from strideproof.verify.targets.protocol import Target, TargetSpec
+from strideproof.verify.targets.protocol import Target, TargetSpec, promises_of
 from strideproof.verify.targets.resolve import open_target
+from strideproof.verify.user_code import load_ops
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,7 @@ class OpenTargets:
     """Open targets, and the place in a shard that was cut short. Results depend on neither."""
 
     def __init__(self, job: CampaignJob) -> None:
+        load_ops(job.specs[0].op_files)
         self.settings = job.settings
         self.cursor: tuple[int, list[Case], Iterator[Case]] | None = None  # cases from a position
         self.batch_cases = 1
@@ -80,6 +83,10 @@ class _Watched:
     name: str
     inner: Target
     stalls: list[Stall]
+
+    @property
+    def promises(self) -> Promises:
+        return promises_of(self.inner)
 
     def run(self, cases: Sequence[Case]) -> Iterator[Sequence[Run]]:
         return self._watch(cases, self.inner.run(cases))

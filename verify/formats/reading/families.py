@@ -7,7 +7,7 @@ from math import prod
 from strideproof.models.ir.case import Case, Node
 from strideproof.models.ir.dtypes import INTEGERS
 from strideproof.models.ir.fill import Unique
-from strideproof.models.ir.shapes import indexed_shape, normal_axes, normal_axis
+from strideproof.models.ir.shapes import broadcast_shapes, normal_axes, normal_axis
 from strideproof.models.ir.tensor import Tensor
 from strideproof.verify.formats.reading.recipe import Operand, Recipe, Skip, stretched
 
@@ -147,7 +147,10 @@ def _index_put(recipe: Recipe, seed: int) -> Case:
     tensor = values.values(seed + 1)
     if len(values.shape) == 1:  # a kernel takes its values flat
         axes = recipe.attrs.get("axes", range(len(indices)))
-        slots = indexed_shape(x.shape, [index.shape for index in indices], axes)
+        named = normal_axes(axes, len(x.shape))
+        rest = tuple(size for d, size in enumerate(x.shape) if d not in named)
+        at = named[0] if named[-1] - named[0] == len(named) - 1 else 0
+        slots = rest[:at] + broadcast_shapes([index.shape for index in indices]) + rest[at:]
         if prod(slots) == values.shape[0]:
             tensor = replace(values, shape=slots).values(seed + 1)
     return _put(recipe, seed, x, tensor, indices)

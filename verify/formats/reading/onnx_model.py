@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
-from strideproof.models.ir.case import Case, Node, infer_types
+from strideproof.models.ir.case import Case, Node, infer_graph
 from strideproof.models.ir.dtypes import INTEGERS
 from strideproof.models.ir.errors import CaseError
 from strideproof.models.ir.tensor import Tensor, row_major
@@ -108,7 +108,7 @@ class _Region:
                     else _operand(source, self.facts).values(self.seed)
                 )
                 inputs = {k: v for k, v in self.inputs.items() if k != ours} | {name: source_tensor}
-                infer_types(inputs, [step, *self.nodes])
+                infer_graph(inputs, [step, *self.nodes])
             except (Skip, CaseError):
                 break
             self.inputs, self.nodes = inputs, [step, *self.nodes]
@@ -153,7 +153,7 @@ class _Region:
                     sides[name] = f"side{at}", _operand(name, self.facts).values(self.seed + 8 + at)
             args = [fused[name] if name in fused else sides[name][0] for name in operands]
             step = self._translate(node, args, out)
-            infer_types(self.inputs | dict(sides.values()), [*self.nodes, step])
+            infer_graph(self.inputs | dict(sides.values()), [*self.nodes, step])
         except (Skip, CaseError):
             return False
         self.inputs.update(sides.values())

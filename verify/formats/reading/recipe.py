@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from strideproof.models.ir.case import Case
-from strideproof.models.ir.dtypes import DTYPES, FLOATS, integer_range, largest_float
+from strideproof.models.ir.dtypes import DTYPES, INEXACT, integer_range, largest_float
 from strideproof.models.ir.fill import Fill, Unique
 from strideproof.models.ir.tensor import Shape, Tensor, check_shape
 
@@ -57,7 +57,7 @@ class Operand:
     def values(self, seed: int) -> Tensor:
         """A data tensor, its range cut to what the dtype holds."""
         low, high = self.span or _USUAL
-        if self.dtype not in FLOATS:
+        if self.dtype not in INEXACT:
             return self.integers(seed, *integer_range(self.dtype), otherwise=_USUAL)
         if isnan(low) or isnan(high) or (low == high and abs(low) == inf):
             listed = prod(self.shape) <= _MOST_LISTED_ELEMS

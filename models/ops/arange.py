@@ -1,0 +1,33 @@
+"""`range(start, stop, step)`. Compilers rewrite an op that takes its index from here."""
+
+import numpy as np
+
+from strideproof.models.ir.form import Alias, Array, Index, Integers, Kit, Number, Symbol, op
+
+_FAR = 1 << 30
+
+
+def _torch(start: Symbol, stop: Symbol, step: int, count: int) -> str:
+    if not count:  # PyTorch refuses a stop on the wrong side of the start
+        return f"{start}.new_empty(0)"
+    return f"torch.arange({count}, dtype={start}.dtype, device={start}.device) * {step} + {start}"
+
+
+@op(
+    start=Integers("", low=-_FAR, high=_FAR, dtype=("int64", "int32")),
+    stop=Integers("", low=-_FAR, high=_FAR, dtype="start"),
+    step=Number(-_FAR, _FAR, 1),
+    returns=Index("count", dtype="start"),
+    sizes={"count": lambda start, stop, step: step and len(range(int(start), int(stop), step))},
+    valid=lambda step: step != 0,
+    odds=0.3,
+    ramp=lambda first, count, step: {"start": first, "stop": first + count * step, "step": step},
+    numpy="np.arange({start}, {stop}, {step}, np.{result.dtype})",
+    torch=_torch,
+    onnx=lambda graph, start, stop, step: graph.add(
+        "Range", start, stop, graph.constant(step, start.dtype)
+    ),
+    aliases={"range": Alias(), "Range": Alias()},
+)
+def arange(ref: Kit, start: Array, stop: Array, step: int) -> Array:
+    return np.arange(int(start), int(stop), step, dtype=np.int64)

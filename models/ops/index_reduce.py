@@ -1,0 +1,81 @@
+"""Slice `i` of source stored in, or combined into, slice `index[i]` of a copy of x."""
+
+from strideproof.models.ir.form import (
+    Alias,
+    Array,
+    Axis,
+    Data,
+    Flag,
+    Index,
+    Kit,
+    OnnxGraph,
+    Reduce,
+    Symbol,
+    Values,
+    op,
+)
+from strideproof.models.ir.outcome import Declined
+from strideproof.models.ops import phrases
+
+
+def _numpy(
+    x: Symbol, index: Symbol, source: Symbol, axis: int, reduce: str, include_self: bool
+) -> list[str]:
+    return phrases.numpy_store(
+        str(x), phrases.axes_key(x.rank, [index], [axis]), source, reduce, include_self
+    )
+
+
+def _torch(
+    x: Symbol,
+    index: Symbol,
+    source: Symbol,
+    axis: int,
+    reduce: str,
+    include_self: bool,
+    in_place: bool,
+) -> str:
+    end = "_" * in_place
+    if reduce == "none":
+        return f"{x}.index_copy{end}({axis}, {index.long}, {source})"
+    if reduce == "add":
+        cleared = "" if include_self else f".index_fill{end}({axis}, {index.long}, 0)"
+        return f"{x}{cleared}.index_add{end}({axis}, {index}, {source})"
+    how = phrases.TORCH_REDUCES[reduce]
+    return f"{x}.index_reduce{end}({axis}, {index}, {source}, {how!r}, include_self={include_self})"
+
+
+def _onnx(
+    graph: OnnxGraph,
+    x: Symbol,
+    index: Symbol,
+    source: Symbol,
+    axis: int,
+    reduce: str,
+    include_self: bool,
+) -> str:
+    if reduce == "mean" or not (include_self or reduce == "none"):
+        raise Declined("ONNX has no scatter that takes a mean or drops the old value")
+    return phrases.onnx_slices(graph, x, index, str(source), axis, reduce)
+
+
+@op(
+    x=Data("*pre n *post", written=True),
+    index=Index("k", into="n", wraps=True),
+    source=Data("*pre k *post"),
+    axis=Axis("n"),
+    reduce=Reduce(),
+    include_self=Flag(True),
+    edges=("n", "k", "k", "pre", "post", "post"),
+    numpy=_numpy,
+    torch=_torch,
+    onnx=_onnx,
+    aliases={
+        name: Alias({"reduce": how, "include_self": True}, {"negative_indices": False})
+        for name, how in (("index_add", "add"), ("index_copy", "none"))
+    },
+)
+def index_reduce(
+    ref: Kit, x: Values, index: Array, source: Values, axis: int, reduce: str, include_self: bool
+) -> Values:
+    return ref.store(x, ref.slices(axis % x.ndim, index), source, reduce, include_self)

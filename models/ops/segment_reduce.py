@@ -1,0 +1,90 @@
+"""Unsorted segments under any reduction. Ids out of range are dropped.
+
+An empty segment holds 1 for a product, the dtype's least finite value for a maximum, its greatest
+for a minimum, and otherwise 0.
+"""
+
+import numpy as np
+
+from strideproof.models.ir.dtypes import FLOATS, integer_range, largest_float
+from strideproof.models.ir.form import (
+    Alias,
+    Array,
+    Data,
+    Index,
+    Kit,
+    OnnxGraph,
+    Reduce,
+    Size,
+    Symbol,
+    Values,
+    op,
+)
+from strideproof.models.ir.outcome import Declined
+from strideproof.models.ir.tensor import Shape
+from strideproof.models.ops import phrases
+
+
+def _empty(dtype: str, reduce: str) -> float:
+    if reduce not in ("max", "min"):
+        return int(reduce == "mul")
+    ends = (
+        (-largest_float(dtype), largest_float(dtype)) if dtype in FLOATS else integer_range(dtype)
+    )
+    return ends[reduce == "min"]
+
+
+def _numpy(data: Symbol, ids: Symbol, num_segments: int, reduce: str, result: Symbol) -> list[str]:
+    start = f"np.full({result.shape}, {_empty(data.dtype, reduce)}, {data}.dtype)"
+    key, rows = f"np.asarray({ids})[kept]", f"np.asarray({data})[kept]"
+    stored = phrases.numpy_store(start, key, rows, reduce, own=False)
+    return [f"kept = ({ids} >= 0) & ({ids} < {num_segments})", *stored]
+
+
+def _torch(data: Symbol, ids: Symbol, num_segments: int, reduce: str) -> str:
+    kept, rows, shape = phrases.torch_segments(data, ids, num_segments)
+    start = f"{data}.new_full({shape}, {_empty(data.dtype, reduce)})"
+    thin, wide = [ids.size] + [1] * (len(shape) - 1), [ids.size, *shape[1:]]
+    spread = f"{kept}.long().reshape({thin}).expand({wide})"
+    how = phrases.TORCH_REDUCES[reduce]
+    return (
+        f"{start}.scatter_reduce(0, {spread}, {rows}, {how!r}, include_self=False)[:{num_segments}]"
+    )
+
+
+def _onnx(
+    graph: OnnxGraph, data: Symbol, ids: Symbol, num_segments: int, reduce: str, row: Shape
+) -> str:
+    if reduce == "mean":
+        raise Declined("ONNX has no scatter that takes a mean")
+    places = phrases.onnx_segments(graph, ids, num_segments)
+    start = graph.full([num_segments + 1, *row], _empty(data.dtype, reduce), data.dtype)
+    if reduce in ("max", "min") and data.dtype in FLOATS:  # a term may lie beyond the finite end
+        beyond = graph.full(data.shape, -np.inf if reduce == "max" else np.inf, data.dtype)
+        start = graph.add("ScatterND", start, places, beyond)
+    return graph.slice(
+        graph.add("ScatterND", start, places, data, reduction=reduce), [0], [num_segments]
+    )
+
+
+@op(
+    data=Data("*picks *row"),
+    ids=Index("*picks", into="segments", padding="outside"),
+    num_segments=Size("segments"),
+    reduce=Reduce(("add", "mul", "max", "min", "mean")),
+    returns="segments *row",
+    edges=("picks", "row", "segments"),
+    numpy=_numpy,
+    torch=_torch,
+    onnx=_onnx,
+    aliases={
+        f"{kind}segment_{word}": Alias({"reduce": how})
+        for word, how in (("max", "max"), ("min", "min"), ("prod", "mul"), ("mean", "mean"))
+        for kind in ("", "unsorted_")
+    },
+)
+def segment_reduce(ref: Kit, data: Values, ids: Array, num_segments: int, reduce: str) -> Values:
+    start = ref.full(
+        (num_segments, *data.shape[ids.ndim :]), _empty(data.dtype, reduce), data.dtype
+    )
+    return ref.store(start, ids[ids >= 0], data[ids >= 0], reduce, include_self=False)

@@ -1,0 +1,213 @@
+"""Numbers for the named axes of a declared op, such that valid values exist."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from math import prod
+
+from strideproof.models.ir.form.attributes import Size
+from strideproof.models.ir.form.declaration import IndexedOp
+from strideproof.models.ir.form.named_axes import NamedAxes
+from strideproof.models.ir.form.operands import Data, Index, Lengths, Mask
+from strideproof.models.ir.form.patterns import Dim, names_in
+from strideproof.models.ir.form.signature import Argument, Frame
+from strideproof.strategies.choose import Choose
+from strideproof.strategies.domain import Domain, EmptyDomain
+from strideproof.strategies.draw import sizes
+from strideproof.strategies.draw.ranks import Framed
+
+_EMPTY_CHANCE = 0.04
+
+Names = tuple[str, ...]
+
+
+def drawn(
+    choose: Choose, domain: Domain, op: IndexedOp, framed: Framed, most_elems: int
+) -> NamedAxes:
+    """No size is 0, and one or two of the op's `edges` lie where kernels change path."""
+    frame = framed.frame
+    tensors = list(_tensors(frame))
+    every = (*(one.dims for one in frame.arguments), *frame.results)
+    unnamed = max(prod(dim.plus + bool(dim.names) or 1 for dim in dims) for dims in every)
+    if most_elems * 4 * unnamed > domain.max_elements and unnamed > 1:
+        domain = replace(domain, max_elements=max(1, domain.max_elements // unnamed))
+    stated = [one.of for one in op.attrs.values() if isinstance(one, Size)]
+    known = [name for one in frame.arguments for name in names_in(one.dims + one.into)]
+    number = {name: at for at, name in enumerate(dict.fromkeys(known + stated))}
+
+    def numbered(lists: Sequence[Names]) -> list[list[int]]:
+        return [[number[name] for name in one if name in number] for one in lists]
+
+    (twins,) = numbered([_twins(frame)])
+    extents = sizes.extents(
+        choose,
+        domain,
+        len(number),
+        numbered(tensors),
+        numbered(_edges(op, frame, tuple(number))),
+        most_elems,
+        twins=twins,
+        lone=framed.plain,
+    )
+    axes = NamedAxes(frame, dict(zip(number, extents, strict=True)))
+    _page_sizes(choose, domain, axes, tensors, most_elems)
+    for name, value in domain.fixed:
+        if isinstance(attribute := op.attrs.get(name), Size) and isinstance(value, int):
+            axes.sizes[attribute.of] = value
+    _fit(domain, op, axes)
+    return axes
+
+
+def _tensors(frame: Frame) -> Iterator[Names]:
+    """The lists of sizes whose products cost memory or time."""
+    for one in frame.arguments:
+        yield names_in(one.dims)
+        if isinstance(one.operand, Lengths):
+            yield names_in(one.dims + one.into)
+    yield from map(names_in, frame.results)
+    yield from frame.touched
+
+
+def _edges(op: IndexedOp, frame: Frame, names: Names) -> list[Names]:
+    if op.edges:
+        return [frame.names(text) for text in op.edges]
+    groups = [frame.names(group) for group in frame.ranks]
+    return [*groups, *groups, *((name,) for name in names), *((n,) for n in names if "." not in n)]
+
+
+def _twins(frame: Frame) -> Names:
+    """An indexed axis and the index's own: equal, each passes the other's checks."""
+    for one in frame.arguments:
+        shared = {
+            n for other in frame.arguments[:1] if other is not one for n in names_in(other.dims)
+        }
+        own = [name for name in names_in(one.dims) if name not in shared] or names_in(one.dims)
+        if own and names_in(one.into):
+            return names_in(one.into)[0], own[0]
+    return ()
+
+
+def _page_sizes(
+    choose: Choose, domain: Domain, axes: NamedAxes, tensors: Sequence[Names], most_elems: int
+) -> None:
+    """The last factor of a product is a page size: often a power of two, to shift by."""
+    dims = (dim for one in axes.arguments for dim in one.dims + one.into)
+    products = (dim.names for dim in dims if len(dim.names) > 1 and "." not in dim.names[-1])
+    for page, count in {names[-1]: names[0] for names in reversed(list(products))}.items():
+        if choose.chance(0.5):
+            tried = axes.sizes | {page: 1 << choose.integer(2, 8)}
+            room = min(4 * most_elems, domain.max_elements)
+            largest = max(prod(tried.get(name, 1) for name in names) for names in tensors)
+            tried[count] = (
+                max(2, domain.min_size, tried[count] * room // largest)
+                if largest > room
+                else tried[count]
+            )
+            fits = all(prod(tried.get(name, 1) for name in names) <= room for names in tensors)
+            if fits and domain.min_size <= tried[page] <= domain.max_size:
+                axes.sizes.update(tried)
+
+
+def _count(axes: NamedAxes, names: Sequence[str]) -> int:
+    return prod(axes.sizes[name] for name in names)
+
+
+def _limits(domain: Domain, op: IndexedOp, axes: NamedAxes) -> Iterator[tuple[Names, int, Names]]:
+    """Sizes whose product has a limit, that limit, and the sizes that would raise it."""
+    frame = axes.frame
+    for one in frame.arguments:
+        for dim in one.dims:
+            if dim.names and dim.name is None:
+                yield dim.names[::-1], domain.max_size - dim.plus, ()
+    for relation in op.signature.relations:
+        less, more = frame.names(relation.less), frame.names(relation.more)
+        per = axes.count(relation.less) // max(1, _count(axes, less))
+        yield less, (axes.count(relation.more) - relation.margin) // max(1, per), more
+        for one in frame.arguments:  # mending the relation may have raised a size
+            rest = tuple(name for name in names_in(one.dims) if name not in more)
+            raised = _count(axes, [name for name in names_in(one.dims) if name in more])
+            yield rest, domain.max_elements // max(1, raised), ()
+    for one in reversed(frame.arguments):
+        if isinstance(one.operand, Index) and (one.operand.unique or not domain.duplicate_indices):
+            into = names_in(
+                tuple(d for kin in frame.arguments if kin.role == one.role for d in kin.into)
+            )
+            own = names_in(one.dims) if one.operand.along is None else (one.operand.along,)
+            other = op.signature.operands.get(one.operand.apart or "")
+            halved = other is not None and (other.constrained or not domain.duplicate_indices)
+            yield own[::-1], _count(axes, into) // (1 + halved), into * halved
+
+
+def _fit(domain: Domain, op: IndexedOp, axes: NamedAxes) -> None:
+    least, size = max(1, domain.min_size), axes.sizes
+    for _ in range(3):
+        for names, most, others in _limits(domain, op, axes):
+            for name in names:
+                rest = _count(axes, names) // max(1, size[name])
+                size[name] = max(min(least, size[name]), min(size[name], most // max(1, rest)))
+            if _count(axes, names) > most and others and size[others[0]] < domain.max_size:
+                size[others[0]] += min(
+                    _count(axes, names) - most, domain.max_size - size[others[0]]
+                )
+        if _fits(domain, op, axes):
+            return
+    raise EmptyDomain("min_size", "leaves no room for a valid index; lower it")
+
+
+def _fits(domain: Domain, op: IndexedOp, axes: NamedAxes) -> bool:
+    return all(_count(axes, names) <= most for names, most, _ in _limits(domain, op, axes))
+
+
+def varied(choose: Choose, domain: Domain, op: IndexedOp, axes: NamedAxes) -> NamedAxes:
+    """The sizes, at times with a long one moved to another edge, or with one made 0."""
+    size, fixed = dict(axes.sizes), dict(domain.fixed)
+    pinned = {one.of for name, one in op.attrs.items() if name in fixed}
+    other = axes._replace(sizes=size)
+    long = [n for n in size if size[n] > max(8, 2 * domain.min_size + 2) and n not in pinned]
+    if long and domain.duplicate_indices and choose.chance(0.35):
+        name = choose.pick(long)
+        size[name] = sizes.rounded_down(choose, size[name])
+    for one in axes.arguments:
+        if isinstance(one.operand, Mask) and names_in(one.into) and choose.chance(0.75):
+            _make_room(choose, domain, other, one)
+    if size and not domain.min_size and choose.chance(_EMPTY_CHANCE):
+        size[choose.pick(list(size))] = 0
+        for _ in axes.arguments:
+            for one in axes.arguments:
+                _empty_along(choose, other, one)
+    stated = (one for one in op.attrs.values() if isinstance(one, Size))
+    allowed = all(size[one.of] >= one.least for one in stated)
+    allowed = allowed and all(size[name] == axes.sizes[name] for name in pinned & size.keys())
+    return other if allowed and (size == axes.sizes or _fits(domain, op, other)) else axes
+
+
+def _make_room(choose: Choose, domain: Domain, axes: NamedAxes, mask: Argument) -> None:
+    """Let all or half of the mask be true, if what limits it is an operand of its own."""
+    *outer, last = names_in(mask.into)
+    if sum(Dim((last,)) in one.dims for one in axes.arguments) == 1:
+        wanted = -(-prod(axes.shape(mask.dims)) // choose.pick((1, 1, 2)))
+        size = max(1, domain.min_size, -(-wanted // _count(axes, outer)))
+        if size <= domain.max_size and size * _count(axes, outer) <= domain.max_elements:
+            axes.sizes[last] = size
+
+
+def _empty_along(choose: Choose, axes: NamedAxes, argument: Argument) -> None:
+    """Nothing can be picked from an empty axis, and no run can cover one that is not."""
+    operand, own, into = argument.operand, names_in(argument.dims), names_in(argument.into)
+    if isinstance(operand, Data | Mask):
+        return
+    if isinstance(operand, Index):
+        if operand.padding != "outside" and not _count(axes, into) and _count(axes, own):
+            axes.sizes[operand.along or choose.pick(own or into)] = 0
+    elif into and not _count(axes, own) and not getattr(operand, "most", None):
+        axes.sizes[into[0]] = 0
+
+
+def has_values(axes: NamedAxes) -> bool:
+    """Whether every index has a place to name, if it has an entry."""
+    indices = (one for one in axes.arguments if isinstance(one.operand, Index))
+    return all(
+        getattr(one.operand, "padding", None) == "outside"
+        or 0 not in axes.limits(one)
+        or 0 in axes.shape(one.dims)
+        for one in indices
+    )
