@@ -10,10 +10,10 @@ from strideproof.models.ir.dtypes import REALS
 from strideproof.models.ir.errors import InputError, suggest
 from strideproof.models.ir.outcome import Declined, Finding, Run
 from strideproof.models.kernels import aligned, indirect, simt, tile
-from strideproof.models.kernels.protocol import Faults, Kernel, Switch
+from strideproof.models.kernels.protocol import Faults, ModelKernel, Switch
 
 _FAMILIES = (indirect, simt, tile, aligned)
-KERNELS: tuple[Kernel, ...] = tuple(k for family in _FAMILIES for k in family.KERNELS)
+KERNELS: tuple[ModelKernel, ...] = tuple(k for family in _FAMILIES for k in family.KERNELS)
 SWITCHES: tuple[Switch, ...] = tuple(s for family in _FAMILIES for s in family.SWITCHES)
 
 
@@ -32,7 +32,7 @@ def resolve_faults(words: Iterable[str]) -> Faults:
 
 
 @cache
-def _kernels_of(model: str) -> tuple[Kernel, ...]:
+def _kernels_of(model: str) -> tuple[ModelKernel, ...]:
     return tuple(kernel for kernel in KERNELS if kernel.target == model)
 
 

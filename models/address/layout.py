@@ -108,7 +108,7 @@ def packs_permuted(shape: Sequence[Int], strides: Sequence[Int], zero_ok: Bool =
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class ClassifiedLayout:
     """`repeats` is how much of each axis is stored; it means nothing for `unsupported`.
 
     `span` is the run-time value. `dynamic` says that the sizes were planned on as symbols.
@@ -133,7 +133,7 @@ def classify(
     strict: bool = False,
     permuted: bool = False,
     permuted_zero_stride: bool = False,
-) -> Layout:
+) -> ClassifiedLayout:
     """Classify a view of rank 1 or more, whose sizes and strides may be `Dynamic`.
 
     `allow_zero_stride` lets a zero stride and a gap pass together. Without `dynamic_compact`
@@ -155,7 +155,7 @@ def classify(
             planned_sizes, planned_steps, allow_zero_stride, permuted, permuted_zero_stride
         )
     repeats = physical_repeats(sizes, planned_steps, cut)
-    return Layout(KINDS[code], repeats, span(sizes, steps), dynamic)
+    return ClassifiedLayout(KINDS[code], repeats, span(sizes, steps), dynamic)
 
 
 def _static(
@@ -177,6 +177,8 @@ def _classify_numbers(
     allow_zero: bool,
     permuted: bool,
     zero_ok: bool,
-) -> Layout:
+) -> ClassifiedLayout:
     code, cut = _static(shape, strides, allow_zero, permuted, zero_ok)
-    return Layout(KINDS[code], physical_repeats(shape, strides, cut), span(shape, strides))
+    return ClassifiedLayout(
+        KINDS[code], physical_repeats(shape, strides, cut), span(shape, strides)
+    )

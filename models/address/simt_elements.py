@@ -30,21 +30,21 @@ def bits_for(counts: Sequence[Int], limit: int = INT32_MAX) -> Int:
     return select(both(*(count <= limit for count in counts)), 32, 64)
 
 
-class Axis(NamedTuple):
+class ItemAxis(NamedTuple):
     """An axis of the items, with its stride in each tensor that they address."""
 
     size: Int
     strides: tuple[Int, ...]
 
 
-def can_fuse(outer: Axis, inner: Axis) -> Bool:
+def can_fuse(outer: ItemAxis, inner: ItemAxis) -> Bool:
     pairs = zip(outer.strides, inner.strides, strict=True)
     return both(*(above == inner.size * below for above, below in pairs))
 
 
-def fuse(outer: Axis, inner: Axis, in_int32: bool = False) -> Axis:
+def fuse(outer: ItemAxis, inner: ItemAxis, in_int32: bool = False) -> ItemAxis:
     size = outer.size * inner.size
-    return Axis(wrap_signed(size, 32) if in_int32 else size, inner.strides)
+    return ItemAxis(wrap_signed(size, 32) if in_int32 else size, inner.strides)
 
 
 def element_offset(

@@ -36,7 +36,7 @@ class Switch:
 
 
 @dataclass(frozen=True, slots=True)
-class Kernel:
+class ModelKernel:
     """`run` gives one Run per variant that can serve the case, or raises Declined or Finding."""
 
     name: str

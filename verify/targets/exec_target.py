@@ -28,7 +28,7 @@ GREETING_TIMEOUT_S = 30.0
 _LINE_BYTES = 1 << 16
 
 
-class Program(NamedTuple):
+class ExecRequest(NamedTuple):
     """A request, less the storages. Tensors become t0, t1, ... so that names need no quoting."""
 
     inputs: list[bytes]  # the line before each storage
@@ -45,7 +45,7 @@ def _line(word: str, **fields: object) -> bytes:
     return " ".join([word, *(f"{k}={spelled(v)}" for k, v in fields.items())]).encode() + b"\n"
 
 
-def describe(case: Case, in_place: bool = False) -> tuple[Case, Program]:
+def describe(case: Case, in_place: bool = False) -> tuple[Case, ExecRequest]:
     sent = {name: f"t{at}" for at, name in enumerate(case.types)}
     inputs = [
         _line(
@@ -75,7 +75,7 @@ def describe(case: Case, in_place: bool = False) -> tuple[Case, Program]:
         )
     )
     outputs = {sent[name]: (name, case.types[name]) for name in case.outputs}
-    return case, Program(inputs, b"".join(lines), outputs)
+    return case, ExecRequest(inputs, b"".join(lines), outputs)
 
 
 def load(command: str, timeout_s: float) -> Backend:
@@ -130,7 +130,7 @@ class _Program:
                 pipe.close()
         return ending(self._process.wait())
 
-    def __call__(self, program: Program, inputs: dict[str, Array]) -> dict[str, Array]:
+    def __call__(self, program: ExecRequest, inputs: dict[str, Array]) -> dict[str, Array]:
         if self._process.returncode is not None:
             self._start()
         storages = {f"t{at}": _raw(array) for at, array in enumerate(inputs.values())}
@@ -145,7 +145,7 @@ class _Program:
                 ending = self._stop(wait_s=5)
             raise Finding("crash", f"the program ended with {ending}", ending) from None
 
-    def _send(self, program: Program, storages: Iterable[memoryview]) -> None:
+    def _send(self, program: ExecRequest, storages: Iterable[memoryview]) -> None:
         self._requests.write(_line("case", guard=GUARD.get()))
         for line, storage in zip(program.inputs, storages, strict=True):
             self._requests.write(line)
@@ -153,7 +153,7 @@ class _Program:
         self._requests.write(program.rest)
         self._requests.flush()
 
-    def _receive(self, program: Program, storages: dict[str, memoryview]) -> dict[str, Array]:
+    def _receive(self, program: ExecRequest, storages: dict[str, memoryview]) -> dict[str, Array]:
         outputs: dict[str, Array] = {}
         while line := self._replies.readline(_LINE_BYTES):
             word, _, rest = line.decode(errors="replace").strip().partition(" ")

@@ -127,7 +127,7 @@ class OpShape(NamedTuple):
         return cls(op.name, op.args, op.variadic, needed, optional, fixed)
 
 
-class Program(NamedTuple):
+class FunctionCall(NamedTuple):
     """`call` is the graph, or else one node's arguments, attributes and results."""
 
     call: Case | tuple[list[str | None], Mapping[str, Any], tuple[str, ...]]
@@ -136,7 +136,9 @@ class Program(NamedTuple):
     fresh: frozenset[str]
 
 
-def describe(options: TargetOptions, named: NamedOp | None, case: Case) -> tuple[Case, Program]:
+def describe(
+    options: TargetOptions, named: NamedOp | None, case: Case
+) -> tuple[Case, FunctionCall]:
     node = case.only_node
     if named is not None:
         if node is None or node.op != named.op.name:
@@ -147,8 +149,8 @@ def describe(options: TargetOptions, named: NamedOp | None, case: Case) -> tuple
     rest = any(map(overwrites, case.nodes)), updated(options, case), must_be_fresh(options, case)
     if named is None or node is None:
         bare = replace(case, expect={}, finding=None) if case.expect or case.finding else case
-        return case, Program(bare, *rest)
-    return case, Program((node.places, node.attrs, node.outs), *rest)
+        return case, FunctionCall(bare, *rest)
+    return case, FunctionCall((node.places, node.attrs, node.outs), *rest)
 
 
 def load(source: str | Portable, op: OpShape | None) -> Backend:
@@ -160,8 +162,8 @@ def load(source: str | Portable, op: OpShape | None) -> Backend:
 
 
 def _serve(
-    call: Callable[[Program, dict[str, Array]], Mapping[str, object]],
-    program: Program,
+    call: Callable[[FunctionCall, dict[str, Array]], Mapping[str, object]],
+    program: FunctionCall,
     inputs: dict[str, Array],
 ) -> Mapping[str, object]:
     read = [array for name, array in inputs.items() if name not in program.updated.values()]
@@ -179,7 +181,7 @@ def _call_op(
     function: Function,
     op: OpShape,
     refused: frozenset[str],
-    program: Program,
+    program: FunctionCall,
     inputs: dict[str, Array],
 ) -> Mapping[str, object]:
     assert isinstance(program.call, tuple)
@@ -201,7 +203,7 @@ def _call_op(
 
 
 def _call_graph(
-    function: Function, program: Program, inputs: dict[str, Array]
+    function: Function, program: FunctionCall, inputs: dict[str, Array]
 ) -> Mapping[str, object]:
     case = program.call
     assert isinstance(case, Case)

@@ -23,7 +23,7 @@ POISON = dict.fromkeys(DTYPES, b"\x5a") | dict.fromkeys(INEXACT, b"\xff") | {"bo
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
-class Layout(Struct, frozen=True, gc=False):
+class InputLayout(Struct, frozen=True, gc=False):
     """One input. `role` names it in a finding's site, where its name would be too particular."""
 
     name: str
@@ -53,7 +53,9 @@ class Placed:
 
     __slots__ = ("_before", "_layout", "_start_bytes", "_window", "array")
 
-    def __init__(self, layout: Layout, source: memoryview, arena: memoryview, side: Side) -> None:
+    def __init__(
+        self, layout: InputLayout, source: memoryview, arena: memoryview, side: Side
+    ) -> None:
         dtype, shape, size_bytes = DTYPES[layout.dtype], layout.shape, layout.size_bytes
         step = dtype.itemsize
         watched_bytes = min(len(arena), size_bytes + _PAGE_BYTES)
@@ -109,7 +111,7 @@ class Arenas:
     def __init__(self) -> None:
         self._kept: dict[tuple[int, int, bytes], memoryview] = {}
 
-    def place(self, position: int, layout: Layout, source: memoryview, side: Side) -> Placed:
+    def place(self, position: int, layout: InputLayout, source: memoryview, side: Side) -> Placed:
         poison = POISON[layout.dtype]
         pages = layout.size_bytes // _PAGE_BYTES + 1
         if layout.size_bytes > _LARGEST_KEPT_BYTES:

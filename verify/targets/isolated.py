@@ -12,7 +12,7 @@ from strideproof.models.ir.dtypes import DTYPES, itemsize
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.outcome import Declined, Finding, Run
 from strideproof.verify.process.child import Died, ending
-from strideproof.verify.targets.guards import Layout, Side
+from strideproof.verify.targets.guards import InputLayout, Side
 from strideproof.verify.targets.overtime import Unanswered, patience_s
 from strideproof.verify.targets.runner import Loader
 from strideproof.verify.targets.shared_batch import (
@@ -69,7 +69,7 @@ class _Batch:
             self.storages.append((start, raw))
             geometry = (tensor.dtype, tensor.shape, tensor.strides, tensor.offset)
             inputs.append(
-                Layout(
+                InputLayout(
                     name, roles.get(name, "an input"), *geometry, start, len(raw), results.get(name)
                 )
             )

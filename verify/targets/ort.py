@@ -29,7 +29,7 @@ _NO_KERNEL = re.compile(
 _ON_THE_CPU = "fallback to CPU EP has been explicitly disabled"
 
 
-class Program(NamedTuple):
+class OnnxProgram(NamedTuple):
     """`watched` are the nodes whose operands follow the outputs. `scatters` are those that combine,
     as the ONNX op, the dtype and the reduction."""
 
@@ -39,10 +39,10 @@ class Program(NamedTuple):
     scatters: tuple[tuple[str, str, str], ...]
 
 
-_LAST: list[tuple[object, Program]] = []  # the fills of one graph arrive together
+_LAST: list[tuple[object, OnnxProgram]] = []  # the fills of one graph arrive together
 
 
-def describe(case: Case) -> tuple[Case, Program]:
+def describe(case: Case) -> tuple[Case, OnnxProgram]:
     from strideproof.verify.emit import onnx_model
 
     key = (tuple(case.inputs), case.nodes, case.outputs, case.types, case.symbols)
@@ -63,7 +63,7 @@ def describe(case: Case) -> tuple[Case, Program]:
         }
         outputs = tuple((name, case.types[name].dtype) for name in case.outputs)
         _LAST[:] = [
-            (key, Program(model.SerializeToString(), outputs, watched, tuple(sorted(scatters))))
+            (key, OnnxProgram(model.SerializeToString(), outputs, watched, tuple(sorted(scatters))))
         ]
     return case, _LAST[0][1]
 
@@ -114,7 +114,7 @@ class _Sessions:
         if provider not in session.get_providers():
             raise InputError(f"{provider} did not start; check its driver and libraries")
 
-    def __call__(self, program: Program, inputs: dict[str, Array]) -> dict[str, Array]:
+    def __call__(self, program: OnnxProgram, inputs: dict[str, Array]) -> dict[str, Array]:
         for scatter in program.scatters:
             if reason := self._refusal(scatter):
                 raise Declined(reason)

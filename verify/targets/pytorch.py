@@ -31,14 +31,14 @@ PLUGINS = {"npu": "torch_npu"}  # devices that exist once a package is imported
 _NO_KERNEL = re.compile(r"not implemented for '\w+'|Promotion for uint16, uint32, uint64 types")
 
 
-class Program(NamedTuple):
+class TorchProgram(NamedTuple):
     source: str
     outputs: tuple[str, ...]
     dynamic_axes: tuple[tuple[int, ...], ...]  # per input
     fresh: frozenset[str] = frozenset()  # the outputs that must be tensors of their own
 
 
-def describe(options: TargetOptions, case: Case) -> tuple[Case, Program]:
+def describe(options: TargetOptions, case: Case) -> tuple[Case, TorchProgram]:
     wraps = options.out_of_range is None  # else a negative index is PyTorch's to deal with
     case = torch_source.wrap_indices(case) if wraps else case
     for name in updated(options, case).values():
@@ -49,7 +49,7 @@ def describe(options: TargetOptions, case: Case) -> tuple[Case, Program]:
         for tensor in case.inputs.values()
     )
     source = torch_source.source(case, options.in_place, wraps)
-    return case, Program(source, case.outputs, dynamic, must_be_fresh(options, case))
+    return case, TorchProgram(source, case.outputs, dynamic, must_be_fresh(options, case))
 
 
 def load(device: str, threads: int, compiled: bool) -> Backend:
@@ -72,7 +72,7 @@ def load(device: str, threads: int, compiled: bool) -> Backend:
 
 
 class _Torch:
-    def __init__(self, device: str, run: Callable[[Program, list[Any]], Any]) -> None:
+    def __init__(self, device: str, run: Callable[[TorchProgram, list[Any]], Any]) -> None:
         import torch
 
         self._device, self._run = device, run
@@ -81,7 +81,7 @@ class _Torch:
             key = torch._C._dispatch_key_for_device(kind)
             self._overrides.impl("_to_cpu", partial(_decline_fallback, kind), key)
 
-    def __call__(self, program: Program, inputs: dict[str, Array]) -> dict[str, Array]:
+    def __call__(self, program: TorchProgram, inputs: dict[str, Array]) -> dict[str, Array]:
         hosts = [_storage(array) for array in inputs.values()]
         storages = [host.to(self._device) for host in hosts]
         views = [_view(a, s) for a, s in zip(inputs.values(), storages, strict=True)]
@@ -96,7 +96,9 @@ class _Torch:
         return dict(zip(program.outputs, map(from_torch, results), strict=True))
 
 
-def _check_fresh(program: Program, views: dict[str, Any], results: Any, compiled: bool) -> None:
+def _check_fresh(
+    program: TorchProgram, views: dict[str, Any], results: Any, compiled: bool
+) -> None:
     """Eager PyTorch says which strides are right, so it answers only for sharing no memory."""
     eager = _eager(program, list(views.values())) if compiled else results
     for name, got, right in zip(program.outputs, results, eager, strict=True):
@@ -157,7 +159,7 @@ def _unless_unsupported(function: Callable[..., Any], *args: Any) -> Any:
         raise crash_site.raised_by_library(error) from None
 
 
-def _eager(program: Program, views: list[Any]) -> Any:
+def _eager(program: TorchProgram, views: list[Any]) -> Any:
     return _unless_unsupported(_defined(program.source), *views)
 
 
@@ -172,7 +174,7 @@ class _Inductor:
         torch._inductor.config.compile_threads = 1  # a pool per runner would swamp --jobs
         self._compiled: dict[object, Callable[..., Any] | Finding] = {}
 
-    def __call__(self, program: Program, views: list[Any]) -> Any:
+    def __call__(self, program: TorchProgram, views: list[Any]) -> Any:
         import torch._dynamo
 
         key = (program, *((v.dtype, v.shape, v.stride(), v.storage_offset()) for v in views))
@@ -202,7 +204,7 @@ class _Inductor:
             raise crash_site.raised_by_library(error) from None
 
     @staticmethod
-    def _decline_as_eager_does(program: Program, views: list[Any]) -> None:
+    def _decline_as_eager_does(program: TorchProgram, views: list[Any]) -> None:
         """A compiler owes nothing for a program that PyTorch itself has no kernel for."""
         with suppress(Finding):  # eager's own bug, which the torch target reports
             _eager(program, [view.contiguous().clone() for view in views])

@@ -14,7 +14,7 @@ from msgspec import Struct  # pickles several times faster than a named tuple
 
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.outcome import Declined, Finding, Raised
-from strideproof.verify.targets.guards import Layout, Side
+from strideproof.verify.targets.guards import InputLayout, Side
 
 Note = Finding | Declined | InputError  # why a job has no outputs
 
@@ -43,7 +43,7 @@ class Job(Struct, frozen=True):
     """
 
     program: Any
-    inputs: list[Layout]
+    inputs: list[InputLayout]
     outputs: list[Slot]
     side: Side
     note_start_bytes: int

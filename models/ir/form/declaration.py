@@ -11,7 +11,7 @@ from strideproof.models.ir.form import patterns
 from strideproof.models.ir.form.attributes import REDUCES, Attribute, Reduce, Scalar
 from strideproof.models.ir.form.named_axes import parameters
 from strideproof.models.ir.form.operands import Data, Index, Operand
-from strideproof.models.ir.form.signature import Signature
+from strideproof.models.ir.form.signature import OpSignature
 from strideproof.models.ir.shapes import Attrs, Type
 
 Family = Literal["indexed", "elementwise", "layout", "reduce"]
@@ -72,7 +72,7 @@ class Alias:
 class IndexedOp(Op):
     """An op that `@op` declared, which documents the fields."""
 
-    signature: Signature
+    signature: OpSignature
     reference: Function
     combine: str | None
     valid: Function | None
@@ -199,7 +199,7 @@ def op(
             operands = {k: _operand(k, v) for k, v in parts.items() if not isinstance(v, Attribute)}
             attrs = {k: v for k, v in parts.items() if isinstance(v, Attribute)}
             results = [returns] if isinstance(returns, str | Operand) else returns
-            signature = Signature(
+            signature = OpSignature(
                 operands,
                 attrs,
                 [_operand("returns", result) for result in results],

@@ -10,7 +10,7 @@ from strideproof.models.ir.errors import CaseError, InputError, suggest
 from strideproof.models.ir.form import patterns
 from strideproof.models.ir.form.attributes import Place, Size, Start
 from strideproof.models.ir.form.patterns import Dim, Dims
-from strideproof.models.ir.form.signature import Argument, Frame, Relation, Signature
+from strideproof.models.ir.form.signature import Argument, Frame, OpSignature, Relation
 from strideproof.models.ir.shapes import Attrs, broadcast_shapes, stretches
 from strideproof.models.ir.tensor import Shape
 
@@ -78,7 +78,7 @@ def ask(function: Callable[..., T], known: Mapping[str, Any]) -> T:
 
 
 def match(
-    signature: Signature, roles: tuple[str, ...], shapes: Sequence[Shape], attrs: Attrs
+    signature: OpSignature, roles: tuple[str, ...], shapes: Sequence[Shape], attrs: Attrs
 ) -> NamedAxes:
     """Raises `CaseError` where the shapes do not fit the patterns."""
     lasts = [(s or (0,))[-1] for r, s in zip(roles, shapes, strict=True) if signature.counts(r)]
@@ -156,7 +156,7 @@ def _stretch(stretched: Sequence[tuple[Argument, Shape]], sizes: dict[str, int])
 
 
 def _check_rest(
-    signature: Signature, axes: NamedAxes, shapes: Sequence[Shape], attrs: Attrs
+    signature: OpSignature, axes: NamedAxes, shapes: Sequence[Shape], attrs: Attrs
 ) -> None:
     for name, attribute in signature.attrs.items():
         if isinstance(attribute, Start | Place) and attrs[name] is not None:

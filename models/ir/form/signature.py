@@ -80,7 +80,7 @@ class Relation(NamedTuple):
     text: str
 
 
-class Signature:
+class OpSignature:
     def __init__(
         self,
         operands: Mapping[str, Operand],

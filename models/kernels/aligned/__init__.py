@@ -11,7 +11,7 @@ from strideproof.models.ir.outcome import Declined, Run
 from strideproof.models.ir.settings import ALIGNMENT_STRATEGIES
 from strideproof.models.kernels.aligned.routines import execute
 from strideproof.models.kernels.aligned.switches import SWITCHES
-from strideproof.models.kernels.protocol import Faults, Kernel, Notes, attempt
+from strideproof.models.kernels.protocol import Faults, ModelKernel, Notes, attempt
 from strideproof.models.passes.alignment import Aligned, Lowering, Rules, align, violations
 
 __all__ = ["KERNELS", "SWITCHES"]
@@ -69,4 +69,4 @@ def _reached(result: Aligned) -> Iterator[str]:
         yield f"align_state:{result.strategy}/{'slab' if layout.slab_axes else layout.state.value}"
 
 
-KERNELS = (Kernel("alignment", "simd", _wants, _run),)
+KERNELS = (ModelKernel("alignment", "simd", _wants, _run),)

@@ -20,13 +20,13 @@ from strideproof.models.kernels import vector
 from strideproof.models.kernels.staging import packed_copy
 from strideproof.models.machine import Buffer, Device, Lanes, Value
 from strideproof.models.machine.lanes import spread
-from strideproof.models.passes.alignment import Aligned, Layout, Lowering, Vertex, access
+from strideproof.models.passes.alignment import Aligned, Lowering, PaddedLayout, Vertex, access
 
 # The pass runs after tiling, so the case counts as one tile whatever the size of UB.
 _ROOM_BYTES = 1 << 28
 _MAX_OUTPUT_SPAN_ELEMS = 1 << 26
 _CORE = Lanes(0)
-_PACKED, _ALIGNED, _SPACED = map(Layout, (State.PACKED, State.ALIGNED, State.SPACED))
+_PACKED, _ALIGNED, _SPACED = map(PaddedLayout, (State.PACKED, State.ALIGNED, State.SPACED))
 
 
 def execute(lowered: Lowering, result: Aligned) -> dict[str, Array]:
@@ -59,7 +59,7 @@ class _Routines:
     def _loop_shape(self, vertex: Vertex) -> Shape:
         return tuple(1 if d in vertex.vectorized else size for d, size in enumerate(vertex.shape))
 
-    def _in_ub(self, vertex: Vertex, assumed: Layout | None) -> Array:
+    def _in_ub(self, vertex: Vertex, assumed: PaddedLayout | None) -> Array:
         placed = self.result.placed[vertex.name]
         held = placed.strides
         if assumed is not None:
@@ -69,7 +69,7 @@ class _Routines:
             strides[axis] = stride
         return _addresses(vertex.shape, tuple(strides))
 
-    def _read(self, name: str, assumed: Layout | None = None) -> Value:
+    def _read(self, name: str, assumed: PaddedLayout | None = None) -> Value:
         vertex = self.graph[name]
         if vertex.is_buffer:
             return self.device.input("scalar", self.lowered.case.inputs[name]).load(_CORE, 0)

@@ -9,7 +9,7 @@ from strideproof.models.ir.outcome import Finding, Run
 from strideproof.models.kernels.indirect import simd, simt, sk
 from strideproof.models.kernels.indirect.common import Launch
 from strideproof.models.kernels.indirect.switches import SWITCHES
-from strideproof.models.kernels.protocol import Faults, Kernel, Notes, attempt
+from strideproof.models.kernels.protocol import Faults, ModelKernel, Notes, attempt
 from strideproof.models.passes import templates
 
 __all__ = ["KERNELS", "SWITCHES"]
@@ -42,6 +42,6 @@ def _run(target: str, case: Case, faults: Faults) -> Sequence[Run]:
 
 
 KERNELS = tuple(
-    Kernel(f"{target} template", target, templates.applies, partial(_run, target))
+    ModelKernel(f"{target} template", target, templates.applies, partial(_run, target))
     for target in _CANDIDATES
 )

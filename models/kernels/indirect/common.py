@@ -17,9 +17,9 @@ from strideproof.models.kernels import vector
 from strideproof.models.machine import Buffer, Device, Lanes, Value
 from strideproof.models.machine.launch import STEP_LANES
 from strideproof.models.passes.templates import Plan
-from strideproof.models.passes.templates.graph import Graph
+from strideproof.models.passes.templates.graph import GatherGraph
 from strideproof.models.passes.templates.split import Split
-from strideproof.models.passes.templates.tail import Reduce
+from strideproof.models.passes.templates.tail import TailReduce
 
 
 class Launch:
@@ -115,7 +115,7 @@ def library_gather(lanes: Lanes, source: Buffer, byte_offsets: Value) -> Value:
     return source.load(lanes, byte_offsets.data.astype(np.int64) // itemsize(source.dtype))
 
 
-def evaluate(graph: Graph, nodes: Iterable[Node], values: dict[str, Value]) -> None:
+def evaluate(graph: GatherGraph, nodes: Iterable[Node], values: dict[str, Value]) -> None:
     """Add the nodes' results to `values`. A Broadcast stays implicit until a reduce needs it."""
     for node in nodes:
         args = [values[arg] for arg in node.args]
@@ -132,13 +132,13 @@ def expanded(value: Value, shape: Shape) -> Value:
     return value.move(lambda lanes: np.broadcast_to(lanes, shape))
 
 
-def reduce_row(reduce: Reduce, rows: Value, boundary: int) -> Value:
+def reduce_row(reduce: TailReduce, rows: Value, boundary: int) -> Value:
     """Reduce each row over those of the reduced axes that lie in it, keeping the rank."""
     axes = [1 + d - boundary for d in reduce.axes if d >= boundary]
     return vector.reduce(reduce.node.op, rows, axes, keepdims=True)
 
 
-def reduced_view(reduce: Reduce, sizes: Shape) -> tuple[Shape, Shape]:
+def reduced_view(reduce: TailReduce, sizes: Shape) -> tuple[Shape, Shape]:
     """The shape and the strides of the reduce's output in GM, with its rank kept."""
     shape = tuple(1 if d in reduce.axes else size for d, size in enumerate(sizes))
     return shape, tuple(prod(shape[d + 1 :]) * (size > 1) for d, size in enumerate(shape))

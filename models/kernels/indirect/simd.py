@@ -11,14 +11,14 @@ from strideproof.models.kernels.indirect import common, simd_gather
 from strideproof.models.kernels.indirect.common import Launch, Wave
 from strideproof.models.machine import Buffer, Lanes, Value
 from strideproof.models.passes.templates import SimdPlan
-from strideproof.models.passes.templates.simd import Frame
+from strideproof.models.passes.templates.simd import ShapeGroup
 
 
 class _Tensors:
     """The buffers of one frame, each addressed through the strides of its own window."""
 
     def __init__(
-        self, launch: Launch, frame: Frame, tiles: int, roles: Mapping[str, str], suffix: str
+        self, launch: Launch, frame: ShapeGroup, tiles: int, roles: Mapping[str, str], suffix: str
     ) -> None:
         self.launch, self.frame = launch, frame
         self.slots = {n: common.offsets(w.shape, w.strides) for n, w in frame.windows.items()}

@@ -17,7 +17,7 @@ from strideproof.models.machine import Lanes, Value
 from strideproof.models.machine.launch import chunk_loop
 from strideproof.models.passes.templates import SimtPlan
 from strideproof.models.passes.templates.simt import Chain
-from strideproof.models.passes.templates.tail import Reduce
+from strideproof.models.passes.templates.tail import TailReduce
 
 _magic = lru_cache(maxsize=1024)(Magic.of)
 
@@ -32,7 +32,7 @@ def run(launch: Launch, plan: SimtPlan) -> None:
         _threads(launch, plan, lanes, item + (start - lanes.core * per_core))
 
 
-def _launch_per_row(launch: Launch, plan: SimtPlan, reduce: Reduce) -> None:
+def _launch_per_row(launch: Launch, plan: SimtPlan, reduce: TailReduce) -> None:
     """The threads leave each row packed in UB, and the vector unit reduces it."""
     graph, split = plan.graph, plan.split
     sizes, boundary, dtype = graph.sizes, split.boundary, graph.types[reduce.source].dtype

@@ -13,7 +13,7 @@ from strideproof.models.address.simt_segment import FRACTION_BITS, segment_offse
 from strideproof.models.ir.dtypes import Array
 from strideproof.models.kernels import vector
 from strideproof.models.kernels.simt import switches
-from strideproof.models.kernels.simt.host import Host, convert
+from strideproof.models.kernels.simt.host import SimtHost, convert
 from strideproof.models.kernels.simt.runs import fold_runs
 from strideproof.models.kernels.simt.segment_tiles import RowTiles, Segments, zeroed
 from strideproof.models.machine import Lanes, Value
@@ -25,7 +25,7 @@ _ONE = np.float32(1 << FRACTION_BITS)
 _UNIT_ROUNDOFF = 2.0**-24
 
 
-def fixed_point(host: Host) -> Array:
+def fixed_point(host: SimtHost) -> Array:
     device, cores = host.device, host.machine.cores
     threads = host.machine.scale_threads(1024)
     repaired = not host.has(switches.FIXED_POINT_EXTREMES)
@@ -90,7 +90,7 @@ def fixed_point(host: Host) -> Array:
     return host.finish(y)
 
 
-def error_bound(host: Host, tiles: Array, longest: Array) -> Array:
+def error_bound(host: SimtHost, tiles: Array, longest: Array) -> Array:
     """How far each result may lie from the correctly rounded sum.
 
     `tiles` is how many tiles each segment touches, and `longest` the most rows that it has in

@@ -22,8 +22,8 @@ from strideproof.models.ir.outcome import Run
 from strideproof.models.kernels.protocol import Faults
 from strideproof.models.kernels.simt import switches
 from strideproof.models.kernels.simt.host import (
-    Host,
-    Operand,
+    SimtHost,
+    SimtOperand,
     Variant,
     axes_of,
     check_rank,
@@ -54,7 +54,7 @@ def run(case: Case, faults: Faults) -> Sequence[Run]:
     return run_variants(case, faults, [Variant(n, partial(_gather, variant=n)) for n in names])
 
 
-def _gather(host: Host, variant: str) -> Array:
+def _gather(host: SimtHost, variant: str) -> Array:
     dense, swapped = variant == "dense", variant == "swapped"
     x = host.staged(host.operand(0, "x"), dense)
     index = host.staged_index(host.operand(1, "index"), dense)
@@ -97,7 +97,7 @@ def _gather(host: Host, variant: str) -> Array:
     return host.finish(y)
 
 
-def _chosen_bits(host: Host, dense: bool, x: Operand, index: Operand) -> int:
+def _chosen_bits(host: SimtHost, dense: bool, x: SimtOperand, index: SimtOperand) -> int:
     if dense:
         return int(dense_gather_bits(x.shape, index.shape, host.has(switches.GATHER_WIDTH_FROM_X)))
     views = [(x.shape, x.strides), (index.shape, index.strides)]
@@ -105,7 +105,7 @@ def _chosen_bits(host: Host, dense: bool, x: Operand, index: Operand) -> int:
     return int(strided_gather_bits([*views, y], host.has(switches.GATHER_WIDTH_FROM_TERM)))
 
 
-def _host_divide(host: Host, bits: int, chosen_bits: int) -> Divide:
+def _host_divide(host: SimtHost, bits: int, chosen_bits: int) -> Divide:
     """At rank 2 the constants come from the host."""
     narrow = chosen_bits == 64 and host.has(switches.GATHER_MAGIC_32_FOR_64)
     derived_bits = 32 if narrow else bits

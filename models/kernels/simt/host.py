@@ -10,7 +10,7 @@ import numpy as np
 from strideproof.models.address import layout
 from strideproof.models.address.indexing import Divide, packed_strides, peel
 from strideproof.models.address.magic import by_magic
-from strideproof.models.address.simt_elements import Axis, can_fuse, fuse, narrowed
+from strideproof.models.address.simt_elements import ItemAxis, can_fuse, fuse, narrowed
 from strideproof.models.address.tiling import grid_cores
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.dtypes import DTYPES, INTEGERS, SIGNED, Array, itemsize
@@ -29,7 +29,7 @@ _ATOMIC_DTYPES = ("int32", "uint32", "int64", "uint64", "float16", "bfloat16", "
 
 
 @dataclass(frozen=True, slots=True)
-class Operand:
+class SimtOperand:
     buffer: Buffer
     shape: Shape
     strides: Shape
@@ -47,14 +47,14 @@ class Operand:
         axes = zip(self.shape, self.strides, packed_strides(self.shape), strict=True)
         return not self.size or all(n == 1 or step == packed for n, step, packed in axes)
 
-    def stretched(self, shape: Shape) -> "Operand":
+    def stretched(self, shape: Shape) -> "SimtOperand":
         """Broadcast, which only changes strides. Extra leading axes of size 1 are dropped."""
         steps = [0 if n == 1 else step for n, step in zip(self.shape, self.strides, strict=True)]
         steps = [0] * len(shape) + steps
-        return Operand(self.buffer, shape, tuple(steps[len(steps) - len(shape) :]))
+        return SimtOperand(self.buffer, shape, tuple(steps[len(steps) - len(shape) :]))
 
 
-class Host:
+class SimtHost:
     """One variant's run of a one-node case."""
 
     def __init__(self, case: Case, faults: Faults, notes: Notes, wide: bool) -> None:
@@ -88,12 +88,14 @@ class Host:
         threads = self.machine.scale_threads(512)
         return grid_loop(items, grid_cores(items, threads, self.machine.cores), threads)
 
-    def operand(self, position: int, name: str) -> Operand:
+    def operand(self, position: int, name: str) -> SimtOperand:
         tensor = self.case.inputs[self.node.args[position]]
         shape, strides = tuple(map(int, tensor.shape)), tuple(map(int, tensor.strides))
-        return Operand(self.device.input(name, tensor), shape, strides)
+        return SimtOperand(self.device.input(name, tensor), shape, strides)
 
-    def copy(self, source: Operand, name: str, dtype: str, saturate: bool = False) -> Operand:
+    def copy(
+        self, source: SimtOperand, name: str, dtype: str, saturate: bool = False
+    ) -> SimtOperand:
         """A new, packed and writable tensor with these elements."""
         target = self.device.gm(name, dtype, source.size)
         packed = source.is_row_major
@@ -102,11 +104,11 @@ class Host:
             value = source.buffer.load(lanes, address)
             target.store(lanes, item, (vector.cast if saturate else convert)(value, dtype))
         self.device.barrier()
-        return Operand(target, source.shape, tuple(packed_strides(source.shape)))
+        return SimtOperand(target, source.shape, tuple(packed_strides(source.shape)))
 
     def staged(
-        self, source: Operand, dense: bool, dtype: str | None = None, saturate: bool = False
-    ) -> Operand:
+        self, source: SimtOperand, dense: bool, dtype: str | None = None, saturate: bool = False
+    ) -> SimtOperand:
         """The operand as a kernel needs it, copied only if it is not so already.
 
         Offsets are unsigned, so even a strided kernel cannot run backwards.
@@ -124,7 +126,7 @@ class Host:
         self.device.seal(copied.buffer)
         return copied
 
-    def staged_index(self, source: Operand, dense: bool) -> Operand:
+    def staged_index(self, source: SimtOperand, dense: bool) -> SimtOperand:
         """As int32 or int64. A uint64 beyond int64 saturates, and so stays out of range."""
         have = source.buffer.dtype
         dtype = "int32" if have == "int32" or itemsize(have) < 4 else "int64"
@@ -145,7 +147,7 @@ class Host:
         if y.dtype != self.dtype:
             self.note(f"the host narrows the result from {y.dtype} to {self.dtype}")
             self.device.barrier()
-            y = self.copy(Operand(y, (y.elems,), (1,)), "y", self.dtype).buffer
+            y = self.copy(SimtOperand(y, (y.elems,), (1,)), "y", self.dtype).buffer
         return self.device.result(y, self.shape)
 
 
@@ -164,10 +166,10 @@ def magic(bits: int) -> Divide:
 
 
 def fuse_axes(
-    axes: Sequence[Axis], fusible: Sequence[bool], in_int32: bool = False
-) -> tuple[list[Axis], list[int]]:
+    axes: Sequence[ItemAxis], fusible: Sequence[bool], in_int32: bool = False
+) -> tuple[list[ItemAxis], list[int]]:
     """Join neighbours that are both fusible and line up. Also gives each old axis's new place."""
-    fused: list[Axis] = []
+    fused: list[ItemAxis] = []
     places = []
     for d, axis in enumerate(axes):
         if d and fusible[d - 1] and fusible[d] and can_fuse(fused[-1], axis):
@@ -178,11 +180,11 @@ def fuse_axes(
     return fused, places
 
 
-def axes_of(shape: Sequence[int], *strides: Sequence[int]) -> list[Axis]:
-    return [Axis(size, tuple(steps)) for size, *steps in zip(shape, *strides, strict=True)]
+def axes_of(shape: Sequence[int], *strides: Sequence[int]) -> list[ItemAxis]:
+    return [ItemAxis(size, tuple(steps)) for size, *steps in zip(shape, *strides, strict=True)]
 
 
-def columns(axes: Sequence[Axis]) -> list[Shape]:
+def columns(axes: Sequence[ItemAxis]) -> list[Shape]:
     """The shape, then each tensor's strides: the inverse of `axes_of`."""
     return list(zip(*((axis.size, *axis.strides) for axis in axes), strict=True))
 
@@ -190,7 +192,7 @@ def columns(axes: Sequence[Axis]) -> list[Shape]:
 @dataclass(frozen=True, slots=True)
 class Variant:
     name: str
-    body: Callable[[Host], Array]
+    body: Callable[[SimtHost], Array]
     deterministic: bool = False
 
 
@@ -215,7 +217,7 @@ def run_variants(case: Case, faults: Faults, variants: Sequence[Variant]) -> lis
 
     def run(variant: Variant, on: Case, wide: bool = False) -> Run:
         def body(notes: Notes) -> dict[str, Array]:
-            host = Host(on, faults, notes, wide)
+            host = SimtHost(on, faults, notes, wide)
             notes.reached.add(f"{node.op}.variant:{variant.name}")
             if variant is variants[0] and not wide:
                 host.note("the host's choice", f"{node.op}.chosen:{variant.name}")

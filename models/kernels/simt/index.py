@@ -15,7 +15,13 @@ from strideproof.models.ir.dtypes import Array, itemsize
 from strideproof.models.ir.outcome import Run
 from strideproof.models.kernels.protocol import Faults
 from strideproof.models.kernels.simt import switches
-from strideproof.models.kernels.simt.host import Host, Operand, Variant, check_rank, run_variants
+from strideproof.models.kernels.simt.host import (
+    SimtHost,
+    SimtOperand,
+    Variant,
+    check_rank,
+    run_variants,
+)
 from strideproof.models.kernels.simt.index_places import (
     Indexing,
     dense_plan,
@@ -55,16 +61,16 @@ def run(case: Case, faults: Faults) -> Sequence[Run]:
     return run_variants(case, faults, variants)
 
 
-def _load(host: Host, variant: str, indexing: Indexing) -> Array:
+def _load(host: SimtHost, variant: str, indexing: Indexing) -> Array:
     x = host.staged(host.operand(0, "x"), dense=not variant.startswith("strided"))
     y = host.device.gm("y", host.dtype, prod(host.shape))
-    result = Operand(y, host.shape, tuple(packed_strides(host.shape)))
+    result = SimtOperand(y, host.shape, tuple(packed_strides(host.shape)))
     for lanes, source, target in _addresses(host, variant, indexing, x, result):
         y.store(lanes, target, x.buffer.load(lanes, source))
     return host.finish(y)
 
 
-def _put(host: Host, variant: str, indexing: Indexing) -> Array:
+def _put(host: SimtHost, variant: str, indexing: Indexing) -> Array:
     accumulate = host.node.attrs["accumulate"]
     dtype = _WIDENED.get(host.dtype, host.dtype) if accumulate else host.dtype
     host.note(f"the kernel works in place, so the host first copies x, as {dtype}")
@@ -87,7 +93,7 @@ def _put(host: Host, variant: str, indexing: Indexing) -> Array:
 
 
 def _addresses(
-    host: Host, variant: str, indexing: Indexing, x: Operand, own: Operand
+    host: SimtHost, variant: str, indexing: Indexing, x: SimtOperand, own: SimtOperand
 ) -> Iterator[tuple[Lanes, Array, Array]]:
     """Each step's lanes, with their addresses in x and in `own`: the result or the values."""
     putting, dense = host.node.op == "index_put", not variant.startswith("strided")

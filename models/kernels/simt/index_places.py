@@ -16,7 +16,14 @@ from strideproof.models.ir.outcome import Declined
 from strideproof.models.ir.shapes import broadcast_shapes, normal_axes
 from strideproof.models.ir.tensor import Shape, Tensor
 from strideproof.models.kernels.simt import switches
-from strideproof.models.kernels.simt.host import Host, Operand, axes_of, columns, fuse_axes, magic
+from strideproof.models.kernels.simt.host import (
+    SimtHost,
+    SimtOperand,
+    axes_of,
+    columns,
+    fuse_axes,
+    magic,
+)
 from strideproof.models.machine import Lanes
 
 
@@ -62,7 +69,7 @@ class Indexing:
         return others[:at] + picked + others[at:]
 
 
-class Place(NamedTuple):
+class ItemAddresses(NamedTuple):
     """An item's address in each index, its base in x, and its address in the result or values."""
 
     slots: Sequence[Int]
@@ -70,49 +77,51 @@ class Place(NamedTuple):
     own: Int
 
 
-class Plan(NamedTuple):
+class PlacesPlan(NamedTuple):
     """`x_strides` are those that the index values multiply."""
 
     threads: int
     items_per_core: int
     x_strides: Shape
-    place: Callable[[Array], Place]
+    place: Callable[[Array], ItemAddresses]
 
 
-def stage_indices(host: Host, first: int, picked: Shape, dense: bool) -> list[Operand]:
+def stage_indices(host: SimtHost, first: int, picked: Shape, dense: bool) -> list[SimtOperand]:
     positions = range(first, len(host.node.args))
     operands = (host.operand(at, f"index {at - first}").stretched(picked) for at in positions)
     return [host.staged_index(operand, dense) for operand in operands]
 
 
-def dense_plan(host: Host, variant: str, indexing: Indexing, bits: int) -> Plan:
+def dense_plan(host: SimtHost, variant: str, indexing: Indexing, bits: int) -> PlacesPlan:
     """`indexing` counts in units, if the last axis is packed."""
     shape, count = indexing.x_shape, len(indexing.axes)
     strides, positions = packed_strides(shape), prod(indexing.picked)
     others, other_strides = indexing.others(shape), indexing.others(strides)
     divide = magic(bits)
     if variant == "pair":
-        return Plan(512, 512, (shape[1], 1), lambda item: Place([item, item], 0, item))
+        return PlacesPlan(
+            512, 512, (shape[1], 1), lambda item: ItemAddresses([item, item], 0, item)
+        )
     adjacent = simt_index.is_adjacent(_read_mask(host, indexing))
     if not adjacent and not simt_index.has_separated_build(count, len(others)):
         raise Declined("the separated kernel has no build for these counts of axes")
     first = indexing.axes[0]
     outer, slab, inner = prod(shape[:first]), prod(shape[first:]), prod(others[first:])
 
-    def place(item: Array) -> Place:
+    def place(item: Array) -> ItemAddresses:
         if not adjacent:
             slot, base = simt_index.separated_place(item, others, other_strides, divide)
         elif slab == 1 and host.has(switches.INDEX_UNIT_SLAB):
             slot, base = peel_axis(item, outer * inner, divide)
         else:
             slot, base = simt_index.adjacent_place(item, outer, positions, inner, slab, divide)
-        return Place([slot] * count, base, item)
+        return ItemAddresses([slot] * count, base, item)
 
     threads = (512 if positions < 1024 else 1024) // (1 if count <= 4 else 2) if adjacent else 1024
-    return Plan(threads, 512, indexing.indexed(strides), place)
+    return PlacesPlan(threads, 512, indexing.indexed(strides), place)
 
 
-def _read_mask(host: Host, indexing: Indexing) -> list[bool]:
+def _read_mask(host: SimtHost, indexing: Indexing) -> list[bool]:
     """The scalar unit reads it from GM. Only the put API pads it to the rank."""
     mask = indexing.mask
     length = len(mask) if host.node.op == "index_put" else indexing.axes[-1] + 1
@@ -122,14 +131,14 @@ def _read_mask(host: Host, indexing: Indexing) -> list[bool]:
 
 
 def strided_plan(
-    host: Host,
+    host: SimtHost,
     variant: str,
     indexing: Indexing,
     bits: int,
     x_strides: Shape,
     own_strides: Shape,
-    indices: Sequence[Operand],
-) -> Plan:
+    indices: Sequence[SimtOperand],
+) -> PlacesPlan:
     """Every tensor applies its own strides to the coordinates of the result."""
     other_strides = indexing.others(x_strides)
     no_others, no_picked = (0,) * len(other_strides), (0,) * len(indexing.picked)
@@ -147,10 +156,12 @@ def strided_plan(
     fusing = f"{host.node.op}.fused:{'yes' if len(fused) < len(axes) else 'no'}"
     host.note(f"items run over {list(shape)}", fusing)
 
-    def place(item: Array) -> Place:
+    def place(item: Array) -> ItemAddresses:
         at = (peel if variant == "strided_all" else simt_index.span_coordinates)(item, shape)
         base, own, *slots = (wrap_unsigned(offset(at, one), bits) for one in strides)
-        return Place(slots, base, own)
+        return ItemAddresses(slots, base, own)
 
     threads = 512 if variant == "strided_all" else 256
-    return Plan(threads, 256 if len(indices) == 4 else 512, indexing.indexed(x_strides), place)
+    return PlacesPlan(
+        threads, 256 if len(indices) == 4 else 512, indexing.indexed(x_strides), place
+    )

@@ -13,8 +13,8 @@ from strideproof.models.kernels import vector
 from strideproof.models.kernels.protocol import Faults
 from strideproof.models.kernels.simt import switches
 from strideproof.models.kernels.simt.host import (
-    Host,
-    Operand,
+    SimtHost,
+    SimtOperand,
     Variant,
     axes_of,
     check_rank,
@@ -23,7 +23,7 @@ from strideproof.models.kernels.simt.host import (
     magic,
     run_variants,
 )
-from strideproof.models.kernels.simt.tiles import Tiling, copy_through_ub
+from strideproof.models.kernels.simt.tiles import SimtTiling, copy_through_ub
 from strideproof.models.machine import BLOCK_BYTES, Buffer
 from strideproof.models.machine.launch import grid_loop
 
@@ -44,7 +44,7 @@ def run(case: Case, faults: Faults) -> Sequence[Run]:
     return run_variants(case, faults, [Variant(name, _scatter_elements)])
 
 
-def _scatter_elements(host: Host) -> Array:
+def _scatter_elements(host: SimtHost) -> Array:
     device, scale = host.device, host.machine.scale_threads
     x = host.staged(host.operand(0, "x"), dense=True)
     index = host.staged_index(host.operand(1, "index"), dense=True)
@@ -54,7 +54,7 @@ def _scatter_elements(host: Host) -> Array:
     widen = index.size > 0 and host.node.attrs["reduce"] == "add"
     wide_dtype = _WORKSPACES.get(host.dtype) if widen else None
     tile_elems = _tile_elems(host, wide_dtype)
-    tiling = Tiling.of(x.size, cores, tile_elems)
+    tiling = SimtTiling.of(x.size, cores, tile_elems)
     host.note(
         f"copy of x: {tiling}",
         f"scatter_elements.copy_tiles:{'many' if tiling.tiles > 1 else 'one'}",
@@ -69,9 +69,11 @@ def _scatter_elements(host: Host) -> Array:
     if wide_dtype is not None:
         host.note(f"x and the updates are widened into a workspace of {wide_dtype}")
         widened = device.gm("workspace updates", wide_dtype, updates.size)
-        copy_through_ub(host, updates.buffer, widened, Tiling.of(updates.size, cores, tile_elems))
+        copy_through_ub(
+            host, updates.buffer, widened, SimtTiling.of(updates.size, cores, tile_elems)
+        )
         device.seal(widened)
-        updates = Operand(widened, updates.shape, updates.strides)
+        updates = SimtOperand(widened, updates.shape, updates.strides)
     _scatter(host, target, x, index, updates, cores, threads)
     if target is not y:
         device.seal(target)
@@ -79,7 +81,7 @@ def _scatter_elements(host: Host) -> Array:
     return host.finish(y)
 
 
-def _tile_elems(host: Host, wide_dtype: str | None) -> int:
+def _tile_elems(host: SimtHost, wide_dtype: str | None) -> int:
     """Whole blocks of the original dtype, and at least one."""
     machine, item_bytes = host.machine, itemsize(host.dtype)
     room_bytes = machine.ub_bytes - machine.scale_bytes(_DATA_CACHE_BYTES)
@@ -90,7 +92,13 @@ def _tile_elems(host: Host, wide_dtype: str | None) -> int:
 
 
 def _scatter(
-    host: Host, y: Buffer, x: Operand, index: Operand, updates: Operand, cores: int, threads: int
+    host: SimtHost,
+    y: Buffer,
+    x: SimtOperand,
+    index: SimtOperand,
+    updates: SimtOperand,
+    cores: int,
+    threads: int,
 ) -> None:
     reduce, axis = host.node.attrs["reduce"], host.node.attrs["axis"] % len(x.shape)
     extent = x.shape[axis]

@@ -14,7 +14,7 @@ from strideproof.models.kernels import vector
 from strideproof.models.kernels.protocol import Faults
 from strideproof.models.kernels.simt import switches
 from strideproof.models.kernels.simt.fixed_point import FIXED_POINT_DTYPES, fixed_point
-from strideproof.models.kernels.simt.host import Host, Variant, magic, run_variants
+from strideproof.models.kernels.simt.host import SimtHost, Variant, magic, run_variants
 from strideproof.models.kernels.simt.runs import fold_runs
 from strideproof.models.kernels.simt.segment_tiles import RowTiles, Segments, rows_that_fit, zeroed
 from strideproof.models.machine import Buffer, Lanes, Value, block_bytes
@@ -54,7 +54,7 @@ def _working_dtype(dtype: str) -> str:
     return dtype if dtype in FIXED_POINT_DTYPES or itemsize(dtype) >= 4 else "int32"
 
 
-def _begin(host: Host, cores: int | None = None) -> tuple[Segments, Buffer]:
+def _begin(host: SimtHost, cores: int | None = None) -> tuple[Segments, Buffer]:
     dtype = _working_dtype(host.dtype)
     segments = Segments.staged(host, dtype)
     host.note_update("add", dtype)
@@ -62,12 +62,12 @@ def _begin(host: Host, cores: int | None = None) -> tuple[Segments, Buffer]:
     return segments, zeroed(host, name, dtype, segments.output_elems, cores or host.machine.cores)
 
 
-def _offset_bits(host: Host, segments: Segments, items: int) -> int:
+def _offset_bits(host: SimtHost, segments: Segments, items: int) -> int:
     narrow = segments.ids.dtype == "int32" and host.has(switches.SEGMENT_OFFSET_INT32)
     return host.offset_bits(simt_segment.segment_bits(items, segments.output_elems, narrow))
 
 
-def _plain(host: Host) -> Array:
+def _plain(host: SimtHost) -> Array:
     machine, items = host.machine, host.case.inputs[host.node.args[0]].size
     output_bytes = prod(host.shape) * itemsize(_working_dtype(host.dtype))
     least_bytes = max(1, machine.scale_bytes(_LEAST_ZEROED_BYTES))
@@ -86,7 +86,7 @@ def _plain(host: Host) -> Array:
     return host.finish(y)
 
 
-def _tile_sort(host: Host) -> Array:
+def _tile_sort(host: SimtHost) -> Array:
     segments, y = _begin(host)
     bits = _offset_bits(host, segments, 0)  # the rows come by DMA, whose addresses are 64-bit
     tiles = RowTiles(host, segments, simt_segment.sort_key_dtype(segments.count))
@@ -102,7 +102,7 @@ def _replica_count(threads: int) -> int:
     return min(simt_segment.REPLICAS, 1 << threads.bit_length() - 1)
 
 
-def _replicas(host: Host) -> Array:
+def _replicas(host: SimtHost) -> Array:
     segments, y = _begin(host)
     if not segments.rows:
         return host.finish(y)

@@ -11,8 +11,8 @@ from strideproof.models.address import simt_segment
 from strideproof.models.ir.dtypes import DTYPES, Array, integer_range, itemsize
 from strideproof.models.ir.outcome import Declined
 from strideproof.models.ir.settings import Machine
-from strideproof.models.kernels.simt.host import Host
-from strideproof.models.kernels.simt.tiles import Tiling
+from strideproof.models.kernels.simt.host import SimtHost
+from strideproof.models.kernels.simt.tiles import SimtTiling
 from strideproof.models.machine import BLOCK_BYTES, Buffer, Lanes, Value
 
 _DATA_CACHE_BYTES = 40 << 10
@@ -29,7 +29,7 @@ class Segments:
     count: int
 
     @classmethod
-    def staged(cls, host: Host, dtype: str) -> "Segments":
+    def staged(cls, host: SimtHost, dtype: str) -> "Segments":
         data = host.staged(host.operand(0, "data"), dense=True, dtype=dtype)
         ids = host.staged_index(host.operand(1, "ids"), dense=True)
         return cls(data.buffer, ids.buffer, ids.size, prod(host.shape[1:]), host.shape[0])
@@ -39,11 +39,11 @@ class Segments:
         return self.count * self.row_elems
 
 
-def zeroed(host: Host, name: str, dtype: str, elems: int, cores: int) -> Buffer:
+def zeroed(host: SimtHost, name: str, dtype: str, elems: int, cores: int) -> Buffer:
     """A new GM buffer, of which each core has zeroed a share before a barrier."""
     buffer, zero = host.device.gm(name, dtype, elems), Value(np.zeros((), DTYPES[dtype]))
     tile_elems = max(1, host.machine.ub_bytes // itemsize(dtype))
-    for lanes, _, item in Tiling.of(elems, cores, tile_elems).steps():
+    for lanes, _, item in SimtTiling.of(elems, cores, tile_elems).steps():
         buffer.store(lanes, item, zero)
     host.device.barrier()
     return buffer
@@ -84,7 +84,7 @@ class RowTiles:
     """Takes what is left of UB beside the data cache, for tiles of rows and their ids."""
 
     def __init__(
-        self, host: Host, segments: Segments, key_dtype: str, huddle: bool = False
+        self, host: SimtHost, segments: Segments, key_dtype: str, huddle: bool = False
     ) -> None:
         """With `huddle`, rows that fit in one tile stay on one core."""
         self.host, self.segments = host, segments
@@ -94,7 +94,7 @@ class RowTiles:
         if tile_rows < 1:
             raise Declined("one row does not fit in UB")
         cores = 1 if huddle and segments.rows <= tile_rows else machine.cores
-        self.tiling = tiling = Tiling.of(segments.rows, cores, tile_rows, segments.row_elems)
+        self.tiling = tiling = SimtTiling.of(segments.rows, cores, tile_rows, segments.row_elems)
         self.rows = tiling.buffer(device, "row tile", data.dtype, segments.row_elems)
         self.keys = tiling.buffer(device, "id tile", key_dtype)
         self.column = np.arange(segments.row_elems)

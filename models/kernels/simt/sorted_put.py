@@ -11,7 +11,7 @@ from strideproof.models.address.layout import offset
 from strideproof.models.ir.dtypes import Array
 from strideproof.models.kernels import vector
 from strideproof.models.kernels.simt import switches
-from strideproof.models.kernels.simt.host import Host, convert, magic
+from strideproof.models.kernels.simt.host import SimtHost, convert, magic
 from strideproof.models.kernels.simt.index_places import Indexing, stage_indices
 from strideproof.models.kernels.simt.runs import fold_runs, members
 from strideproof.models.machine import Buffer, Lanes, Value
@@ -22,7 +22,7 @@ _THREADS = 512
 _ACCUMULATORS = {"float16": "float32", "bfloat16": "float32", "int8": "int32", "uint8": "int32"}
 
 
-def sorted_put(host: Host, indexing: Indexing) -> Array:
+def sorted_put(host: SimtHost, indexing: Indexing) -> Array:
     host.note("the kernel works in place, so the host first copies x")
     y = host.copy(host.operand(0, "x"), "y", host.dtype)
     if 0 in indexing.result_shape:
@@ -74,7 +74,7 @@ def sorted_put(host: Host, indexing: Indexing) -> Array:
     return host.finish(y.buffer)
 
 
-def _sorted_offsets(host: Host, indexing: Indexing) -> tuple[Buffer, Buffer, Array]:
+def _sorted_offsets(host: SimtHost, indexing: Indexing) -> tuple[Buffer, Buffer, Array]:
     """The operators before the kernel: fold the indices into offsets, then a stable sort."""
     device, positions = host.device, prod(indexing.picked)
     indices = stage_indices(host, 2, indexing.picked, dense=True)
@@ -108,7 +108,7 @@ def _flat(
             yield core[part], thread[part], item[part]
 
 
-def _note_block(host: Host, block: simt_index.Block) -> None:
+def _note_block(host: SimtHost, block: simt_index.Block) -> None:
     down, across = block.position_threads, block.row_threads
     divided = "the row" if block.cores_divide_row else "the positions"
     shape = "tall" if across == 1 else "flat" if down == 1 else "mixed"

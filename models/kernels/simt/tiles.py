@@ -8,14 +8,14 @@ import numpy as np
 from strideproof.models.address.domain import cdiv
 from strideproof.models.address.tiling import chunk_bounds, chunk_item, chunk_split
 from strideproof.models.ir.dtypes import Array
-from strideproof.models.kernels.simt.host import Host, convert
+from strideproof.models.kernels.simt.host import SimtHost, convert
 from strideproof.models.machine import Buffer, Device, Lanes
 from strideproof.models.machine.lanes import keep
 from strideproof.models.machine.launch import STEP_LANES
 
 
 @dataclass(frozen=True, slots=True)
-class Tiling:
+class SimtTiling:
     """`items` under the chunk split, in tiles of `tile_items`. An item has `item_elems` elements.
 
     One lockstep step holds `tiles_at_once` consecutive tiles of each of some cores.
@@ -28,7 +28,7 @@ class Tiling:
     item_elems: int
 
     @classmethod
-    def of(cls, items: int, cores: int, tile_items: int, item_elems: int = 1) -> "Tiling":
+    def of(cls, items: int, cores: int, tile_items: int, item_elems: int = 1) -> "SimtTiling":
         per_core, used = chunk_split(items, cores) if items else (1, 0)
         return cls(items, per_core, used, min(tile_items, per_core), item_elems)
 
@@ -62,7 +62,7 @@ class Tiling:
                     yield Lanes(core, None, copy).where(inside), keep(slot, inside), item[inside]
 
 
-def copy_through_ub(host: Host, source: Buffer, target: Buffer, tiling: Tiling) -> None:
+def copy_through_ub(host: SimtHost, source: Buffer, target: Buffer, tiling: SimtTiling) -> None:
     """In by DMA, converted by the vector unit if the dtypes differ, and out by DMA."""
     device = host.device
     with device.stage():

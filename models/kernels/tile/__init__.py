@@ -8,7 +8,7 @@ import numpy as np
 from strideproof.models.ir.case import Case, Node
 from strideproof.models.ir.dtypes import DTYPES, Array
 from strideproof.models.ir.outcome import Run
-from strideproof.models.kernels.protocol import Faults, Kernel, Notes, attempt
+from strideproof.models.kernels.protocol import Faults, ModelKernel, Notes, attempt
 from strideproof.models.kernels.tile import paged, take
 from strideproof.models.kernels.tile.switches import SWITCHES
 
@@ -42,4 +42,4 @@ def _run(case: Case, faults: Faults) -> Sequence[Run]:
     ]
 
 
-KERNELS = (Kernel("tile", "simd", _wants, _run),)
+KERNELS = (ModelKernel("tile", "simd", _wants, _run),)

@@ -14,7 +14,7 @@ WORD = "uint32"
 
 
 @dataclass(frozen=True, slots=True)
-class Host:
+class TileHost:
     """Each step goes into the plan. A copy keeps its operand's name, so a bug has one site."""
 
     device: Device

@@ -11,9 +11,9 @@ from strideproof.models.ir.dtypes import Array, integer_range, itemsize
 from strideproof.models.ir.outcome import Declined
 from strideproof.models.kernels.protocol import Faults, Notes
 from strideproof.models.kernels.tile import switches
-from strideproof.models.kernels.tile.host import Host
+from strideproof.models.kernels.tile.host import TileHost
 from strideproof.models.kernels.tile.take import INDEX_DTYPES, offset_bits
-from strideproof.models.kernels.tile.tasks import Tasks, Tiling, choose_tile
+from strideproof.models.kernels.tile.tasks import ResultTiling, Tasks, choose_tile
 from strideproof.models.kernels.tile.views import View
 from strideproof.models.machine import BLOCK_BYTES, L1_BYTES, Device
 
@@ -26,7 +26,7 @@ class _Cache:
     ) -> None:
         cache, index, table = (case.inputs[name] for name in node.args)
         self.device, self.bits = Device(case.machine), bits
-        host = Host(self.device, notes)
+        host = TileHost(self.device, notes)
         self.view = host.data("cache", cache)
         self.index = host.indices("index", index, index_dtypes).padded(2)
         self.table = host.indices("block_table", table, ("int32",)).padded(2)
@@ -53,7 +53,7 @@ class _Cache:
         page = read(self.table, 0, paging.table_slot(token, size))
         return np.asarray(paging.cache_row(page, token, size))
 
-    def collect(self, case: Case, node: Node, tiling: Tiling) -> Mapping[str, Array]:
+    def collect(self, case: Case, node: Node, tiling: ResultTiling) -> Mapping[str, Array]:
         dtype, shape = case.types[node.out]
         return {node.out: self.device.result(tiling.result.view(dtype), shape)}
 
@@ -66,7 +66,7 @@ def into_ub(case: Case, node: Node, path: str, faults: Faults, notes: Notes) -> 
     cache = _Cache(case, node, ("int32",), offset_bits(path, faults), notes)
     room_elems = cache.device.free_ub_bytes // cache.elem_bytes
     raw = choose_tile(cache.shape, (1, cache.block_elems), room_elems, case.machine.cores)
-    tiling = Tiling(cache.device, "UB", cache.dtype, cache.shape, raw, notes)
+    tiling = ResultTiling(cache.device, "UB", cache.dtype, cache.shape, raw, notes)
     for tasks in tiling:
         row, col = tasks.coordinates
         cut = (0, cache.first_col + tasks.starts[1])
@@ -84,7 +84,7 @@ def into_l1(case: Case, node: Node, path: str, faults: Faults, notes: Notes) -> 
     units = (paging.fractal_rows(cache.elem_bytes), block_elems)
     room_elems = case.machine.scale_bytes(L1_BYTES) // cache.elem_bytes
     raw = choose_tile(cache.shape, units, room_elems, case.machine.cores)
-    tiling = Tiling(cache.device, "L1", cache.dtype, cache.shape, raw, notes)
+    tiling = ResultTiling(cache.device, "L1", cache.dtype, cache.shape, raw, notes)
     if switches.L1_DROPS_START in faults:
         view = replace(view, starts=(0, 0))
     for tasks in tiling:

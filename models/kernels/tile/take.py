@@ -18,8 +18,8 @@ from strideproof.models.ir.shapes import normal_axis
 from strideproof.models.ir.tensor import Tensor
 from strideproof.models.kernels.protocol import Faults, Notes
 from strideproof.models.kernels.tile import switches
-from strideproof.models.kernels.tile.host import Host
-from strideproof.models.kernels.tile.tasks import Tasks, Tiling, choose_tile
+from strideproof.models.kernels.tile.host import TileHost
+from strideproof.models.kernels.tile.tasks import ResultTiling, Tasks, choose_tile
 from strideproof.models.kernels.tile.views import View
 from strideproof.models.machine import BLOCK_BYTES, Device
 
@@ -42,14 +42,14 @@ def counter_bits(path: str, faults: Faults) -> int:
 
 def run(case: Case, node: Node, path: str, faults: Faults, notes: Notes) -> Mapping[str, Array]:
     device = Device(case.machine)
-    source, index, axis = _operands(case, node, Host(device, notes), faults)
+    source, index, axis = _operands(case, node, TileHost(device, notes), faults)
     if len(source.shape) == 1 and switches.NO_RANK_ONE in faults:
         raise Declined("a source of rank 1")
     shape = source.shape[:axis] + index.shape + source.shape[axis + 1 :]
     elem_bytes = itemsize(source.buffer.dtype)
     units = [1] * (len(shape) - 1) + [BLOCK_BYTES // elem_bytes]
     raw = choose_tile(shape, units, device.free_ub_bytes // elem_bytes, case.machine.cores)
-    tiling = Tiling(device, "UB", source.buffer.dtype, shape, raw, notes)
+    tiling = ResultTiling(device, "UB", source.buffer.dtype, shape, raw, notes)
     kernel = _Kernel(
         device,
         tiling,
@@ -82,7 +82,7 @@ def run(case: Case, node: Node, path: str, faults: Faults, notes: Notes) -> Mapp
     return {node.out: device.result(tiling.result.view(dtype), wanted)}
 
 
-def _operands(case: Case, node: Node, host: Host, faults: Faults) -> tuple[View, View, int]:
+def _operands(case: Case, node: Node, host: TileHost, faults: Faults) -> tuple[View, View, int]:
     """A source of rank 1 to 4, an index of rank 1 or 2 with no negative value, and the axis."""
     x, index = (case.inputs[name] for name in node.args)
     axis, batch = normal_axis(node.attrs["axis"], len(x.shape)), node.attrs.get("batch_dims", 0)
@@ -129,7 +129,7 @@ class _Kernel:
     """`source` is 4-D and `index` is 2-D. `axis` and `index_rank` are those before padding."""
 
     device: Device
-    tiling: Tiling
+    tiling: ResultTiling
     source: View
     index: View
     axis: int

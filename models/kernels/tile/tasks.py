@@ -47,7 +47,7 @@ class Tasks:
     coordinates: list[Array]
 
 
-class Tiling:
+class ResultTiling:
     """A result in GM, and the local buffer that each of its tiles passes through."""
 
     def __init__(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from strideproof.models.passes.alignment.graph import Graph, Vertex
+from strideproof.models.passes.alignment.graph import Vertex, VertexGraph
 
 
 def _outwards(vertex: Vertex) -> Iterator[tuple[int, int]]:
@@ -55,7 +55,7 @@ def is_hollow(vertex: Vertex) -> bool:
     return any(vertex.gm_strides[1:-1]) or vertex.gm_strides[0] not in (0, 1)
 
 
-def feeds_reduce(graph: Graph, vertex: Vertex) -> bool:
+def feeds_reduce(graph: VertexGraph, vertex: Vertex) -> bool:
     return any(one.op == "reduce" for one in graph.below(vertex))
 
 

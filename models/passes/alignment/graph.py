@@ -28,7 +28,7 @@ CONVERSIONS = ("pad", "remove_pad")
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class PaddedLayout:
     """With `slab_axes`, that many trailing axes are padded as one, whatever the state."""
 
     state: State
@@ -69,7 +69,7 @@ class Vertex:
     def is_buffer(self) -> bool:
         return self.op in BUFFERS
 
-    def lay_out(self, layout: Layout, width_bytes: int) -> tuple[Shape, int]:
+    def lay_out(self, layout: PaddedLayout, width_bytes: int) -> tuple[Shape, int]:
         """The UB strides of the vectorized axes, and the elements that the tensor takes."""
         block_elems = width_bytes // itemsize(self.dtype)
         if layout.slab_axes:
@@ -77,7 +77,7 @@ class Vertex:
         return vector_strides(layout.state, self.sizes, self.gm_strides, block_elems)
 
 
-class Graph(Mapping[str, Vertex]):
+class VertexGraph(Mapping[str, Vertex]):
     """Vertices by name, in visiting order, which is topological."""
 
     def __init__(self, vertices: Iterable[Vertex]) -> None:
@@ -120,7 +120,7 @@ class Graph(Mapping[str, Vertex]):
         """The vertex and all that is computed from it."""
         return _closure(vertex, self.consumers)
 
-    def with_conversions(self, conversions: Iterable["Conversion"]) -> "Graph":
+    def with_conversions(self, conversions: Iterable["Conversion"]) -> "VertexGraph":
         after: dict[str, list[Conversion]] = {}
         for conversion in conversions:
             after.setdefault(conversion.source, []).append(conversion)
@@ -138,7 +138,7 @@ class Graph(Mapping[str, Vertex]):
             vertices.append(vertex if inputs == vertex.inputs else replace(vertex, inputs=inputs))
             for one in after.get(vertex.name, ()):
                 vertices.append(replace(vertex, name=one.name, op=one.op, inputs=(vertex.name,)))
-        return Graph(vertices)
+        return VertexGraph(vertices)
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,7 +147,7 @@ class Conversion:
 
     name: str
     source: str
-    layout: Layout
+    layout: PaddedLayout
     readers: tuple[str, ...]
 
     @property

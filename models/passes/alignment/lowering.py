@@ -11,11 +11,11 @@ from strideproof.models.ir.case import Case, Node
 from strideproof.models.ir.outcome import Declined
 from strideproof.models.ir.shapes import normal_axes, normal_axis
 from strideproof.models.ir.tensor import Shape, row_major
-from strideproof.models.passes.alignment.graph import Graph, Op, Vertex, fresh_name
+from strideproof.models.passes.alignment.graph import Op, Vertex, VertexGraph, fresh_name
 
 
 @dataclass(frozen=True, slots=True)
-class Value:
+class Lowered:
     """Where a tensor of the case is: axis `d` of it is axis `axes[d]` of the vertex."""
 
     vertex: Vertex
@@ -37,7 +37,7 @@ class Lowering:
         split: Sequence[int] = (),
     ) -> None:
         self.case, self.split = case, tuple(split)
-        self.values: dict[str, Value] = {}
+        self.values: dict[str, Lowered] = {}
         self.nodes: dict[str, Node] = {}
         self.loads: dict[str, str] = {}
         self.stores: dict[str, str] = {}
@@ -59,7 +59,7 @@ class Lowering:
         for name in case.outputs:
             if name in case.inputs:
                 self._store(name)
-        self.graph = Graph(self._vertices.values())
+        self.graph = VertexGraph(self._vertices.values())
 
     def _positions(self, vectorized: Sequence[int] | None) -> tuple[int, ...]:
         if vectorized is None:
@@ -104,12 +104,12 @@ class Lowering:
         dtype, own_shape = self.case.types[node.out]
         vertex = self._add(node.out, op, inputs, dtype, shape, axis=axis)
         self.nodes[vertex.name] = node
-        self.values[node.out] = Value(vertex, self._trailing(len(own_shape)))
+        self.values[node.out] = Lowered(vertex, self._trailing(len(own_shape)))
         return vertex
 
-    def _value(self, name: str) -> Value:
+    def _value(self, name: str) -> Lowered:
         if name not in self.values:
-            self.values[name] = Value(
+            self.values[name] = Lowered(
                 self._load(name), self._trailing(len(self.case.types[name].shape))
             )
         return self.values[name]
@@ -170,7 +170,7 @@ class Lowering:
         if len(frames) == 1:  # the operands agree as they lie, even if a reduce has dropped axes
             shape, axes = frames.pop()
             vertex = self._define(node, "elementwise", [one.vertex for one in values], shape)
-            self.values[node.out] = Value(vertex, axes)
+            self.values[node.out] = Lowered(vertex, axes)
             return
         operands = [self._in_ub(arg, keep_scalar=True) for arg in node.args]
         stretched = [one if one.is_buffer else self._stretched(one, shape) for one in operands]
@@ -182,7 +182,7 @@ class Lowering:
         reduced = {value.axes[d] for d in normal_axes(node.attrs["axes"], len(value.axes))}
         shape = tuple(1 if d in reduced else size for d, size in enumerate(source.shape))
         kept = tuple(d for d in value.axes if node.attrs["keepdims"] or d not in reduced)
-        self.values[node.out] = Value(self._define(node, "reduce", [source], shape), kept)
+        self.values[node.out] = Lowered(self._define(node, "reduce", [source], shape), kept)
 
     def _store(self, name: str) -> None:
         value = self._value(name)

@@ -6,7 +6,12 @@ from dataclasses import dataclass
 from strideproof.models.address.ub_strides import State
 from strideproof.models.ir.tensor import Shape
 from strideproof.models.passes.alignment import access, repaired, upstream
-from strideproof.models.passes.alignment.graph import Conversion, Graph, Layout, fresh_name
+from strideproof.models.passes.alignment.graph import (
+    Conversion,
+    PaddedLayout,
+    VertexGraph,
+    fresh_name,
+)
 from strideproof.models.passes.alignment.rules import REPAIRED, Rules
 from strideproof.models.passes.alignment.states import States
 
@@ -17,7 +22,7 @@ REMOVE_PAD_DTYPES = (*upstream.PAD_DTYPES, "bfloat16")
 class Placement:
     """`strides` has one entry per vectorized axis. `elems` is the room taken, padding included."""
 
-    layout: Layout
+    layout: PaddedLayout
     strides: Shape
     elems: int
 
@@ -26,14 +31,14 @@ class Placement:
 class Aligned:
     """`graph` is `source` with Pads and RemovePads put in; `placed` covers all its tensors."""
 
-    source: Graph
-    graph: Graph
+    source: VertexGraph
+    graph: VertexGraph
     strategy: str
     width_bytes: int
     placed: Mapping[str, Placement]
 
 
-def align(source: Graph, strategy: str, rules: Rules = REPAIRED) -> Aligned:
+def align(source: VertexGraph, strategy: str, rules: Rules = REPAIRED) -> Aligned:
     """Raises `Declined` where upstream's rules need a Pad that does not exist."""
     aligned = strategy == "aligned"
     wide = aligned and any(v.op == "transpose" and v.dtype == "float32" for v in source.vertices)
@@ -50,12 +55,12 @@ def align(source: Graph, strategy: str, rules: Rules = REPAIRED) -> Aligned:
     return Aligned(source, graph, strategy, width_bytes, placed)
 
 
-def _unpad_gapped_loads(graph: Graph) -> Graph:
+def _unpad_gapped_loads(graph: VertexGraph) -> VertexGraph:
     return graph.with_conversions(
         Conversion(
             fresh_name(f"{load.name}.remove_pad", graph),
             load.name,
-            Layout(State.PINNED),
+            PaddedLayout(State.PINNED),
             tuple(one.name for one in graph.consumers(load)),
         )
         for load in graph.vertices

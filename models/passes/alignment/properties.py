@@ -7,7 +7,7 @@ from strideproof.models.address.ub_strides import State
 from strideproof.models.ir.dtypes import itemsize
 from strideproof.models.ir.outcome import Finding
 from strideproof.models.passes.alignment import access
-from strideproof.models.passes.alignment.graph import CONVERSIONS, Layout, Vertex
+from strideproof.models.passes.alignment.graph import CONVERSIONS, PaddedLayout, Vertex
 from strideproof.models.passes.alignment.pipeline import Aligned
 
 
@@ -63,7 +63,7 @@ def _unequal_operands(result: Aligned, vertex: Vertex, operands: list[Vertex]) -
 
 def _unless(result: Aligned, vertex: Vertex, state: State, site: str) -> Iterator[Finding]:
     has = result.placed[vertex.name].strides
-    needs, _ = vertex.lay_out(Layout(state), result.width_bytes)
+    needs, _ = vertex.lay_out(PaddedLayout(state), result.width_bytes)
     if has != needs:
         code, role = site.split(" ", 1)
         yield Finding(

@@ -10,17 +10,23 @@ from dataclasses import replace
 from strideproof.models.address.ub_strides import State
 from strideproof.models.passes.alignment import access, transposes, upstream
 from strideproof.models.passes.alignment import rules as faults
-from strideproof.models.passes.alignment.graph import Conversion, Graph, Layout, Vertex, fresh_name
+from strideproof.models.passes.alignment.graph import (
+    Conversion,
+    PaddedLayout,
+    Vertex,
+    VertexGraph,
+    fresh_name,
+)
 from strideproof.models.passes.alignment.states import States
 
-_ALIGNED, _SPACED = Layout(State.ALIGNED), Layout(State.SPACED)
+_ALIGNED, _SPACED = PaddedLayout(State.ALIGNED), PaddedLayout(State.SPACED)
 
 
-def settle(states: States, width_bytes: int) -> tuple[Graph, dict[str, Layout]]:
+def settle(states: States, width_bytes: int) -> tuple[VertexGraph, dict[str, PaddedLayout]]:
     graph, on = states.graph, states.rules.faults
     slabs = {} if states.aligned else transposes.slab_axes(graph)
     chosen = {
-        vertex.name: Layout(
+        vertex.name: PaddedLayout(
             states.state[vertex.name],
             0 if access.reduces_tail(vertex) else slabs.get(vertex.name, 0),
         )
@@ -48,10 +54,10 @@ def settle(states: States, width_bytes: int) -> tuple[Graph, dict[str, Layout]]:
 
 
 def _unserved(
-    states: States, chosen: dict[str, Layout], vertex: Vertex, width_bytes: int
-) -> dict[Layout, list[str]]:
+    states: States, chosen: dict[str, PaddedLayout], vertex: Vertex, width_bytes: int
+) -> dict[PaddedLayout, list[str]]:
     """The consumers that cannot read the tensor as it lies, by the layout that they need."""
-    unserved: dict[Layout, list[str]] = {}
+    unserved: dict[PaddedLayout, list[str]] = {}
     has = chosen[vertex.name]
     for consumer in states.graph.consumers(vertex):
         needs = _demand(states, consumer, chosen[consumer.name], vertex, has)
@@ -63,7 +69,9 @@ def _unserved(
     return unserved
 
 
-def _demand(states: States, consumer: Vertex, own: Layout, source: Vertex, has: Layout) -> Layout:
+def _demand(
+    states: States, consumer: Vertex, own: PaddedLayout, source: Vertex, has: PaddedLayout
+) -> PaddedLayout:
     if consumer.op == "reduce":
         return _ALIGNED
     if consumer.op == "store" and access.is_gapped(consumer) and states.spaces_gapped_stores:

@@ -8,7 +8,7 @@ from strideproof.models.address.ub_strides import State
 from strideproof.models.ir.dtypes import itemsize
 from strideproof.models.passes.alignment import access
 from strideproof.models.passes.alignment import rules as faults
-from strideproof.models.passes.alignment.graph import Graph, Vertex
+from strideproof.models.passes.alignment.graph import Vertex, VertexGraph
 from strideproof.models.passes.alignment.rules import Rules
 
 N, A, D, F = State.PACKED, State.ALIGNED, State.SPACED, State.PINNED
@@ -21,7 +21,7 @@ class States:
     as (consumer, input), along which a flood was turned away.
     """
 
-    def __init__(self, graph: Graph, strategy: str, rules: Rules) -> None:
+    def __init__(self, graph: VertexGraph, strategy: str, rules: Rules) -> None:
         self.graph, self.aligned, self.rules = graph, strategy == "aligned", rules
         self.state = {vertex.name: N for vertex in graph.tensors}
         self.conflicts: set[str] = set()
@@ -164,7 +164,7 @@ class States:
             self.pinned(vertex)
 
 
-def _small_tail_state(graph: Graph, concat: Vertex) -> State | None:
+def _small_tail_state(graph: VertexGraph, concat: Vertex) -> State | None:
     """The output's state if the routine for narrow, unaligned pieces can do this Concat."""
     axis, size_bytes = concat.axis, itemsize(concat.dtype)
     block_elems = 32 // size_bytes

@@ -1,10 +1,10 @@
 """On the unaligned strategy, a graph with a Transpose pads whole contiguous slabs, not rows."""
 
 from strideproof.models.passes.alignment.access import contiguous_axes
-from strideproof.models.passes.alignment.graph import Graph
+from strideproof.models.passes.alignment.graph import VertexGraph
 
 
-def slab_axes(graph: Graph) -> dict[str, int]:
+def slab_axes(graph: VertexGraph) -> dict[str, int]:
     """For each tensor that is laid out anew, how many trailing axes form its slab."""
     transposes = [vertex for vertex in graph.vertices if vertex.op == "transpose"]
     if not transposes:

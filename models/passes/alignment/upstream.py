@@ -5,7 +5,13 @@ from strideproof.models.ir.dtypes import itemsize
 from strideproof.models.ir.dynamic import Dynamic
 from strideproof.models.ir.outcome import Declined
 from strideproof.models.passes.alignment import transposes
-from strideproof.models.passes.alignment.graph import Conversion, Graph, Layout, Vertex, fresh_name
+from strideproof.models.passes.alignment.graph import (
+    Conversion,
+    PaddedLayout,
+    Vertex,
+    VertexGraph,
+    fresh_name,
+)
 from strideproof.models.passes.alignment.states import States
 
 PAD_DTYPES = ("int16", "uint16", "int32", "uint32", "float16", "float32")
@@ -17,7 +23,7 @@ def skips_pad(vertex: Vertex, width_bytes: int) -> bool:
     return bool(needs_no_pad(vertex.sizes, known, width_bytes // itemsize(vertex.dtype)))
 
 
-def settle(states: States, width_bytes: int) -> tuple[Graph, dict[str, Layout]]:
+def settle(states: States, width_bytes: int) -> tuple[VertexGraph, dict[str, PaddedLayout]]:
     graph, state = states.graph, dict(states.state)
     pads = []
     for vertex in graph.tensors:
@@ -31,7 +37,7 @@ def settle(states: States, width_bytes: int) -> tuple[Graph, dict[str, Layout]]:
         name = fresh_name(f"{vertex.name}.pad", graph, state)
         readers = tuple(one.name for one in graph.consumers(vertex))
         state[name] = State.ALIGNED
-        pads.append(Conversion(name, vertex.name, Layout(State.ALIGNED), readers))
+        pads.append(Conversion(name, vertex.name, PaddedLayout(State.ALIGNED), readers))
     graph = graph.with_conversions(pads)
     slabs = {} if states.aligned else transposes.slab_axes(graph)
-    return graph, {name: Layout(one, slabs.get(name, 0)) for name, one in state.items()}
+    return graph, {name: PaddedLayout(one, slabs.get(name, 0)) for name, one in state.items()}

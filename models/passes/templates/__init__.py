@@ -8,17 +8,17 @@ from functools import partial
 
 from strideproof.models.ir.case import Case
 from strideproof.models.passes.templates import simd, simt, sk
-from strideproof.models.passes.templates.graph import GATHER, Graph, match
+from strideproof.models.passes.templates.graph import GATHER, GatherGraph, match
 from strideproof.models.passes.templates.simd import SimdPlan
 from strideproof.models.passes.templates.simt import SimtPlan
 from strideproof.models.passes.templates.sk import SkPlan
-from strideproof.models.passes.templates.tail import Reduce, find_reduce
+from strideproof.models.passes.templates.tail import TailReduce, find_reduce
 
 __all__ = ["CANDIDATES", "Plan", "SimdPlan", "SimtPlan", "SkPlan", "applies", "plan", "tags"]
 
 Plan = SimdPlan | SimtPlan | SkPlan
 
-CANDIDATES: dict[str, Callable[[Graph, Reduce | None, frozenset[str]], Plan]] = {
+CANDIDATES: dict[str, Callable[[GatherGraph, TailReduce | None, frozenset[str]], Plan]] = {
     "simd": simd.plan,
     "simd_gather_api": partial(simd.plan, gather_api=True),
     "simt": simt.plan,

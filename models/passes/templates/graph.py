@@ -12,7 +12,7 @@ GATHER = "gather_elements"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Graph:
+class GatherGraph:
     """`nodes` are those that reach an output, in order, after any rewriting.
 
     `users` names each value's consumers once each. `after` holds the gather's result and every
@@ -88,7 +88,7 @@ def _cone(nodes: Sequence[Node], names: Iterable[str], stop: Collection[str]) ->
     return tuple(reversed(found))
 
 
-def match(case: Case) -> Graph:
+def match(case: Case) -> GatherGraph:
     """Merge consecutive Broadcasts and drop dead nodes. Declines what no template takes."""
     origins: dict[str, str] = {}
     nodes = []
@@ -98,7 +98,7 @@ def match(case: Case) -> Graph:
                 node = replace(node, args=(origins[node.args[0]],))
             origins[node.out] = node.args[0]
         nodes.append(node)
-    graph = Graph(case, _cone(nodes, case.outputs, ()), case.types)
+    graph = GatherGraph(case, _cone(nodes, case.outputs, ()), case.types)
     for node in graph.nodes:
         if node is not graph.gather and not is_pointwise(node) and node.family != "reduce":
             raise Declined(f"{node.op} is not fused with a gather")
@@ -112,7 +112,7 @@ def match(case: Case) -> Graph:
     return graph
 
 
-def sink(graph: Graph, chain: Sequence[Node]) -> Graph:
+def sink(graph: GatherGraph, chain: Sequence[Node]) -> GatherGraph:
     """Move a run of one-input ops, given last first, from just before x to after the gather.
 
     A Broadcast in the run is dropped: the operand's zero strides stand for it.
@@ -136,4 +136,4 @@ def sink(graph: Graph, chain: Sequence[Node]) -> Graph:
     nodes: list[Node] = []
     for node in graph.nodes:
         nodes += moved if node is gather else [] if node.out in gone else [node]
-    return Graph(graph.case, tuple(nodes), types)
+    return GatherGraph(graph.case, tuple(nodes), types)

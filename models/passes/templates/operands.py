@@ -4,24 +4,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from strideproof.models.address.layout import Layout, classify
+from strideproof.models.address.layout import ClassifiedLayout, classify
 from strideproof.models.address.symbols import Formula
 from strideproof.models.ir.dynamic import Dynamic, spell
 from strideproof.models.ir.outcome import Declined
 from strideproof.models.ir.tensor import Shape, row_major
-from strideproof.models.passes.templates.graph import Graph
+from strideproof.models.passes.templates.graph import GatherGraph
 
 VALUE_DTYPES = ("int16", "uint16", "int32", "uint32", "float16", "bfloat16", "float32")
 INDEX_DTYPES = ("int32", "int64")
 
 
 @dataclass(frozen=True, slots=True)
-class Operand:
+class GatherOperand:
     """`sizes` are those after broadcasting; `broadcast` says that the view is through one."""
 
     sizes: Shape
     strides: Shape
-    layout: Layout
+    layout: ClassifiedLayout
     broadcast: bool
 
     def __str__(self) -> str:
@@ -56,13 +56,13 @@ def stretched(shape: Shape, strides: Shape, sizes: Shape) -> Shape:
     return tuple(result)
 
 
-def load_strides(graph: Graph, name: str, sizes: Shape) -> Shape:
+def load_strides(graph: GatherGraph, name: str, sizes: Shape) -> Shape:
     """How an input is read at the coordinates of a tensor of these sizes."""
     tensor = graph.case.inputs[name]
     return stretched(tensor.shape, tensor.strides, sizes)
 
 
-def _own_strides(graph: Graph, name: str) -> Shape:
+def _own_strides(graph: GatherGraph, name: str) -> Shape:
     """One-input elementwise ops pass on the view of a Load. Any other result is packed."""
     chain = graph.unary_chain(name)
     root = chain[-1].args[0] if chain else name
@@ -72,8 +72,13 @@ def _own_strides(graph: Graph, name: str) -> Shape:
 
 
 def operand(
-    graph: Graph, role: str, *, search: bool, zero_gap: bool = False, dynamic_compact: bool = True
-) -> Operand:
+    graph: GatherGraph,
+    role: str,
+    *,
+    search: bool,
+    zero_gap: bool = False,
+    dynamic_compact: bool = True,
+) -> GatherOperand:
     """Classify `x` or `index`.
 
     With `search` the nearest Broadcast above one-input ops counts, and else only one that feeds the
@@ -87,10 +92,10 @@ def operand(
     layout = classify(sizes, strides, zero_gap and bool(found), dynamic_compact=dynamic_compact)
     if not layout.accepted:
         raise Declined(f"the layout of {role} is unsupported")
-    return Operand(sizes, strides, layout, bool(found))
+    return GatherOperand(sizes, strides, layout, bool(found))
 
 
-def check_dtypes(graph: Graph) -> None:
+def check_dtypes(graph: GatherGraph) -> None:
     """To be called after sinking, which gives the gather the dtype from before the moved ops."""
     value, index = (graph.types[arg].dtype for arg in graph.gather.args)
     if value not in VALUE_DTYPES:
@@ -99,7 +104,7 @@ def check_dtypes(graph: Graph) -> None:
         raise Declined("the gather takes int32 and int64 indices only")
 
 
-def check_unshared_broadcast(graph: Graph, role: str) -> None:
+def check_unshared_broadcast(graph: GatherGraph, role: str) -> None:
     """A template that removes an operand's Broadcast must be the only one to need it."""
     chain = graph.unary_chain(graph.gather.args[role == "index"])
     for at, node in enumerate(chain):

@@ -14,8 +14,8 @@ from strideproof.models.ir.tensor import Shape, row_major
 from strideproof.models.machine import block_bytes
 from strideproof.models.passes.alignment import after_gather
 from strideproof.models.passes.templates import operands, tail
-from strideproof.models.passes.templates.graph import Graph, sink
-from strideproof.models.passes.templates.operands import Operand, spelled
+from strideproof.models.passes.templates.graph import GatherGraph, sink
+from strideproof.models.passes.templates.operands import GatherOperand, spelled
 from strideproof.models.passes.templates.split import Split, check_fit
 from strideproof.models.passes.templates.windows import Window, is_gapped
 
@@ -24,7 +24,7 @@ MAX_GATHER_BYTES_16_BIT = 1 << 17  # of the library gather's source
 
 
 @dataclass(frozen=True, slots=True)
-class Frame:
+class ShapeGroup:
     """The tensors that share one shape, that of x or that of the index, and their room in UB.
 
     `loads` gives each input's strides in GM. A Broadcast takes no room: `sources` names the
@@ -51,14 +51,14 @@ class SimdPlan:
     `x_strides` and `index_strides` are what the kernel is given. It runs `lanes` lanes a row.
     """
 
-    graph: Graph
-    x: Operand
-    index: Operand
+    graph: GatherGraph
+    x: GatherOperand
+    index: GatherOperand
     split: Split
-    reduce: tail.Reduce | None
+    reduce: tail.TailReduce | None
     stores: tuple[str, ...]
-    x_frame: Frame
-    frame: Frame
+    x_frame: ShapeGroup
+    frame: ShapeGroup
     kernel: str
     mode: str | None
     x_strides: Shape
@@ -99,7 +99,10 @@ class SimdPlan:
 
 
 def plan(
-    graph: Graph, reduce: tail.Reduce | None, faults: frozenset[str], gather_api: bool = False
+    graph: GatherGraph,
+    reduce: tail.TailReduce | None,
+    faults: frozenset[str],
+    gather_api: bool = False,
 ) -> SimdPlan:
     compact = "dynamic_never_compact" not in faults
     x, index = (
@@ -143,7 +146,7 @@ def plan(
     return result
 
 
-def _sunk(graph: Graph, x: Operand) -> Graph:
+def _sunk(graph: GatherGraph, x: GatherOperand) -> GatherGraph:
     """One-input ops run on whichever is smaller, x or the gather's result."""
     results, table = operands.planned(dynamic.product(*graph.sizes), dynamic.product(*x.sizes))
     if results > table or graph.gather.args[0] == graph.gather.args[1]:
@@ -154,7 +157,7 @@ def _sunk(graph: Graph, x: Operand) -> Graph:
 
 
 def _operand_window(
-    graph: Graph, operand: Operand, position: int, reduces: bool, faults: frozenset[str]
+    graph: GatherGraph, operand: GatherOperand, position: int, reduces: bool, faults: frozenset[str]
 ) -> tuple[Window, Shape]:
     """Where an operand is written, and the strides that the kernel is told it has."""
     axis, dtype = graph.axis, graph.types[graph.gather.args[position]].dtype
@@ -171,7 +174,7 @@ def _operand_window(
 
 
 def _windows_after_gather(
-    graph: Graph, reduce: tail.Reduce | None, faults: frozenset[str]
+    graph: GatherGraph, reduce: tail.TailReduce | None, faults: frozenset[str]
 ) -> dict[str, Window]:
     """The alignment pass lays out the gather's result and all that is computed from it."""
     case, axis, sizes = graph.case, graph.axis, tuple(map(int, graph.sizes))
@@ -196,12 +199,12 @@ def _windows_after_gather(
 
 
 def _frame(
-    graph: Graph,
+    graph: GatherGraph,
     wanted: tuple[str, ...],
-    operand: Operand,
+    operand: GatherOperand,
     operand_window: Window,
     given: Mapping[str, Window],
-) -> Frame:
+) -> ShapeGroup:
     """Room for all that `wanted` needs. The first of them is the operand."""
     axis, sizes, stop = graph.axis, operand.sizes, (graph.gather.out,)
     needed = {node.out for node in graph.cone(wanted, stop)} | (given.keys() & stop)
@@ -225,7 +228,7 @@ def _frame(
             windows[sources.get(node.out, node.out)] = operand_window
     windows[sources.get(wanted[0], wanted[0])] = operand_window
     windows |= {name: window for name, window in given.items() if name not in needed}
-    return Frame(sizes, loads, nodes, windows, sources)
+    return ShapeGroup(sizes, loads, nodes, windows, sources)
 
 
 def _check_kernel_limits(plan: SimdPlan, faults: frozenset[str]) -> None:

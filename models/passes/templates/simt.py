@@ -12,8 +12,8 @@ from strideproof.models.ir.outcome import Declined
 from strideproof.models.ir.tensor import Shape, row_major
 from strideproof.models.machine import block_bytes
 from strideproof.models.passes.templates import operands, tail
-from strideproof.models.passes.templates.graph import Graph, sink
-from strideproof.models.passes.templates.operands import Operand, spelled
+from strideproof.models.passes.templates.graph import GatherGraph, sink
+from strideproof.models.passes.templates.operands import GatherOperand, spelled
 from strideproof.models.passes.templates.split import Split, check_fit
 
 DATA_CACHE_BYTES = 32768
@@ -48,11 +48,11 @@ class SimtPlan:
     `stores` are the outputs that threads write. `narrow_start` keeps a core's start in an int32.
     """
 
-    graph: Graph
-    x: Operand
-    index: Operand
+    graph: GatherGraph
+    x: GatherOperand
+    index: GatherOperand
     split: Split
-    reduce: tail.Reduce | None
+    reduce: tail.TailReduce | None
     policy: str
     bits: int
     threads: int
@@ -79,7 +79,7 @@ class SimtPlan:
         return {f"simt_policy:{self.policy}", f"simt_offset_bits:{self.bits}"}
 
 
-def plan(graph: Graph, reduce: tail.Reduce | None, faults: frozenset[str]) -> SimtPlan:
+def plan(graph: GatherGraph, reduce: tail.TailReduce | None, faults: frozenset[str]) -> SimtPlan:
     x, index = (
         operands.operand(
             graph,
@@ -124,7 +124,7 @@ def plan(graph: Graph, reduce: tail.Reduce | None, faults: frozenset[str]) -> Si
     )
 
 
-def _with_bare_x(graph: Graph) -> Graph:
+def _with_bare_x(graph: GatherGraph) -> GatherGraph:
     operands.check_unshared_broadcast(graph, "x")
     name = graph.gather.args[0]
     chain = graph.unary_chain(name)
@@ -135,7 +135,9 @@ def _with_bare_x(graph: Graph) -> Graph:
     return sink(graph, chain)
 
 
-def _stores(graph: Graph, reduce: tail.Reduce | None, faults: frozenset[str]) -> tuple[str, ...]:
+def _stores(
+    graph: GatherGraph, reduce: tail.TailReduce | None, faults: frozenset[str]
+) -> tuple[str, ...]:
     stores = tail.stored_outputs(graph, reduce)
     index_name = graph.gather.args[1]
     chain = {node.out for node in graph.cone([index_name])}.union(graph.loads([index_name]))
@@ -151,11 +153,11 @@ def _stores(graph: Graph, reduce: tail.Reduce | None, faults: frozenset[str]) ->
     return stores
 
 
-def _uses(graph: Graph, name: str, chain: set[str]) -> bool:
+def _uses(graph: GatherGraph, name: str, chain: set[str]) -> bool:
     return not chain.isdisjoint(graph.loads([name]))
 
 
-def _reduce_bytes(graph: Graph, reduce: tail.Reduce | None, split: Split) -> int:
+def _reduce_bytes(graph: GatherGraph, reduce: tail.TailReduce | None, split: Split) -> int:
     if not reduce:
         return 0
     width = itemsize(graph.types[reduce.source].dtype)
@@ -163,7 +165,7 @@ def _reduce_bytes(graph: Graph, reduce: tail.Reduce | None, split: Split) -> int
     return block_bytes(split.row_elems * width) + block_bytes(kept * width)
 
 
-def _policy(graph: Graph, x: Operand, index: Operand, zero_in_chain: bool) -> str:
+def _policy(graph: GatherGraph, x: GatherOperand, index: GatherOperand, zero_in_chain: bool) -> str:
     if zero_in_chain or {x.layout.kind, index.layout.kind} != {"dense"}:
         return "strided"
     axis, sizes = graph.axis, graph.sizes
@@ -173,7 +175,7 @@ def _policy(graph: Graph, x: Operand, index: Operand, zero_in_chain: bool) -> st
 
 
 def _chains(
-    graph: Graph, sinks: tuple[str, ...], index_strides: Shape, faults: frozenset[str]
+    graph: GatherGraph, sinks: tuple[str, ...], index_strides: Shape, faults: frozenset[str]
 ) -> tuple[Chain, Chain]:
     sizes, gather = graph.sizes, graph.gather
     index_loads = graph.loads(gather.args[1:])
@@ -200,7 +202,7 @@ def _chains(
 
 
 def _offset_bits(
-    graph: Graph, x: Operand, reads: tuple[Read, ...], policy: str, full_range: bool
+    graph: GatherGraph, x: GatherOperand, reads: tuple[Read, ...], policy: str, full_range: bool
 ) -> int:
     sizes = graph.sizes
     if operands.is_symbolic(*sizes, *x.sizes, *x.strides, *(s for r in reads for s in r.strides)):

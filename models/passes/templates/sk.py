@@ -8,8 +8,8 @@ from strideproof.models.ir.outcome import Declined
 from strideproof.models.ir.tensor import Shape, row_major
 from strideproof.models.machine import block_bytes
 from strideproof.models.passes.templates import operands, tail
-from strideproof.models.passes.templates.graph import Graph
-from strideproof.models.passes.templates.operands import Operand, spelled
+from strideproof.models.passes.templates.graph import GatherGraph
+from strideproof.models.passes.templates.operands import GatherOperand, spelled
 from strideproof.models.passes.templates.split import Split, check_fit
 from strideproof.models.passes.templates.windows import Window, is_gapped
 
@@ -27,9 +27,9 @@ class Workspace:
 class SkPlan:
     """Scratch holds `slice_elems` of x, then from `offsets_start_bytes` one offset a lane."""
 
-    graph: Graph
-    x: Operand
-    index: Operand
+    graph: GatherGraph
+    x: GatherOperand
+    index: GatherOperand
     split: Split
     x_workspace: Workspace
     index_workspace: Workspace
@@ -58,7 +58,7 @@ class SkPlan:
         return set()
 
 
-def plan(graph: Graph, reduce: tail.Reduce | None, faults: frozenset[str]) -> SkPlan:
+def plan(graph: GatherGraph, reduce: tail.TailReduce | None, faults: frozenset[str]) -> SkPlan:
     compact = "dynamic_never_compact" not in faults
     x, index = (
         operands.operand(graph, role, search=True, dynamic_compact=compact)
@@ -81,7 +81,7 @@ def plan(graph: Graph, reduce: tail.Reduce | None, faults: frozenset[str]) -> Sk
     return result
 
 
-def _check_cuts(graph: Graph) -> None:
+def _check_cuts(graph: GatherGraph) -> None:
     gather = graph.gather
     if graph.fan_out(gather.out) > 1:
         raise Declined("the gather has several consumers")
@@ -98,7 +98,7 @@ def _check_cuts(graph: Graph) -> None:
             raise Declined("a reduce lies between a Broadcast and the gather")
 
 
-def _workspace(operand: Operand, faults: frozenset[str]) -> Workspace:
+def _workspace(operand: GatherOperand, faults: frozenset[str]) -> Workspace:
     """Gaps and zero strides are kept, so a Broadcast is never materialized."""
     elems, sizes = operand.layout.span, operand.sizes
     if "sk_expands_broadcast" in faults and operand.broadcast and operand.layout.kind == "strided":

@@ -6,12 +6,12 @@ from itertools import groupby
 from strideproof.models.ir.case import Node
 from strideproof.models.ir.outcome import Declined
 from strideproof.models.ir.tensor import row_major
-from strideproof.models.passes.templates.graph import Graph
+from strideproof.models.passes.templates.graph import GatherGraph
 from strideproof.models.passes.templates.operands import is_symbolic
 
 
 @dataclass(frozen=True, slots=True)
-class Reduce:
+class TailReduce:
     """The reduce after the gather, then the Casts between it and its Store.
 
     `pattern` has a letter per axis: R is reduced, A is kept, and `-` has size 1.
@@ -33,7 +33,7 @@ class Reduce:
         return "R" in letters and len(letters) <= 2
 
 
-def find_reduce(graph: Graph, faults: frozenset[str]) -> Reduce | None:
+def find_reduce(graph: GatherGraph, faults: frozenset[str]) -> TailReduce | None:
     """The reduce after the gather, if any. What this declines, no template takes."""
     found = [n for n in graph.nodes if n.family == "reduce" and n.out in graph.after]
     if not found:
@@ -56,10 +56,10 @@ def find_reduce(graph: Graph, faults: frozenset[str]) -> Reduce | None:
         "-" if size == 1 and not is_symbolic(size) else "R" if d in axes else "A"
         for d, size in enumerate(shape)
     )
-    return Reduce(node, axes, pattern, tuple(n for n in chain if n.op == "cast"), last.out)
+    return TailReduce(node, axes, pattern, tuple(n for n in chain if n.op == "cast"), last.out)
 
 
-def stored_outputs(graph: Graph, reduce: Reduce | None) -> tuple[str, ...]:
+def stored_outputs(graph: GatherGraph, reduce: TailReduce | None) -> tuple[str, ...]:
     """The outputs that SIMD and SIMT store at the gather's own positions.
 
     Both run all but the reduce in the gather's loop, so it must all fit that loop.
@@ -77,12 +77,12 @@ def stored_outputs(graph: Graph, reduce: Reduce | None) -> tuple[str, ...]:
     return stores
 
 
-def sinks(stores: tuple[str, ...], reduce: Reduce | None) -> tuple[str, ...]:
+def sinks(stores: tuple[str, ...], reduce: TailReduce | None) -> tuple[str, ...]:
     """The values that leave the gather's loop."""
     return (*stores, reduce.source) if reduce else stores
 
 
-def forks(graph: Graph) -> bool:
+def forks(graph: GatherGraph) -> bool:
     """Whether a walk from the gather meets two consumers before a reduce or the Store."""
     name = graph.gather.out
     while graph.fan_out(name) == 1:
@@ -92,7 +92,7 @@ def forks(graph: Graph) -> bool:
     return True
 
 
-def main_sink(graph: Graph, reduce: Reduce | None) -> str:
+def main_sink(graph: GatherGraph, reduce: TailReduce | None) -> str:
     """The reduce's input, or else the first output met breadth-first."""
     if reduce:
         return reduce.source

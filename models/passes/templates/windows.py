@@ -7,7 +7,7 @@ from strideproof.models.address.ub_strides import State, vector_strides
 from strideproof.models.ir.dtypes import itemsize
 from strideproof.models.ir.tensor import Shape
 from strideproof.models.machine import BLOCK_BYTES, block_bytes
-from strideproof.models.passes.templates.operands import Operand, planned
+from strideproof.models.passes.templates.operands import GatherOperand, planned
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +36,7 @@ class Window:
         return block_bytes(self.elems * itemsize(self.dtype))
 
 
-def is_gapped(operand: Operand, axis: int) -> bool:
+def is_gapped(operand: GatherOperand, axis: int) -> bool:
     """Whether an operand is `strided`, and not provably contiguous from the gather axis on."""
     if operand.layout.kind != "strided":
         return False

@@ -6,11 +6,11 @@ from typing import Any
 from strideproof.models.ir.case import Case
 from strideproof.verify.formats.reading import families
 from strideproof.verify.formats.reading.recipe import (
-    Operand,
-    Recipe,
     Row,
     Skip,
     Span,
+    TableRow,
+    TableTensor,
     boolean,
     integer,
     listed,
@@ -63,8 +63,8 @@ def _case(entry: Any, seed: int) -> Case:
     if name not in _APIS:
         raise Skip(f"API {api[:40]!r} has no counterpart")
     family, names, implied = _APIS[name]
-    tensors: list[Operand] = []
-    members: list[Operand] = []  # of a list of indices, which our ops take last
+    tensors: list[TableTensor] = []
+    members: list[TableTensor] = []  # of a list of indices, which our ops take last
     values = []
     for argument in listed(fields.get("inputs"), "inputs"):
         if isinstance(argument, list):
@@ -79,7 +79,7 @@ def _case(entry: Any, seed: int) -> Case:
     attrs = {key: _attribute(key, value) for key, value in zip(names, values, strict=False)}
     if not attrs.pop("include_self", True):
         raise Skip("include_self=False has no counterpart")
-    return families.build(Recipe(family, tensors + members, {**attrs, **implied}), seed)
+    return families.build(TableRow(family, tensors + members, {**attrs, **implied}), seed)
 
 
 def _attribute(key: str, value: Any) -> Any:
@@ -88,10 +88,10 @@ def _attribute(key: str, value: Any) -> Any:
     return value if key == "reduce" and isinstance(value, str) else integer(value, key)
 
 
-def _operand(fields: dict[str, Any]) -> Operand:
+def _operand(fields: dict[str, Any]) -> TableTensor:
     shape = fields.get("shape")
     shape = () if shape is None and fields.get("type") == "scalar" else shape
-    return Operand.of(fields.get("dtype"), shape, _span(fields.get("range_values")))
+    return TableTensor.of(fields.get("dtype"), shape, _span(fields.get("range_values")))
 
 
 def _span(values: Any) -> Span | None:

@@ -9,7 +9,7 @@ from strideproof.models.ir.dtypes import INTEGERS
 from strideproof.models.ir.fill import Unique
 from strideproof.models.ir.shapes import broadcast_shapes, normal_axes, normal_axis
 from strideproof.models.ir.tensor import Tensor
-from strideproof.verify.formats.reading.recipe import Operand, Recipe, Skip, stretched
+from strideproof.verify.formats.reading.recipe import Skip, TableRow, TableTensor, stretched
 
 _REDUCES = {
     **dict.fromkeys(("", "none", "update", "0"), "none"),
@@ -20,7 +20,7 @@ _REDUCES = {
 }
 
 
-def build(recipe: Recipe, seed: int) -> Case:
+def build(recipe: TableRow, seed: int) -> Case:
     make, least = _FAMILIES[recipe.family]
     if len(recipe.operands) < least:
         raise Skip(f"has {len(recipe.operands)} tensors, and {recipe.family} takes {least}")
@@ -31,12 +31,12 @@ def build(recipe: Recipe, seed: int) -> Case:
     return case
 
 
-def _lifted(operand: Operand) -> Operand:
+def _lifted(operand: TableTensor) -> TableTensor:
     """Frameworks index a scalar as if it had one axis."""
     return replace(operand, shape=operand.shape or (1,))
 
 
-def _indices(index: Operand, seed: int, size: int, unique: Unique | None = None) -> Tensor:
+def _indices(index: TableTensor, seed: int, size: int, unique: Unique | None = None) -> Tensor:
     """Indices into an axis of `size`. Unique ones take the whole axis, whatever the table says."""
     if index.dtype not in INTEGERS:
         raise Skip(f"the index is {index.dtype}; only integer indices can be expressed")
@@ -46,42 +46,42 @@ def _indices(index: Operand, seed: int, size: int, unique: Unique | None = None)
     return index.integers(seed, -size, size - 1, (0, size - 1), unique)
 
 
-def _axis_size(x: Operand, recipe: Recipe) -> tuple[int, int]:
+def _axis_size(x: TableTensor, recipe: TableRow) -> tuple[int, int]:
     axis = normal_axis(recipe.attrs.get("axis", 0), len(x.shape))
     return axis, x.shape[axis]
 
 
-def _reduce(recipe: Recipe) -> str:
+def _reduce(recipe: TableRow) -> str:
     word = str(recipe.attrs.get("reduce") or "").strip().lower()
     if word not in _REDUCES:
         raise Skip(f"reduction {word[:30]!r} has no counterpart")
     return _REDUCES[word]
 
 
-def _gather(op: str, recipe: Recipe, seed: int, x: Operand, index: Operand) -> Case:
+def _gather(op: str, recipe: TableRow, seed: int, x: TableTensor, index: TableTensor) -> Case:
     _, size = _axis_size(x, recipe)
     inputs = {"x": x.values(seed), "index": _indices(index, seed + 1, size)}
     names = ("axis", "batch_dims") if op == "take" else ("axis",)
     return Case.single(op, inputs, {k: v for k, v in recipe.attrs.items() if k in names})
 
 
-def _gather_elements(recipe: Recipe, seed: int) -> Case:
+def _gather_elements(recipe: TableRow, seed: int) -> Case:
     return _gather("gather_elements", recipe, seed, *map(_lifted, recipe.operands[:2]))
 
 
-def _take(recipe: Recipe, seed: int) -> Case:
+def _take(recipe: TableRow, seed: int) -> Case:
     x, index = recipe.operands[:2]
     if (batch := recipe.attrs.get("batch_dims", 0)) < 0:
         recipe = replace(recipe, attrs={**recipe.attrs, "batch_dims": batch + len(index.shape)})
     return _gather("take", recipe, seed, _lifted(x), index)
 
 
-def _take_flat(recipe: Recipe, seed: int) -> Case:
+def _take_flat(recipe: TableRow, seed: int) -> Case:
     x, index = recipe.operands[:2]
     return _gather("take", recipe, seed, replace(x, shape=(prod(x.shape),)), index)
 
 
-def _scatter(recipe: Recipe, seed: int, updates: Tensor) -> Case:
+def _scatter(recipe: TableRow, seed: int, updates: Tensor) -> Case:
     x, index = map(_lifted, recipe.operands[:2])
     axis, size = _axis_size(x, recipe)
     fits = recipe.unique and len(index.shape) == len(x.shape) and 0 < index.shape[axis] <= size
@@ -95,22 +95,22 @@ def _scatter(recipe: Recipe, seed: int, updates: Tensor) -> Case:
     return Case.single("scatter_elements", inputs, attrs)
 
 
-def _scatter_elements(recipe: Recipe, seed: int) -> Case:
+def _scatter_elements(recipe: TableRow, seed: int) -> Case:
     return _scatter(recipe, seed, _lifted(recipe.operands[2]).values(seed + 2))
 
 
-def _scalar(value: Operand, like: Operand, seed: int) -> Tensor:
+def _scalar(value: TableTensor, like: TableTensor, seed: int) -> Tensor:
     """A scalar argument, converted to the dtype of the tensor that it goes into."""
-    return Operand(like.dtype, (), value.span).values(seed)
+    return TableTensor(like.dtype, (), value.span).values(seed)
 
 
-def _scatter_value(recipe: Recipe, seed: int) -> Case:
+def _scatter_value(recipe: TableRow, seed: int) -> Case:
     x, index, value = recipe.operands[:3]
     return _scatter(recipe, seed, stretched(_scalar(value, x, seed + 2), index.shape or (1,)))
 
 
 def _picks(
-    recipe: Recipe, seed: int, x: Operand, indices: Sequence[Operand]
+    recipe: TableRow, seed: int, x: TableTensor, indices: Sequence[TableTensor]
 ) -> tuple[dict[str, Tensor], Sequence[int]]:
     """One index tensor per indexed axis, by default the leading ones."""
     axes = recipe.attrs.get("axes", tuple(range(len(indices))))
@@ -126,13 +126,15 @@ def _picks(
     return picks, axes
 
 
-def _index(recipe: Recipe, seed: int) -> Case:
+def _index(recipe: TableRow, seed: int) -> Case:
     x, *indices = recipe.operands
     picks, axes = _picks(recipe, seed, x, indices)
     return Case.single("index", {"x": x.values(seed), **picks}, {"axes": axes})
 
 
-def _put(recipe: Recipe, seed: int, x: Operand, values: Tensor, indices: Sequence[Operand]) -> Case:
+def _put(
+    recipe: TableRow, seed: int, x: TableTensor, values: Tensor, indices: Sequence[TableTensor]
+) -> Case:
     picks, axes = _picks(recipe, seed, x, indices)
     how = _reduce(recipe)
     inputs = {"x": x.values(seed), "values": values, **picks}
@@ -142,7 +144,7 @@ def _put(recipe: Recipe, seed: int, x: Operand, values: Tensor, indices: Sequenc
     raise Skip(f"index_put has no reduction {how!r}")
 
 
-def _index_put(recipe: Recipe, seed: int) -> Case:
+def _index_put(recipe: TableRow, seed: int) -> Case:
     x, values, *indices = recipe.operands
     tensor = values.values(seed + 1)
     if len(values.shape) == 1:  # a kernel takes its values flat
@@ -156,11 +158,11 @@ def _index_put(recipe: Recipe, seed: int) -> Case:
     return _put(recipe, seed, x, tensor, indices)
 
 
-def _on_axis(recipe: Recipe) -> Recipe:
+def _on_axis(recipe: TableRow) -> TableRow:
     return replace(recipe, attrs={**recipe.attrs, "axes": (recipe.attrs.get("axis", 0),)})
 
 
-def _scatter_rows(recipe: Recipe, seed: int) -> Case:
+def _scatter_rows(recipe: TableRow, seed: int) -> Case:
     """`x[index] = updates` or `+= alpha * updates`, on one axis."""
     x, index, updates = recipe.operands[:3]
     case = _put(_on_axis(recipe), seed, _lifted(x), updates.values(seed + 1), [index])
@@ -175,12 +177,12 @@ def _scatter_rows(recipe: Recipe, seed: int) -> Case:
     )
 
 
-def _index_fill(recipe: Recipe, seed: int) -> Case:
+def _index_fill(recipe: TableRow, seed: int) -> Case:
     x, index, value = recipe.operands[:3]
     return _put(_on_axis(recipe), seed, _lifted(x), _scalar(value, x, seed + 1), [index])
 
 
-def _coordinates(recipe: Recipe) -> list[Operand]:
+def _coordinates(recipe: TableRow) -> list[TableTensor]:
     """The last axis of an N-d index holds a coordinate for each leading axis of x."""
     index = recipe.operands[1]
     if recipe.attrs.get("batch_dims") or not index.shape or not 0 < index.shape[-1] <= 16:
@@ -188,16 +190,16 @@ def _coordinates(recipe: Recipe) -> list[Operand]:
     return [replace(index, shape=index.shape[:-1])] * index.shape[-1]
 
 
-def _gather_nd(recipe: Recipe, seed: int) -> Case:
+def _gather_nd(recipe: TableRow, seed: int) -> Case:
     return _index(replace(recipe, operands=[recipe.operands[0], *_coordinates(recipe)]), seed)
 
 
-def _scatter_nd(recipe: Recipe, seed: int) -> Case:
+def _scatter_nd(recipe: TableRow, seed: int) -> Case:
     x, _, updates = recipe.operands[:3]
     return _put(recipe, seed, x, updates.values(seed + 1), _coordinates(recipe))
 
 
-def _segment_sum(recipe: Recipe, seed: int) -> Case:
+def _segment_sum(recipe: TableRow, seed: int) -> Case:
     data, ids = recipe.operands[:2]
     count = recipe.attrs.get("num_segments")
     if count is None:
@@ -207,7 +209,7 @@ def _segment_sum(recipe: Recipe, seed: int) -> Case:
 
 
 # Each family, and how many operands it needs.
-_FAMILIES: dict[str, tuple[Callable[[Recipe, int], Case], int]] = {
+_FAMILIES: dict[str, tuple[Callable[[TableRow, int], Case], int]] = {
     "gather_elements": (_gather_elements, 2),
     "take": (_take, 2),
     "take_flat": (_take_flat, 2),

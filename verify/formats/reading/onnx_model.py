@@ -16,7 +16,14 @@ from strideproof.models.ir.tensor import Tensor, row_major
 from strideproof.verify.emit.onnx_model import ONNX_NAMES
 from strideproof.verify.formats.reading import families
 from strideproof.verify.formats.reading.onnx_types import Facts, attributes, infer
-from strideproof.verify.formats.reading.recipe import Operand, Recipe, Row, Skip, Span, integer
+from strideproof.verify.formats.reading.recipe import (
+    Row,
+    Skip,
+    Span,
+    TableRow,
+    TableTensor,
+    integer,
+)
 
 _FAMILIES = {
     "Gather": "take",
@@ -53,11 +60,11 @@ def read(raw: bytes, sizes: Mapping[str, int]) -> list[Row] | None:
     ]
 
 
-def _operand(name: str, facts: Facts) -> Operand:
+def _operand(name: str, facts: Facts) -> TableTensor:
     if name not in facts.types:
         raise Skip(f"the shape of {name[:60]!r} could not be inferred")
     dtype, shape = facts.types[name]
-    return Operand.of(dtype, shape, None if dtype in INTEGERS or dtype == "bool" else _POSITIVE)
+    return TableTensor.of(dtype, shape, None if dtype in INTEGERS or dtype == "bool" else _POSITIVE)
 
 
 def _case(nodes: list[Any], at: int, facts: Facts, results: set[str], seed: int) -> Case:
@@ -67,7 +74,9 @@ def _case(nodes: list[Any], at: int, facts: Facts, results: set[str], seed: int)
     given = _attributes(root)
     attrs: dict[str, Any] = {k: integer(given[k], k) for k in ("axis", "batch_dims") if k in given}
     operands = [_operand(name, facts) for name in root.input]
-    recipe = Recipe(_FAMILIES[root.op_type], operands, {**attrs, "reduce": given.get("reduction")})
+    recipe = TableRow(
+        _FAMILIES[root.op_type], operands, {**attrs, "reduce": given.get("reduction")}
+    )
     region = _Region(families.build(recipe, seed), facts, seed)
     if recipe.family not in ("gather_nd", "scatter_nd"):
         producers = {name: node for node in nodes[:at] for name in node.output}

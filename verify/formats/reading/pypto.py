@@ -10,11 +10,11 @@ from strideproof.models.ir.dtypes import FLOATS
 from strideproof.models.ir.tensor import Shape
 from strideproof.verify.formats.reading import families, sheet
 from strideproof.verify.formats.reading.recipe import (
-    Operand,
-    Recipe,
     Row,
     Skip,
     Span,
+    TableRow,
+    TableTensor,
     boolean,
     integer,
     listed,
@@ -85,39 +85,41 @@ def _from_json(entry: Any, seed: int) -> Case:
     return families.build(_recipe(name, operands, params, declared), seed)
 
 
-def _operand(dtype: Any, shape: Any, ends: Any) -> Operand:
+def _operand(dtype: Any, shape: Any, ends: Any) -> TableTensor:
     """A range leaves its upper end out, unless both ends are equal."""
-    operand = Operand.of(dtype, shape, span_of(ends))
+    operand = TableTensor.of(dtype, shape, span_of(ends))
     if operand.span and operand.dtype not in FLOATS and operand.span.high - operand.span.low >= 1:
         return replace(operand, span=Span(operand.span.low, operand.span.high - 1))
     return operand
 
 
 def _recipe(
-    name: str, operands: Sequence[Operand], params: Mapping[str, Any], declared: Shape | None
-) -> Recipe:
-    def scalar(key: str) -> Operand:
+    name: str, operands: Sequence[TableTensor], params: Mapping[str, Any], declared: Shape | None
+) -> TableRow:
+    def scalar(key: str) -> TableTensor:
         if params[key] is None:
             raise Skip(f"{key} is empty")
-        return Operand("float64", (), span_of(params[key]))
+        return TableTensor("float64", (), span_of(params[key]))
 
     if "accumulate" in params:
         attrs = {"accumulate": boolean(params["accumulate"] or False, "accumulate")}
-        return Recipe("index_put", operands, attrs, True, declared)
+        return TableRow("index_put", operands, attrs, True, declared)
     if "axis" not in params or len(operands) < 2:
         raise Skip("it is no gather, scatter or index op: it has no axis, or no index")
     rest = {"axis": integer(params["axis"], "axis"), "reduce": params.get("reduce")}
     if "src" in params and len(operands) == 2:
-        return Recipe("scatter_value", [*operands, scalar("src")], rest, declared=declared)
+        return TableRow("scatter_value", [*operands, scalar("src")], rest, declared=declared)
     if "alpha" in params and len(operands) == 3:
         x, source, index = operands
         rest["reduce"] = "add"
-        return Recipe("scatter_rows", [x, index, source, scalar("alpha")], rest, declared=declared)
+        return TableRow(
+            "scatter_rows", [x, index, source, scalar("alpha")], rest, declared=declared
+        )
     if len(operands) == 3 and ("reduce" in params or "scatter" in plain_name(name)):
-        return Recipe("scatter_elements", operands, rest, declared=declared)
+        return TableRow("scatter_elements", operands, rest, declared=declared)
     if len(operands) != 2 or operands[1].dtype in FLOATS or plain_name(name).startswith("concat"):
         raise Skip("it is no gather, scatter or index op")
     x, index = operands
     fits = len(x.shape) == len(index.shape) and declared in (None, index.shape)
     elementwise = fits or "gatherelement" in plain_name(name)
-    return Recipe("gather_elements" if elementwise else "take", operands, rest, declared=declared)
+    return TableRow("gather_elements" if elementwise else "take", operands, rest, declared=declared)

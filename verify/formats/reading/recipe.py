@@ -41,13 +41,13 @@ class Span(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Operand:
+class TableTensor:
     dtype: str
     shape: Shape
     span: Span | None = None
 
     @classmethod
-    def of(cls, dtype: object, shape: object, span: Span | None) -> "Operand":
+    def of(cls, dtype: object, shape: object, span: Span | None) -> "TableTensor":
         name = str(dtype).strip().lower().removeprefix("torch.").removeprefix("dt_")
         name = _ALIASES.get(name, name)
         if name not in DTYPES:
@@ -93,14 +93,14 @@ def stretched(one: Tensor, shape: Shape) -> Tensor:
 
 
 @dataclass(frozen=True, slots=True)
-class Recipe:
+class TableRow:
     """`operands` are in the order of the family's arguments. `unique` asks for no duplicate index.
 
     `declared` is the result's shape according to the table.
     """
 
     family: str
-    operands: Sequence[Operand]
+    operands: Sequence[TableTensor]
     attrs: Mapping[str, Any] = field(default_factory=dict)
     unique: bool = False
     declared: Shape | None = None

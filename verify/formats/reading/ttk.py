@@ -8,10 +8,10 @@ from typing import Any
 from strideproof.models.ir.case import Case
 from strideproof.verify.formats.reading import families, sheet
 from strideproof.verify.formats.reading.recipe import (
-    Operand,
-    Recipe,
     Row,
     Skip,
+    TableRow,
+    TableTensor,
     boolean,
     integer,
     listed,
@@ -65,11 +65,11 @@ def _case(cells: sheet.Cells, seed: int) -> Case:
     declared = shape_of(outputs[0]) if outputs and family not in ("index", "index_put") else None
     attrs = {**_attributes(cells), **implied}
     return families.build(
-        Recipe(family, operands, attrs, family == "scatter_elements", declared), seed
+        TableRow(family, operands, attrs, family == "scatter_elements", declared), seed
     )
 
 
-def _operands(cells: sheet.Cells) -> Iterator[Operand]:
+def _operands(cells: sheet.Cells) -> Iterator[TableTensor]:
     """Tensor lists are flattened, as their ranges already are. Absent inputs are left out."""
     shapes, dtypes = (
         listed(cells.value(c, required=True), c) for c in ("input_shapes", "input_dtypes")
@@ -86,7 +86,7 @@ def _operands(cells: sheet.Cells) -> Iterator[Operand]:
         for member, kind in zip(members, kinds, strict=True):
             span = span_of(next(spans, None))
             if member is not None:
-                yield Operand.of(kind, member, span)
+                yield TableTensor.of(kind, member, span)
 
 
 def _attributes(cells: sheet.Cells) -> dict[str, Any]:

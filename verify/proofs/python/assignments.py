@@ -7,7 +7,7 @@ from typing import Any
 
 from strideproof.verify.proofs.python.arrays import is_numpy
 from strideproof.verify.proofs.python.expressions import Expressions
-from strideproof.verify.proofs.python.flow import UNBOUND, Choice
+from strideproof.verify.proofs.python.flow import UNBOUND, Either
 from strideproof.verify.proofs.python.kinds import MISSING, Scope, type_name
 from strideproof.verify.proofs.python.operators import BINARY
 
@@ -63,7 +63,7 @@ class Assignments(Expressions):
             old = self.values.element(container, key)
             self.values.prepare_change(container, merges=True)
             merged = self.flow.merge(self.path.conjoin(self.path.guard), value, old)
-            if not isinstance(merged, Choice):
+            if not isinstance(merged, Either):
                 container[key] = merged
                 return
         self.values.prepare_change(container)

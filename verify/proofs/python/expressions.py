@@ -14,7 +14,7 @@ from strideproof.verify.proofs.python.natives import Natives
 from strideproof.verify.proofs.python.objects import Objects, Super
 from strideproof.verify.proofs.python.operators import BINARY, UNARY, Operators
 from strideproof.verify.proofs.python.source import Definition
-from strideproof.verify.proofs.python.values import Items, Lazy, Values
+from strideproof.verify.proofs.python.values import Items, Lazy, ValueRules
 from strideproof.verify.proofs.symbolic.path import Path
 
 _CONVERSIONS: dict[int, Callable[[Any], str]] = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
@@ -24,7 +24,7 @@ class Expressions(ABC):
     def __init__(self, path: Path) -> None:
         self.path = path
         self.flow = Flow(path)
-        self.values = Values(self.flow, self.call)
+        self.values = ValueRules(self.flow, self.call)
         self.operators = Operators(self.values)
         self.objects = Objects(self.operators)
         self.natives = Natives(self.objects)

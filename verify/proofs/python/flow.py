@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 from strideproof.models.address.domain import Bool
-from strideproof.verify.proofs.symbolic.path import Path, Raised
+from strideproof.verify.proofs.symbolic.path import InFlight, Path
 from strideproof.verify.proofs.symbolic.terms import Condition, IntTerm, Unfollowable
 
 UNBOUND = object()  # the value of a local that was deleted
@@ -34,7 +34,7 @@ class Region:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Choice:
+class Either:
     """Values that no term can merge, such as None and an integer. Containers never hold one."""
 
     condition: Condition
@@ -129,7 +129,7 @@ class Flow:
         label = f"{self.path.where}: raises {what}"
         # Python's own protocols catch these two, and the interpreter's do not.
         if self.path.handlers and not issubclass(kind, StopIteration | AttributeError):
-            raise Raised(kind, label)
+            raise InFlight(kind, label)
         self.fail(label)
 
     def fail(self, label: str) -> NoReturn:
@@ -173,13 +173,13 @@ class Flow:
             merged = tuple(
                 self.merge(condition, a, b) for a, b in zip(then, otherwise, strict=True)
             )
-            if not any(isinstance(item, Choice) for item in merged):
+            if not any(isinstance(item, Either) for item in merged):
                 return merged
-        return Choice(condition, then, otherwise)
+        return Either(condition, then, otherwise)
 
     def over(self, value: Any, action: Callable[[Any], Any]) -> Any:
         """Apply the action to each alternative of a value, and merge the results."""
-        if not isinstance(value, Choice):
+        if not isinstance(value, Either):
             return action(value)
         self.step()
         return self.branch(
@@ -190,7 +190,7 @@ class Flow:
 
     def resolve(self, value: Any) -> Any:
         """One alternative; a later path takes the other."""
-        while isinstance(value, Choice):
+        while isinstance(value, Either):
             value = value.then if self.path.decide(value.condition) else value.otherwise
         return value
 

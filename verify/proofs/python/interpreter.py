@@ -27,7 +27,7 @@ from strideproof.verify.proofs.python.objects import is_generated
 from strideproof.verify.proofs.python.patterns import Matcher
 from strideproof.verify.proofs.python.source import definition_of, own_nodes, survey
 from strideproof.verify.proofs.python.values import Lazy
-from strideproof.verify.proofs.symbolic.path import Infeasible, Path, Raised
+from strideproof.verify.proofs.symbolic.path import Infeasible, InFlight, Path
 
 MAX_MERGED_DEPTH = 24  # of calls; a merged recursion may double at each level
 MAX_CALL_DEPTH = 100
@@ -220,7 +220,7 @@ class Interpreter(Assignments):
         self.path.handlers += 1
         try:
             self._block(node.body, frame)
-        except Raised as caught:
+        except InFlight as caught:
             raised = caught
         finally:
             self.path.handlers -= 1

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from types import FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace, UnionType
 from typing import Any, get_args
 
-from strideproof.verify.proofs.python.flow import Choice
+from strideproof.verify.proofs.python.flow import Either
 from strideproof.verify.proofs.python.kinds import (
     MISSING,
     Method,
@@ -116,7 +116,7 @@ class Objects:
             self.path.refuse(f"a change to the attribute {name} of a {type_name(owner)}")
         old = getattr(owner, "__dict__", {}).get(name, MISSING)
         merged = self.flow.merge(self.path.conjoin(self.path.guard), value, old)
-        if isinstance(merged, Choice) or merged is MISSING:
+        if isinstance(merged, Either) or merged is MISSING:
             self.flow.commit()
             merged = value
         object.__setattr__(owner, name, merged)

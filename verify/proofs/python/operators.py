@@ -26,7 +26,7 @@ from strideproof.verify.proofs.python.kinds import (
     special_methods,
     type_name,
 )
-from strideproof.verify.proofs.python.values import Lazy, Values
+from strideproof.verify.proofs.python.values import Lazy, ValueRules
 from strideproof.verify.proofs.symbolic.terms import Condition, Double, IntTerm, SymbolicValue
 
 BINARY: dict[type[ast.AST], str] = {
@@ -67,7 +67,7 @@ def _has_identity(value: Any) -> bool:
 
 
 class Operators:
-    def __init__(self, values: Values) -> None:
+    def __init__(self, values: ValueRules) -> None:
         self.values, self.flow, self.path = values, values.flow, values.path
 
     def _overloaded(self, name: str, reflected: str, a: Any, b: Any) -> Any:

@@ -29,7 +29,7 @@ from strideproof.verify.proofs.python.kinds import (
     special_methods,
     type_name,
 )
-from strideproof.verify.proofs.symbolic.path import Raised
+from strideproof.verify.proofs.symbolic.path import InFlight
 from strideproof.verify.proofs.symbolic.terms import Condition, Double, IntTerm, SymbolicValue
 
 MAX_SET_ORDERS = 5  # the size of the largest set whose every order is followed
@@ -60,7 +60,7 @@ class Lazy:
         self._last_guard = guard
         try:
             return next(self._items)
-        except Raised:
+        except InFlight:
             self._has_raised = True
             raise
 
@@ -68,7 +68,7 @@ class Lazy:
 _ALWAYS_TRUE = (Lazy, Closure, Method, type, FunctionType, MethodType, *_BUILT_IN)
 
 
-class Values:
+class ValueRules:
     def __init__(self, flow: Flow, call: Call) -> None:
         self.flow, self.path, self.call = flow, flow.path, call
         self.arrays = Arrays(flow.path)

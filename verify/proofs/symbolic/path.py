@@ -23,7 +23,7 @@ class Infeasible(BaseException):
     """No input takes this path."""
 
 
-class Raised(BaseException):
+class InFlight(BaseException):
     """An exception of the code under proof, on its way to one of that code's handlers."""
 
     def __init__(self, kind: type, label: str) -> None:
@@ -161,7 +161,7 @@ class Path(Algebra):
             if not self.handlers:
                 self.hazard(self.opposite(condition), label)
             elif not self.decide(condition):
-                raise Raised(error, label)
+                raise InFlight(error, label)
 
     def refuse(self, what: str) -> NoReturn:
         raise Unfollowable(f"{self.here()}: cannot follow {what}")

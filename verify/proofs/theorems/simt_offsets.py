@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from strideproof.models.address import indexing, magic, simt_elements, simt_index, simt_segment
 from strideproof.models.address.domain import Int, both
 from strideproof.models.address.layout import offset, span
-from strideproof.models.address.simt_elements import INT32_MAX, Axis
+from strideproof.models.address.simt_elements import INT32_MAX, ItemAxis
 from strideproof.verify.proofs.proof import Proof
 from strideproof.verify.proofs.theorem import Mutation, theorem
 
@@ -134,8 +134,8 @@ def scatter_distinct(p: Proof) -> None:
 
 
 def _fusing(p: Proof, in_int32: bool) -> None:
-    outer = Axis(p.integer("outer_size", 1), p.integers("outer_strides", 2))
-    inner = Axis(p.integer("inner_size", 1), p.integers("inner_strides", 2))
+    outer = ItemAxis(p.integer("outer_size", 1), p.integers("outer_strides", 2))
+    inner = ItemAxis(p.integer("inner_size", 1), p.integers("inner_strides", 2))
     p.assume(simt_elements.can_fuse(outer, inner))
     fused = simt_elements.fuse(outer, inner, in_int32)
     above, below = p.coordinates("at", (outer.size, inner.size))

@@ -9,9 +9,9 @@ from strideproof.models.ir.outcome import Declined
 from strideproof.models.passes.alignment import (
     REPAIRED,
     UPSTREAM,
-    Graph,
     Lowering,
     Vertex,
+    VertexGraph,
     after_gather,
     align,
     violations,
@@ -41,7 +41,7 @@ def program(text, dtype="float32"):
         op, shape, strides = WORDS[word]
         inputs = tuple(inputs or ["data"])
         vertices.append(Vertex(name, op, inputs, dtype, shape, strides, (0, 1), axis=1))
-    return Graph(vertices)
+    return VertexGraph(vertices)
 
 
 def sites(result):
@@ -93,10 +93,10 @@ def test_upstream_has_no_pad_for_bfloat16():
 
 def test_a_symbolic_outer_stride_loses_its_pad_upstream():
     vertices = list(program("a load*; x map a; r reduce x").vertices)
-    assert sites(align(Graph(vertices), "aligned", UPSTREAM)) == []
+    assert sites(align(VertexGraph(vertices), "aligned", UPSTREAM)) == []
     vertices[2] = replace(vertices[2], strides=(Dynamic("n", {"n": 3}), 1))
-    assert sites(align(Graph(vertices), "aligned", UPSTREAM)) == ["G2 elementwise"]
-    assert sites(align(Graph(vertices), "aligned", REPAIRED)) == []
+    assert sites(align(VertexGraph(vertices), "aligned", UPSTREAM)) == ["G2 elementwise"]
+    assert sites(align(VertexGraph(vertices), "aligned", REPAIRED)) == []
 
 
 def test_a_vectorized_axis_that_the_tensor_lacks_is_refused():
@@ -107,7 +107,7 @@ def test_a_vectorized_axis_that_the_tensor_lacks_is_refused():
 @pytest.mark.parametrize(("split", "strides"), [((1,), (3, 1)), ((0, 1), (8, 1))])
 def test_an_unaligned_store_pads_only_across_two_split_axes(split, strides):
     data, load, store = program("a load; s store a").vertices
-    source = Graph([data, replace(load, split=split), replace(store, strides=(5, 1))])
+    source = VertexGraph([data, replace(load, split=split), replace(store, strides=(5, 1))])
     assert align(source, "unaligned", UPSTREAM).placed["a"].strides == strides
 
 
@@ -116,7 +116,7 @@ def test_a_transpose_pads_contiguous_slabs_on_the_unaligned_strategy():
     load = Vertex("a", "load", ("data",), "float32", (2, 3, 5), (20, 5, 1), (0, 1, 2))
     turned = Vertex("t", "transpose", ("a",), "float32", (3, 2, 5), (10, 5, 1), (0, 1, 2))
     store = replace(turned, name="s", op="store", inputs=("t",))
-    placed = align(Graph([data, load, turned, store]), "unaligned", UPSTREAM).placed
+    placed = align(VertexGraph([data, load, turned, store]), "unaligned", UPSTREAM).placed
     assert (placed["a"].strides, placed["t"].strides) == ((16, 5, 1), (10, 5, 1))
 
 

@@ -5,7 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from strideproof.models.passes.alignment import REPAIRED, UPSTREAM, Graph, Rules, Vertex, align
+from strideproof.models.passes.alignment import (
+    REPAIRED,
+    UPSTREAM,
+    Rules,
+    Vertex,
+    VertexGraph,
+    align,
+)
 from strideproof.models.passes.alignment.rules import FLOOD_SIBLING
 
 CASES = json.loads(Path(__file__).with_name("upstream_cases.json").read_text())
@@ -24,7 +31,7 @@ def graph_of(case):
         vertices[node["name"]] = Vertex(
             node["name"], node["op"], inputs, node["dtype"], shape, strides, held, axis=axis
         )
-    return Graph(vertices.values())
+    return VertexGraph(vertices.values())
 
 
 def outcome(case, rules):
