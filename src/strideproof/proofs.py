@@ -25,6 +25,7 @@ from strideproof.models.address.domain import (
     wrap_unsigned,
 )
 from strideproof.models.address.layout import offset, span
+from strideproof.verify.proofs.cpp.function import cpp
 from strideproof.verify.proofs.engine import prove
 from strideproof.verify.proofs.proof import Proof
 from strideproof.verify.proofs.theorem import Outcome, Theorem, theorem
@@ -35,6 +36,7 @@ __all__ = [
     "Theorem",
     "both",
     "cdiv",
+    "cpp",
     "div",
     "either",
     "implies",

@@ -12,6 +12,7 @@ from pathlib import Path
 from strideproof.proofs import both, implies, prove, theorem
 from strideproof.verify.proofs.classifier import CLAIMS, classifier_theorem
 from strideproof.verify.proofs.limit import Overrun, cpu_limit
+from strideproof.verify.proofs.symbolic.path import UndefinedBehaviour
 from strideproof.verify.proofs.user_files import load_rule
 from support.programs import function_source, rule_source
 
@@ -84,6 +85,12 @@ def check_outcome(outcome, rule, rank, claim, text):
     layout, verdict = outcome.counterexample or outcome.example, outcome.status
     if verdict == "unknown" and "accepts nothing" in outcome.reason and "may" not in outcome.reason:
         verdict, is_right = "accepts nothing", not seen
+    elif verdict == "refuted" and outcome.reason.startswith("there is no"):
+        verdict, is_right = "undefined behaviour", False
+        try:
+            rule(layout["shape"], layout["strides"])
+        except UndefinedBehaviour:
+            is_right = True
     elif verdict == "unknown":
         kinds = ("raises", "cannot follow", "depends on the order")
         return next((f"unknown: {kind}" for kind in kinds if kind in outcome.reason), "undecided")

@@ -30,7 +30,10 @@ def prove(
     ] = None,
     classifier: Annotated[
         str | None,
-        Option(metavar="FILE.py:FUNC", help="Prove that FUNC(shape, strides) accepts no overlap."),
+        Option(
+            metavar="FILE:FUNC",
+            help="Prove that FUNC(shape, strides), in Python or C++, accepts no overlap.",
+        ),
     ] = None,
     rank: Annotated[int | None, Option(metavar="R", help="The rank for --classifier.")] = None,
     claim: Annotated[

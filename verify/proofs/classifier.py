@@ -9,6 +9,7 @@ from typing import Any
 
 from strideproof.models.address.domain import Bool, Int, both, either, negate
 from strideproof.models.address.layout import offset, span
+from strideproof.verify.proofs.cpp.function import CppFunction
 from strideproof.verify.proofs.proof import Proof, SymbolicProof
 from strideproof.verify.proofs.theorem import Theorem
 
@@ -92,28 +93,46 @@ def _fits_memory(shape: Numbers, strides: Numbers) -> Bool:
     return both(*(number < 1 << ADDRESS_BITS for number in numbers))
 
 
-def _layout(p: Proof, rank: int) -> tuple[Numbers, Numbers]:
+def _is_compiled(*rules: Rule) -> bool:
+    return any(isinstance(rule, CppFunction) for rule in rules)
+
+
+def _layout(p: Proof, rank: int, is_compiled: bool) -> tuple[Numbers, Numbers]:
     shape, strides = p.integers("shape", rank, 1), p.integers("strides", rank, 0)
-    if isinstance(p, SymbolicProof):
+    if is_compiled:
+        p.assume(_fits_memory(shape, strides))
+        # This follows, and spares a query for most sums that might overflow.
+        p.assume(*(n * s < 2 << ADDRESS_BITS for n, s in zip(shape, strides, strict=True)))
+    elif isinstance(p, SymbolicProof):
         p.path.int64_scope = partial(_fits_memory, shape, strides)
     return shape, strides
 
 
 def _holds(rule: Rule, rank: int, claim: _Claim, p: Proof) -> None:
-    shape, strides = _layout(p, rank)
-    p.assume(p.call(_accepts, rule, shape, strides))
-    p.claim(claim.holds(p, shape, strides), claim.label)
+    shape, strides = _layout(p, rank, _is_compiled(rule))
+    if isinstance(rule, CppFunction) and isinstance(p, SymbolicProof):
+        cases = [where & accepts for where, (accepts,) in rule.cases(p.path, shape, strides)]
+        p.claim_in_cases(cases, claim.holds(p, shape, strides), claim.label)
+    else:
+        p.assume(p.call(_accepts, rule, shape, strides))
+        p.claim(claim.holds(p, shape, strides), claim.label)
 
 
 def _agree(rule: Rule, other: Rule, rank: int, p: Proof) -> None:
-    shape, strides = _layout(p, rank)
+    shape, strides = _layout(p, rank, _is_compiled(rule, other))
     first = p.show("the rule accepts", p.call(_accepts, rule, shape, strides))
     second = p.show("the other accepts", p.call(_accepts, other, shape, strides))
     p.assume(either(first, second))
     p.claim(both(first, second), "the two rules accept the same layouts")
 
 
-def _range(rank: int) -> str:
+def _range(rank: int, *rules: Rule) -> str:
+    if _is_compiled(*rules):
+        return (
+            f"Rank {rank}, all sizes >= 1 and strides >= 0 with strides, span and element count "
+            f"below 2^{ADDRESS_BITS}, in C++'s integer widths and with no signed overflow, as "
+            "clang and its standard library compile it."
+        )
     return f"Rank {rank}, all sizes >= 1 and strides >= 0, in Python's unbounded integers."
 
 
@@ -124,7 +143,7 @@ def classifier_theorem(
     return Theorem(
         name or rule.__name__,
         partial(_holds, rule, rank, CLAIMS[claim]),
-        f"{CLAIMS[claim].scope} The rule ends without raising. {_range(rank)}",
+        f"{CLAIMS[claim].scope} The rule ends without raising. {_range(rank, rule)}",
         vacuous=f"the rule accepts nothing at rank {rank}; does it return its answer?",
         inputs=_LAYOUT,
     )
@@ -134,7 +153,7 @@ def agreement_theorem(rule: Rule, other: Rule, rank: int, name: str) -> Theorem:
     return Theorem(
         name,
         partial(_agree, rule, other, rank),
-        f"The two rules accept the same layouts, and end without raising. {_range(rank)}",
+        f"The rules accept the same layouts, and end without raising. {_range(rank, rule, other)}",
         vacuous=f"each rule accepts nothing at rank {rank}; do they return their answers?",
         inputs=_LAYOUT,
     )

@@ -26,7 +26,7 @@ _NARROWED = (
     " Layouts on which NumPy's int64 overflows are left out; there is none whose strides, span and "
     "element count are below 2^48."
 )
-_TELLING_TRIES = 30
+_TELLING_TRIES = 100  # paths
 _SMALL_BOUNDS = (256, 16, 4, 2)
 
 
@@ -63,7 +63,7 @@ class _Attempt:
         for proof in self._paths(parameters):
             for script in proof.path.side_proofs:
                 self.note("a branch or a wrap that cannot happen", "unsat", script)
-            for obligation in proof.path.obligations:
+            for obligation in sorted(proof.path.obligations, key=lambda one: one.is_late):
                 claims += obligation.is_claim
                 self._discharge(proof, parameters, obligation)
             if not self.doubt and any(one.is_claim for one in proof.path.obligations):
@@ -135,29 +135,36 @@ class _Attempt:
         path, wishes = proof.path, []
         for atom in proof.inputs.values():
             (low, high), value = path.intervals[atom], path.term((((atom,), 1),))
-            if low > -inf and high == inf and not path.atoms[atom].limits:
+            if low > -inf and high > low + (1 << 16) and not path.atoms[atom].limits:
                 wishes.append((value > low) & (value <= low + (1 << 16)))
 
         def is_real(model: Model) -> bool:
             return self._is_example(self._replay(proof, parameters, model))
 
-        answer = self.solver.guess(path, (*path.assumed, *wishes), is_real)
-        if answer:
-            self.example, self._telling_tries = self._replay(proof, parameters, answer), 0
-        return bool(answer)
+        for case in proof.cases:
+            if model := self.solver.guess(path, (*path.assumed, case, *wishes), is_real):
+                self.example, self._telling_tries = self._replay(proof, parameters, model), 0
+                return True
+        return False
 
     def _find_example(self, proof: SymbolicProof, parameters: Parameters) -> str:
         def is_real(model: Model) -> bool:
             return self._is_example(self._replay(proof, parameters, model))
 
-        return self.solver.settle(proof.path, proof.path.assumed, is_real, 3).status
+        found = "unsat"
+        for case in proof.cases:
+            status = self.solver.settle(proof.path, (*proof.path.assumed, case), is_real, 3).status
+            if status == "sat":
+                return status
+            found = found if status == "unsat" else status
+        return found
 
     def _discharge(self, proof: SymbolicProof, parameters: Parameters, owed: Obligation) -> None:
         if owed.conditions[-1] is False or (self.doubt and not owed.is_claim):
             return
         run = partial(self._replay, proof, parameters)
         # Reaching code that cannot be followed needs no confirming: it is only ever `unknown`.
-        unconfirmable = not owed.is_claim and ": raises " not in owed.label
+        unconfirmable = not owed.is_claim and ": cannot follow " in owed.label
 
         def is_real(model: Model) -> bool:
             result = run(model)

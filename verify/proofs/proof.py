@@ -11,7 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from strideproof.models.address.domain import Bool, Int, both, either, implies, negate
+from strideproof.models.address.domain import (
+    Bool,
+    Int,
+    both,
+    either,
+    implies,
+    minimum,
+    negate,
+    round_up,
+    select,
+)
 from strideproof.verify.proofs.symbolic.path import Path
 from strideproof.verify.proofs.symbolic.terms import Condition, SymbolicValue
 
@@ -97,9 +107,8 @@ class Proof(ABC):
         self.claim(both(offset >= 0, offset < size), label)
 
     def fits(self, value: Int, bits: int = 32, *, signed: bool = True, label: str = "") -> None:
-        low = -(1 << (bits - 1)) if signed else 0
         label = label or f"the value fits {'' if signed else 'u'}int{bits}"
-        self.claim(both(value >= low, value < low + (1 << bits)), label)
+        self.claim(_fits(value, bits, signed), label)
 
     def equal(self, left: Any, right: Any, label: str = "the two are equal") -> None:
         """Of two integers, or two sequences of them."""
@@ -117,6 +126,50 @@ class Proof(ABC):
         second = self.coordinates(f"second{mark}", shape)
         differ = either(*(a != b for a, b in zip(first, second, strict=True)))
         self.claim(implies(same(function(first), function(second)), negate(differ)), label)
+
+    def covers(
+        self, total: Int, count: Int, function: Callable[[Int], Sequence[Int]], label: str = ""
+    ) -> None:
+        """`count` pieces lie end to end over `range(total)`. `function(i)` gives the start and the
+        length of piece `i`, which may be empty, and then may start past the end."""
+        label = label or "the pieces cover the work exactly"
+        self.claim(either(count > 0, both(count == 0, total == 0)), label)
+        if not count > 0:
+            return
+
+        def reach(start: Int, length: Int) -> Int:
+            return select(length == 0, minimum(start, total), start + length)
+
+        at = self.below(
+            "piece" + "'" * sum(name.startswith("piece") for name in self._names), count
+        )
+        start, length = function(at)
+        self.shown |= {"start": start, "length": length}
+        inside = either(length == 0, both(length > 0, start + length <= total))
+        self.claim(both(total >= 0, inside, implies(at == 0, minimum(start, total) == 0)), label)
+        if at + 1 < count:
+            following = self.show("next start", function(at + 1)[0])
+            self.claim(reach(start, length) == minimum(following, total), label)
+        else:
+            self.claim(reach(start, length) == total, label)
+
+    def buffers_fit(self, sizes: Sequence[Int], capacity: Int, *, align: Int = 1) -> None:
+        """Buffers of these sizes, each rounded up to `align`, fit the capacity together."""
+        needed = self.show("needed", sum(round_up(size, align) for size in sizes))
+        self.claim(both(*(size >= 0 for size in sizes), needed <= capacity), "the buffers fit")
+
+    def narrow_only_if_safe(
+        self, chosen: Bool, values: Sequence[Int], *, bits: int = 32, signed: bool = True
+    ) -> None:
+        """Where the narrow path is `chosen`, each value that it would compute fits its width."""
+        safe = both(*(_fits(value, bits, signed) for value in self.show("values", values)))
+        label = f"the {bits}-bit path is chosen only when it is safe"
+        self.claim(implies(_checked(chosen), safe), label)
+
+
+def _fits(value: Int, bits: int, signed: bool) -> Bool:
+    low = -(1 << (bits - 1)) if signed else 0
+    return both(value >= low, value < low + (1 << bits))
 
 
 def same(left: Any, right: Any) -> Bool:
@@ -138,6 +191,7 @@ class SymbolicProof(Proof):
         super().__init__()
         self.path = path
         self.inputs: dict[str, int] = {}  # atom numbers
+        self.cases: Sequence[Bool] = (True,)  # an example must meet one
         self.is_cut_short = False  # by an assumption that is plainly false
 
     def _declare(self, name: str, low: Int | None, high: Int | None) -> Int:
@@ -158,6 +212,12 @@ class SymbolicProof(Proof):
 
     def _claim(self, condition: Bool, label: str) -> None:
         self.path.claim(condition, label)
+
+    def claim_in_cases(self, cases: Sequence[Bool], condition: Bool, label: str) -> None:
+        """The last claim of a theorem that assumes one of the cases. Each gets its own query."""
+        self.cases, self.is_cut_short = [case for case in cases if case is not False], True
+        for case in self.cases:
+            self.claim(implies(case, condition), label)
 
     def call(self, function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
         from strideproof.verify.proofs.python.interpreter import Interpreter

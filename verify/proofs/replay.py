@@ -9,6 +9,7 @@ from typing import Any
 
 from strideproof.verify.proofs.limit import Overrun, cpu_limit
 from strideproof.verify.proofs.proof import ConcreteProof, Excluded, Violated
+from strideproof.verify.proofs.symbolic.path import UndefinedBehaviour
 from strideproof.verify.proofs.theorem import Body, Parameters
 
 MAX_SHRINK_RUNS = 6000
@@ -48,7 +49,7 @@ def replay(body: Body, parameters: Parameters, values: Mapping[str, int]) -> Pla
         completed = proof.claims > 0
     except Excluded:
         pass
-    except Violated as claim:
+    except (Violated, UndefinedBehaviour) as claim:
         violated = str(claim)
     except (Exception, SystemExit, Overrun) as raised:
         error = type(raised).__name__

@@ -7,9 +7,11 @@ from strideproof.models.ir.limits import MAX_RANK
 from strideproof.verify.proofs.classifier import (
     CLAIMS,
     DEFAULT_CLAIM,
+    Rule,
     agreement_theorem,
     classifier_theorem,
 )
+from strideproof.verify.proofs.cpp.function import cpp_rule, is_cpp
 from strideproof.verify.proofs.library import builtin_theorems, matching
 from strideproof.verify.proofs.theorem import Theorem
 from strideproof.verify.proofs.user_files import load_rule, load_theorems
@@ -52,6 +54,10 @@ def theorems_for(
     return [known[name] for name in matching(patterns, list(known))], {}
 
 
+def _rule(spec: str, rank: int) -> Rule:
+    return cpp_rule(spec, rank) if is_cpp(spec) else load_rule(spec)
+
+
 def _about_rule(spec: str, rank: int, claim: str | None, other: str | None) -> Theorem:
     if not 1 <= rank <= MAX_RANK:
         raise InputError(f"--rank is {rank}; use 1 to {MAX_RANK}")
@@ -60,8 +66,8 @@ def _about_rule(spec: str, rank: int, claim: str | None, other: str | None) -> T
     if claim is not None and claim not in CLAIMS:
         raise InputError(f"--claim {claim!r} is no claim; {suggest(claim, CLAIMS)}")
     if other is not None:
-        return agreement_theorem(load_rule(spec), load_rule(other), rank, spec)
-    return classifier_theorem(load_rule(spec), rank, spec, claim or DEFAULT_CLAIM)
+        return agreement_theorem(_rule(spec, rank), _rule(other, rank), rank, spec)
+    return classifier_theorem(_rule(spec, rank), rank, spec, claim or DEFAULT_CLAIM)
 
 
 def _about_case(path: str, faults: Sequence[str]) -> tuple[list[Theorem], dict[str, str]]:

@@ -26,7 +26,9 @@ SETS = (set, frozenset)
 DICT_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
 _ATOMS = {type(None), type(...), bool, int, float, complex, str, bytes, range, Fraction, re.Pattern}
 _LIBRARY_ATOMS = {"iinfo", "finfo", "dtype"}
-_INTERNAL = tuple(f"strideproof.verify.proofs.{name}" for name in ("python", "symbolic", "proof"))
+_INTERNAL = tuple(
+    f"strideproof.verify.proofs.{name}" for name in ("python", "cpp", "symbolic", "proof")
+)
 _LIBRARIES = ("numpy", "ml_dtypes", "torch")
 _CONSTRUCTORS = {"__new__", "__init__", "__new_member__", "__annotate_func__", "__class_getitem__"}
 _IMMUTABLE, _HEAP = 1 << 8, 1 << 9  # flags of a type; a `class` statement sets only the second

@@ -22,6 +22,7 @@ import numpy as np
 
 from strideproof.models.address import domain
 from strideproof.models.address.domain import Bool
+from strideproof.verify.proofs.cpp.function import CppFunction
 from strideproof.verify.proofs.python.arrays import SymbolicArray, is_numpy
 from strideproof.verify.proofs.python.flow import DEAD, Dead
 from strideproof.verify.proofs.python.kinds import (
@@ -190,6 +191,9 @@ class Natives:
             if is_atom(function) or kind is EnumMeta:
                 return self.methods.on_plain_values(function, *args, **keywords)
             return self.objects.construct(function, *args, **keywords)
+        if kind is CppFunction and not keywords:
+            given = [self._for_cpp(arg) for arg in args]
+            return function.follow(self.path, *given)
         if kind is np.ufunc:
             return self.methods.on_plain_values(function, *args, **keywords)
         if kind is MethodType:
@@ -217,6 +221,11 @@ class Natives:
         elif (method := self.objects.has_attributes(function) and callable(function)) and method:
             return call(self.objects.find(kind, "__call__"), (function, *args), keywords)
         self.path.refuse(f"a call of {getattr(function, '__name__', type_name(function))}")
+
+    def _for_cpp(self, value: Any) -> Any:
+        if type(value) in (list, tuple) or is_record(type(value)):
+            return list(map(self.values.integer, value))
+        return self.values.integer(value)
 
     def _find(self, owner: Any, name: Any) -> Any:
         if type(name) is not str:

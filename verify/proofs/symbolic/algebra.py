@@ -187,9 +187,13 @@ class Algebra(ABC):
 
     def divide(self, a: Any, d: Any) -> tuple[Int, Int]:
         """Python's `divmod`."""
+        self.require(self.term(self.lift(d)) != 0, ZeroDivisionError, "division by zero")
+        return self.divide_by_nonzero(a, d)
+
+    def divide_by_nonzero(self, a: Any, d: Any) -> tuple[Int, Int]:
+        """Where `d` is 0 the results mean nothing."""
         top, bottom = self.lift(a), self.lift(d)
         a, d = self.term(top), self.term(bottom)
-        self.require(d != 0, ZeroDivisionError, "division by zero")
         number = polynomial.value_of(bottom)
         if number == 0:
             return 0, 0

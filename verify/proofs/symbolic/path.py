@@ -23,6 +23,10 @@ class Infeasible(BaseException):
     """No input takes this path."""
 
 
+class UndefinedBehaviour(Exception):
+    """Compiled code did what its language forbids. The argument is the claim that this breaks."""
+
+
 class InFlight(BaseException):
     """An exception of the code under proof, on its way to one of that code's handlers."""
 
@@ -35,12 +39,13 @@ class Obligation:
     """`conditions` must not be able to hold together.
 
     Meeting those of a claim refutes the theorem. Meeting those of a hazard means that the code
-    raises or cannot be followed.
+    raises or cannot be followed. One that `is_late` is looked at after the claims.
     """
 
     label: str
     conditions: tuple[Bool, ...]
     is_claim: bool
+    is_late: bool = False
 
 
 def place(frames: Iterable[tuple[FrameType, int]]) -> str:
@@ -81,26 +86,31 @@ class Path(Algebra):
         self.guard: tuple[Condition, ...] = ()
         self.where: str | None = None
         self._script = list(script)
+        self._decisions = 0
         self._taken: list[bool] = []
 
     def here(self) -> str:
         return self.where or place(traceback.walk_stack(None))
 
-    def is_impossible(self, *conditions: Bool) -> bool:
+    def is_impossible(self, *conditions: Bool, depths: Sequence[int] = (0, 1)) -> bool:
         if self.conjoin((*self.assumed, *conditions)) is False:
             return True
-        answer = self.solver.quickly(self, (*self.assumed, *conditions))
+        answer = self.solver.quickly(self, (*self.assumed, *conditions), depths)
         if answer.status == "unsat":
             self.side_proofs.append(answer.script)
         return answer.status == "unsat"
 
-    def is_evident(self, condition: Bool) -> bool:
+    def is_evident(self, condition: Bool, depths: Sequence[int] = (0, 1)) -> bool:
         if not isinstance(condition, Condition):
             return bool(condition)
         # The answer is part of the script, so that every run of a path builds the same terms.
         if len(self._taken) < len(self._script):
             return self._record(self._script[len(self._taken)])
-        return self._record(self.is_impossible(self.opposite(condition)))
+        return self._record(self.is_impossible(self.opposite(condition), depths=depths))
+
+    def contradicts(self, conditions: Sequence[Bool]) -> bool:
+        """Whether the cheapest query shows that these cannot hold together."""
+        return self.is_evident(self.opposite(self.conjoin(conditions)), depths=(0,))
 
     def _record(self, outcome: bool) -> bool:
         self._taken.append(outcome)
@@ -115,7 +125,8 @@ class Path(Algebra):
             if known is condition or known is opposite:
                 return known is condition
         self.solver.check_time()
-        if len(self._taken) >= MAX_DECISIONS * 2:
+        self._decisions += 1
+        if self._decisions > MAX_DECISIONS:
             self.refuse(f"more than {MAX_DECISIONS} branches on one path; a loop may not end")
         at = len(self._taken)
         if at < len(self._script):
@@ -154,6 +165,12 @@ class Path(Algebra):
         if met is not False:
             self.obligations.append(Obligation(label, (*self.assumed, met), False))
             self.assume(self.opposite(met))
+
+    def owe_unreachable(self, guard: Sequence[Bool], label: str) -> None:
+        """A hazard that the caller keeps out of what follows."""
+        self.obligations.append(
+            Obligation(label, (*self.assumed, self.conjoin(guard)), False, True)
+        )
 
     def require(self, condition: Bool, error: type[Exception], message: str) -> None:
         if condition is not True:

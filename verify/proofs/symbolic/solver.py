@@ -80,9 +80,11 @@ class Solver:
                 values[int(name.partition("#")[2])] = int(z3.Z3_get_numeral_string(context, value))
         return values
 
-    def quickly(self, algebra: Algebra, conditions: Sequence[Bool]) -> Answer:
+    def quickly(
+        self, algebra: Algebra, conditions: Sequence[Bool], depths: Sequence[int]
+    ) -> Answer:
         """One cheap try. Only `unsat` can be relied on."""
-        for depth in (0, 1):
+        for depth in depths:
             query = Query(algebra, conditions, depth)
             answer = self.ask(
                 query.linear, QUICK_EFFORT // (5 if not depth and query.monomials else 1)
