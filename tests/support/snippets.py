@@ -78,6 +78,15 @@ def logged(function):
 @logged
 def less(x, y=1, *, by=1): return x - y * by
 
+@functools.cache
+def boxed(n): return [n]
+
+class AlwaysEqual(type):
+    def __eq__(cls, other): return True
+    __hash__ = type.__hash__
+
+class Anything(metaclass=AlwaysEqual): ...
+
 def countdown(n):
     while n > 0:
         yield n
@@ -141,6 +150,7 @@ x, y = Pair(a)._replace(y=b)¶return x - y + (Pair(a) > Pair(b, a))
 o = types.SimpleNamespace(n=a)¶o.n -= b¶return o.n + LIMITS['low']
 return doubled(a) + less(a, by=b) + functools.partial(less, y=b)(a) + sum(countdown(a))
 return sorted(range(2), key=(a, b).__getitem__)[0] + min({0: a, 1: b}, key={0: b, 1: a}.get)
+return (boxed(1) is boxed(1)) + boxed(2)[0] * a
 from math import prod as product¶import os.path¶return product((a, b))
 xs = [a, [b]]¶ys = copy.copy(xs)¶ys[1].append(1)¶ys[0] = 0¶return xs[0] + len(xs[1])
 """
@@ -229,6 +239,8 @@ return vars(Plain(a))['_Plain__n'] + locals()['b']
 return eval('a + b')
 return dataclasses.astuple(Frozen(a))[0] + copy.deepcopy([b])[0]
 return remembers(a)
+return boxed(a) is boxed(a)
+return (Anything == int) + a
 SEEN.append(a)¶return len(SEEN) > 10**6
 LIMITS['last'] = a¶return b
 global SEEN¶SEEN = [a]¶return b

@@ -12,7 +12,7 @@ from strideproof.proofs import cpp, prove, theorem
 from strideproof.verify.proofs import engine
 from strideproof.verify.proofs.classifier import agreement_theorem, classifier_theorem
 from strideproof.verify.proofs.collisions import find_overlap
-from strideproof.verify.proofs.cpp.integers import Integers
+from strideproof.verify.proofs.cpp.integers import MachineIntegers
 from support import cpp_programs, cpp_snippets, rules
 from support.brute_force import WrongVerdict
 from support.cli import cli
@@ -101,7 +101,7 @@ def test_a_bug_planted_in_the_prover_is_seen(tmp_path, monkeypatch):
     def rounds_down(self, state, a, d, signed):
         return self._divide(a, d)
 
-    monkeypatch.setattr(Integers, "_truncating", rounds_down)
+    monkeypatch.setattr(MachineIntegers, "_truncating", rounds_down)
     with pytest.raises(WrongVerdict):
         list(cpp_programs.check_random_functions(Random(0), tmp_path, 40))
 

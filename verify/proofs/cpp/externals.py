@@ -6,7 +6,7 @@ from functools import cache, partial
 from typing import Any
 
 from strideproof.models.address.domain import wrap_signed
-from strideproof.verify.proofs.cpp.integers import MAX_CHOICES, Integers
+from strideproof.verify.proofs.cpp.integers import MAX_CHOICES, MachineIntegers
 from strideproof.verify.proofs.cpp.memory import Heap
 from strideproof.verify.proofs.cpp.running import ARGUMENT_OVERFLOW, CHECKS, WRONG_ARGUMENTS
 from strideproof.verify.proofs.cpp.states import RunState
@@ -42,7 +42,7 @@ _MODELS = {
 }
 
 
-class Failure(Exception):
+class GoesWrong(Exception):
     """The real code goes wrong here. The argument says how."""
 
 
@@ -53,7 +53,7 @@ def _model(name: str) -> tuple[str, tuple[Any, ...]] | None:
 
 
 class Externals:
-    def __init__(self, integers: Integers, heap: Heap) -> None:
+    def __init__(self, integers: MachineIntegers, heap: Heap) -> None:
         self._integers, self._heap = integers, heap
 
     def model_of(self, name: str, is_defined: bool) -> Callable[..., Any] | None:
@@ -174,17 +174,17 @@ class Externals:
 
     def _refuse_arguments(self, why: str, _: RunState) -> None:
         if why == "wrong_arguments":
-            raise Failure(f"raises TypeError ({WRONG_ARGUMENTS})")
-        raise Failure(f"may get an {ARGUMENT_OVERFLOW}")
+            raise GoesWrong(f"raises TypeError ({WRONG_ARGUMENTS})")
+        raise GoesWrong(f"may get an {ARGUMENT_OVERFLOW}")
 
     def _undefined(self, check: str, *_: Any) -> None:
-        raise Failure(f"may have undefined behaviour: {CHECKS[check]}")
+        raise GoesWrong(f"may have undefined behaviour: {CHECKS[check]}")
 
     def _assertion(self, *_: Any) -> None:
-        raise Failure("raises a failed assertion, or indexes outside a container")
+        raise GoesWrong("raises a failed assertion, or indexes outside a container")
 
     def _exception(self, *_: Any) -> None:
-        raise Failure("raises an exception, or exits; no `catch` is followed")
+        raise GoesWrong("raises an exception, or exits; no `catch` is followed")
 
     def _static(self, *_: Any) -> None:
         raise NoModel("a static variable that is set by the first call; make it constexpr")

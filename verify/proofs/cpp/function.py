@@ -15,7 +15,7 @@ from typing import Any
 from strideproof.models.address.domain import Bool, Int
 from strideproof.models.ir.errors import InputError
 from strideproof.verify.proofs.cpp import build
-from strideproof.verify.proofs.cpp.machine import Executor
+from strideproof.verify.proofs.cpp.machine import IrExecutor
 from strideproof.verify.proofs.cpp.program import Module
 from strideproof.verify.proofs.cpp.running import CompiledProgram
 from strideproof.verify.proofs.symbolic.path import Path
@@ -76,7 +76,7 @@ class CppFunction:
 
     def cases(self, path: Path, *args: Any) -> list[tuple[Bool, tuple[Any, ...]]]:
         """The numbers that it returns, under each of some disjoint conditions."""
-        return Executor(self._module, path).run(_numbers(args))
+        return IrExecutor(self._module, path).run(_numbers(args))
 
     def follow(self, path: Path, *args: Any) -> Any:
         """The result. What follows supposes that the call returned."""

@@ -110,7 +110,7 @@ class _Magnitudes:
         return max(low, -most), min(high, most)
 
 
-class Integers:
+class MachineIntegers:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._magnitudes = _Magnitudes(path)

@@ -11,8 +11,8 @@ from operator import itemgetter
 from typing import Any
 
 from strideproof.models.address.domain import Bool, Int
-from strideproof.verify.proofs.cpp.externals import Externals, Failure
-from strideproof.verify.proofs.cpp.integers import Integers, Undetermined
+from strideproof.verify.proofs.cpp.externals import Externals, GoesWrong
+from strideproof.verify.proofs.cpp.integers import MachineIntegers, Undetermined
 from strideproof.verify.proofs.cpp.memory import Heap
 from strideproof.verify.proofs.cpp.program import BasicBlock, Instruction, Module, Routine
 from strideproof.verify.proofs.cpp.running import NUMBER_BYTES
@@ -50,10 +50,10 @@ class _Call:
         self.waiting.setdefault(key, []).append(state)
 
 
-class Executor:
+class IrExecutor:
     def __init__(self, module: Module, path: Path) -> None:
         self._module, self._path = module, path
-        self._integers = Integers(path)
+        self._integers = MachineIntegers(path)
         self._heap = Heap(module, self._integers)
         self._externals = Externals(self._integers, self._heap)
         self._merger = Merger(path, self._integers.choose)
@@ -153,7 +153,7 @@ class Executor:
                 for part in self._split(call, state, one, split.condition):
                     call.wait(part, block.rank, label, at)
                 return
-            except (NoModel, Failure) as stop:
+            except (NoModel, GoesWrong) as stop:
                 self._fail(
                     state, one, f"cannot follow {stop}" if type(stop) is NoModel else str(stop)
                 )

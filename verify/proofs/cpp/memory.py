@@ -5,9 +5,9 @@ from itertools import count
 from typing import Any
 
 from strideproof.models.address.domain import wrap_signed
-from strideproof.verify.proofs.cpp.integers import Integers, require_number
+from strideproof.verify.proofs.cpp.integers import MachineIntegers, require_number
 from strideproof.verify.proofs.cpp.program import Module
-from strideproof.verify.proofs.cpp.states import Allocation, RunState
+from strideproof.verify.proofs.cpp.states import MemoryBlock, RunState
 from strideproof.verify.proofs.cpp.syntax import UNSET, NoModel, Pointer, Shape
 
 MAX_ALLOCATION_BYTES = 1 << 20
@@ -15,7 +15,7 @@ _WIDEST = 16
 Cells = list[tuple[int, int, Any]]  # offsets, widths and values
 
 
-class Packed(tuple[tuple[int, int, Any], ...]):
+class PackedCells(tuple[tuple[int, int, Any], ...]):
     """Cells that were loaded as one integer, as the fields of a small struct are to pass it."""
 
 
@@ -23,7 +23,7 @@ def _flattened(offset: int, shape: Shape, value: Any) -> Iterator[tuple[int, int
     if type(value) is list:
         for (at, part), item in zip(shape.parts(), value, strict=True):
             yield from _flattened(offset + at, part, item)
-    elif type(value) is Packed:
+    elif type(value) is PackedCells:
         yield from ((offset + at, width, item) for at, width, item in value)
     elif value is not UNSET and shape.size:
         if shape.size > _WIDEST:
@@ -38,11 +38,11 @@ def _width(shape: Shape) -> int:
 class Heap:
     """Globals can be written only until `is_sealed`, which is after their constructors."""
 
-    def __init__(self, module: Module, integers: Integers) -> None:
+    def __init__(self, module: Module, integers: MachineIntegers) -> None:
         self._module, self._integers = module, integers
         self._blocks = count()
         self._sizes: dict[int | str, int] = {}
-        self._lasting: dict[int | str, Allocation] = {}
+        self._lasting: dict[int | str, MemoryBlock] = {}
         self.is_sealed = False
 
     def seal(self, state: RunState) -> None:
@@ -57,14 +57,14 @@ class Heap:
         return pointer
 
     def renew(self, state: RunState, pointer: Pointer) -> None:
-        state.memory[pointer.block] = Allocation(self._sizes[pointer.block], {}, state.token)
+        state.memory[pointer.block] = MemoryBlock(self._sizes[pointer.block], {}, state.token)
 
     def release(self, state: RunState, pointer: Any) -> None:
         if type(pointer) is not int or pointer:
             self._writable(state, pointer, 0)
             del state.memory[pointer.block]
 
-    def allocation(self, state: RunState, pointer: Any, width: int) -> Allocation:
+    def allocation(self, state: RunState, pointer: Any, width: int) -> MemoryBlock:
         if type(pointer) is not Pointer:
             raise NoModel("a use of a pointer that is null or was never set")
         block, offset = pointer
@@ -72,19 +72,19 @@ class Heap:
         if found is None and type(block) is str:
             shape, value = self._module.initial_value(block)
             cells = {at: (width, item) for at, width, item in _flattened(0, shape, value)}
-            found = self._lasting[block] = Allocation(shape.size, cells)
+            found = self._lasting[block] = MemoryBlock(shape.size, cells)
         if found is None:
             raise NoModel("a use of memory whose life has ended")
         if not 0 <= offset <= found.size - width:
             raise NoModel("an access outside its array or object")
         return found
 
-    def _writable(self, state: RunState, pointer: Any, width: int) -> Allocation:
+    def _writable(self, state: RunState, pointer: Any, width: int) -> MemoryBlock:
         found = self.allocation(state, pointer, width)
         if pointer.block not in state.memory and self.is_sealed:
             raise NoModel("a change to a global or a static variable, which outlives the call")
         if found.owner is not state.token:
-            found = Allocation(found.size, dict(found.cells), state.token)
+            found = MemoryBlock(found.size, dict(found.cells), state.token)
             state.memory[pointer.block] = found
         return found
 
@@ -130,12 +130,12 @@ class Heap:
             return cell[1]
         found = self.read(state, pointer, width)
         if sum(one[1] for one in found) == width and all(type(one[2]) is int for one in found):
-            return self.number(state, Packed(found), 8 * width)
-        return Packed(found) if found else UNSET
+            return self.number(state, PackedCells(found), 8 * width)
+        return PackedCells(found) if found else UNSET
 
     def number(self, state: RunState, cells: Any, bits: int) -> Any:
-        """A value as arithmetic needs it: of a `Packed` one, its low bits."""
-        if type(cells) is not Packed:
+        """A value as arithmetic needs it: of a `PackedCells` one, its low bits."""
+        if type(cells) is not PackedCells:
             return cells
         total, end = 0, 0
         for at, width, value in cells:
@@ -152,7 +152,7 @@ class Heap:
     def store(self, state: RunState, pointer: Any, shape: Shape, value: Any) -> None:
         width = _width(shape)
         cells = self._writable(state, pointer, width).cells
-        is_whole = value is not UNSET and type(value) not in (list, Packed)
+        is_whole = value is not UNSET and type(value) not in (list, PackedCells)
         if is_whole and cells.get(pointer.offset, (0,))[0] == width:
             cells[pointer.offset] = width, value
         else:

@@ -18,7 +18,7 @@ _NUMBERS = {int, IntTerm, *_TRUTHS}
 
 
 @dataclass(slots=True, eq=False)
-class Allocation:
+class MemoryBlock:
     """`cells` has a width and a value for each offset that was written. States share an allocation
     until one that is not its `owner` writes to it."""
 
@@ -35,7 +35,7 @@ class RunState:
     guard: tuple[Condition, ...] = ()
     known: frozenset[int] = frozenset()
     registers: dict[str, Any] = field(default_factory=dict)
-    memory: dict[int | str, Allocation] = field(default_factory=dict)
+    memory: dict[int | str, MemoryBlock] = field(default_factory=dict)
     results: tuple[Any, ...] = ()
     family: int = 0
     forks: int = 0
@@ -133,7 +133,7 @@ class Merger:
 
         memory = dict(a.memory)
         for block in {block for block, *_ in cells}:
-            memory[block] = Allocation(memory[block].size, dict(memory[block].cells))
+            memory[block] = MemoryBlock(memory[block].size, dict(memory[block].cells))
         for block, offset, x, y in cells:
             memory[block].cells[offset] = x[0], pick(x[1], y[1])
         either = path.disjoin((first, second))

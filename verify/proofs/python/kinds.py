@@ -8,7 +8,7 @@ implement every operator exactly or refuse it. All else is opaque.
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from enum import Enum
+from enum import Enum, EnumMeta
 from fractions import Fraction
 from functools import lru_cache
 from types import FunctionType, SimpleNamespace
@@ -184,6 +184,23 @@ def is_plain(value: Any) -> bool:
 
 def is_data(value: Any) -> bool:
     return _consists_of(value, (IntTerm, Condition, *SETS))
+
+
+def is_frozen(value: Any) -> bool:
+    """Whether an equal value would do as well as this very one."""
+    kind = type(value)
+    if kind in (tuple, frozenset) or is_record(kind):
+        return all(map(is_frozen, value))
+    return is_atom(kind) or kind in (IntTerm, Condition) or isinstance(value, type)
+
+
+def is_cache_key(value: Any) -> bool:
+    """Whether a cache tells the value from all others: to it, True and 1.0 are 1."""
+    if type(value) is tuple:
+        return all(map(is_cache_key, value))
+    return type(value) in (int, IntTerm, str, type(None), Closure) or isinstance(
+        type(value), EnumMeta
+    )
 
 
 def type_name(value: Any) -> str:

@@ -28,10 +28,11 @@ from strideproof.verify.proofs.python.flow import DEAD, Dead
 from strideproof.verify.proofs.python.kinds import (
     DICT_VIEWS,
     MISSING,
-    Closure,
     Method,
     is_atom,
+    is_cache_key,
     is_data,
+    is_frozen,
     is_plain,
     is_record,
     type_name,
@@ -203,8 +204,11 @@ class Natives:
             return call(admit(function.func), admit(function.args) + args, given)
         if kind in (operator.itemgetter, operator.attrgetter):
             return call(call(kind, admit(function.__reduce__()[1]), {}), args, keywords)
-        if kind is _CACHED and all(map(_is_cache_key, (*args, *keywords.values()))):
-            return admit(self.flow.resolve(call(function.__wrapped__, args, keywords)))
+        if kind is _CACHED and all(map(is_cache_key, (*args, *keywords.values()))):
+            found = self.flow.resolve(call(function.__wrapped__, args, keywords))
+            if is_frozen(found):
+                return found
+            return admit(self.methods.on_plain_values(function, *args, **keywords))  # the one kept
         if kind is MethodDescriptorType and args:
             if type(self.values.stand_in(args[0])) is function.__objclass__:
                 return call(self.attribute(args[0], function.__name__), args[1:], keywords)
@@ -390,12 +394,3 @@ class Natives:
         if type(iterator) is not Lazy:
             self.path.refuse(f"next() of a {type_name(iterator)}")
         return next(self.values.plain(iterator), *default)
-
-
-def _is_cache_key(value: Any) -> bool:
-    """Whether a cache tells the value from all others: to it, True and 1.0 are 1."""
-    if type(value) is tuple:
-        return all(map(_is_cache_key, value))
-    return type(value) in (int, IntTerm, str, type(None), Closure) or isinstance(
-        type(value), EnumMeta
-    )

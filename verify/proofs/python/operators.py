@@ -169,7 +169,7 @@ class Operators:
             return False if name == "eq" and not isinstance(other, Number) else apply(a, b)
         if name == "eq" and all(_has_identity(x) or is_data(x) or _is_sequence(x) for x in (a, b)):
             bags = [x for x in (a, b) if defined(type(x), "__eq__")[1] is not object]
-            if len(bags) < 2:
+            if len(bags) < 2 and not any(isinstance(x, type) for x in bags):
                 return a is b
         self.path.refuse(f"a comparison of a {type_name(a)} with a {type_name(b)}")
 
