@@ -72,13 +72,14 @@ def universe(domain: Domain) -> tuple[str, ...]:
                 dtypes.update(able)
     fewest = domain.min_size ** min(ranks, default=0) if domain.min_size else 0
     most = min(domain.max_elements, domain.max_size**top_rank)
+    sizes = _SIZE_NAMES[bisect_left(_SIZE_BOUNDS, fewest) : bisect_left(_SIZE_BOUNDS, most) + 1]
+    if len(indexed) == len(domain.ops) and all(map(_needs_two, indexed)):
+        sizes = tuple(name for name in sizes if name != "1")
     values = {
         "op": domain.ops,
         "dtype": [dtype for dtype in domain.dtypes if dtype in dtypes],
         "rank": ranks,
-        "elements": _SIZE_NAMES[
-            bisect_left(_SIZE_BOUNDS, fewest) : bisect_left(_SIZE_BOUNDS, most) + 1
-        ],
+        "elements": sizes,
         "layout": _layouts(domain, top_rank) if dtypes else (),
         "axis": ("last", "first", "middle")[:top_rank] if has_axis else (),
         "reduce": [name for name in domain.reduces if name in reduces],
@@ -126,6 +127,13 @@ def _index_values(
         "index_layout": [kind for kind in _layouts(domain, rank) if kind not in shared],
         "index_sign": ["plain", "negative"][: 1 + negative],
     }
+
+
+def _needs_two(op: IndexedOp) -> bool:
+    """Whether no call has just one element in each tensor."""
+    words = (word for pattern in op.signature.patterns.values() for word in pattern)
+    longer = any(word.dim.plus > (not word.dim.names) for word in words)
+    return longer or any(one.margin for one in op.signature.relations)
 
 
 def _takes_rank(domain: Domain, name: str, rank: int) -> bool:

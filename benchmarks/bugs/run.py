@@ -4,7 +4,8 @@ usage: python benchmarks/bugs/run.py [INDEX] [--seconds 5] [--seeds 3] [--only N
 
 INDEX is a JSON list of {"name", "op"}; each name is a function of `faulty.py` beside it, or of
 the entry's "file". Both sides get the same seconds and seeds, one run at a time. The campaign is
-the real command with its default settings, and is told nothing but the op.
+the real command with its default settings, and is told nothing but the op and "in_place". The
+baseline has only the seven default ops.
 """
 
 import argparse
@@ -19,6 +20,7 @@ from typing import NamedTuple
 from campaigns import fuzz, plain_test
 
 from strideproof.models.ir.casefile import read_case
+from strideproof.models.ir.ops import DEFAULT_OPS
 
 HERE = Path(__file__).resolve().parent
 
@@ -31,9 +33,9 @@ class Hunt(NamedTuple):
     elements: int = 0
 
 
-def by_strideproof(file: Path, name: str, op: str, seconds: float, seed: int) -> Hunt:
+def by_strideproof(file: Path, name: str, op: str, seconds: float, seed: int, *flags: str) -> Hunt:
     with tempfile.TemporaryDirectory() as out:
-        result = fuzz(f"{file}:{name}", op, seconds, seed, out)
+        result = fuzz(f"{file}:{name}", op, seconds, seed, out, *flags)
         repros = [read_case(entry["path"]) for entry in result["findings"]]
     if not repros:
         return Hunt(None)
@@ -58,6 +60,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--only", action="append", metavar="NAME")
+    parser.add_argument("--no-baseline", action="store_true")
     options = parser.parse_args()
     bugs = json.loads(options.index.read_text(encoding="utf-8"))
     bugs = [bug for bug in bugs if not options.only or bug["name"] in options.only]
@@ -72,9 +75,11 @@ def main() -> None:
     for bug in bugs:
         file = (options.index.parent / bug.get("file", "faulty.py")).resolve()
         job = (file, bug["name"], bug["op"], options.seconds)
-        theirs = [by_baseline(*job, seed) for seed in seeds]
-        ours = [by_strideproof(*job, seed) for seed in seeds]
-        sides["baseline"].append(theirs)
+        flags = ["--in-place"] * bug.get("in_place", False)
+        compared = bug["op"] in DEFAULT_OPS and not options.no_baseline
+        theirs = [by_baseline(*job, seed) for seed in seeds if compared]
+        ours = [by_strideproof(*job, seed, *flags) for seed in seeds]
+        sides["baseline"] += [theirs] * compared
         sides["strideproof"].append(ours)
         sizes = [hunt.elements for hunt in ours if hunt.findings]
         print(
@@ -85,7 +90,8 @@ def main() -> None:
         )
     for side, rows in sides.items():
         found = [sum(hunt.seconds is not None for hunt in run) for run in zip(*rows, strict=True)]
-        print(f"{side} found {', '.join(map(str, found))} of {len(bugs)}")
+        if rows:
+            print(f"{side} found {', '.join(map(str, found))} of {len(rows)}")
 
 
 if __name__ == "__main__":

@@ -183,7 +183,7 @@ def _aliased(
     args = list(node.args)
     for later in range(1, len(args)):
         for earlier in range(later):
-            if kind(earlier) == kind(later):
+            if kind(earlier) == kind(later) and axes.arguments[later].role not in op.written:
                 args[later] = args[earlier]
                 return replace(node, args=tuple(args))
     return node

@@ -20,7 +20,7 @@ from strideproof.models.ir.form.attributes import (
 )
 from strideproof.models.ir.form.declaration import IndexedOp
 from strideproof.models.ir.form.named_axes import NamedAxes, match, spare
-from strideproof.models.ir.form.operands import Data, Index
+from strideproof.models.ir.form.operands import Data, Index, Integers, Lengths, Offsets
 from strideproof.models.ir.form.patterns import names_in
 from strideproof.models.ir.form.signature import Argument
 from strideproof.models.ir.ops import OPS, indexed_op
@@ -30,6 +30,9 @@ from strideproof.strategies.choose import Choose
 from strideproof.strategies.domain import Domain, EmptyDomain
 from strideproof.strategies.draw import named_sizes, ranks, sizes
 from strideproof.strategies.draw.plain_shapes import BY_FAMILY, stretchable
+
+# A result that nothing declares may be as large as the square of an operand that counts.
+_MOST_UNDECLARED_ELEMS = 4096
 
 
 class Problem(NamedTuple):
@@ -65,6 +68,11 @@ def family(choose: Choose, domain: Domain, op: str, most_elems: int) -> ShapeDra
         return lambda _: only
     domain = _within_index_range(domain)
     ways = domain.ways(declared)
+    counts = (Lengths, Offsets, Integers)
+    if declared.typed_by_reference and any(
+        isinstance(one, counts) for one in declared.signature.operands.values()
+    ):
+        most_elems = min(most_elems, _MOST_UNDECLARED_ELEMS)
     framed = ranks.framed(choose, domain, declared, most_elems)
     axes = named_sizes.drawn(choose, domain, declared, framed, most_elems)
     return lambda choose: _member(choose, domain, declared, framed, axes, ways)

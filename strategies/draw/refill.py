@@ -37,6 +37,7 @@ _USES: dict[str, Use] = {
     "rsqrt": "positive",
 }
 _ATTEMPTS = 6
+_MOST_GROWTH = 64  # of a result whose size hangs on values, over the inputs
 
 
 def refill(choose: Choose, domain: Domain, case: Case) -> Case:
@@ -52,7 +53,12 @@ def refill(choose: Choose, domain: Domain, case: Case) -> Case:
         inputs = filled(choose, domain, node, case.axes(node), inputs)
     else:
         inputs.update(_plain_data(choose, domain, case, node))
-    return Case(inputs, case.nodes, case.outputs, case.machine, case.alignment)
+    made = Case(inputs, case.nodes, case.outputs, case.machine, case.alignment)
+    if node and node.family == "indexed" and indexed_op(node.op).sized_by_values:
+        most = min(domain.max_elements, _MOST_GROWTH * (64 + max(t.size for t in inputs.values())))
+        if any(prod(made.types[out].shape) > most for out in node.outs):
+            raise EmptyDomain("max_elements", f"is below the results of {node.op}; raise it")
+    return made
 
 
 def filled(
@@ -87,7 +93,7 @@ def _data(
     choose: Choose, domain: Domain, node: Node, axes: NamedAxes, inputs: Mapping[str, Tensor]
 ) -> Iterator[tuple[str, Tensor]]:
     said, terms = use_of(node, axes)
-    use: Use = said or ("sum" if choose.chance(0.5) else "move")
+    use: Use = said or ("sum" if choose.chance(0.6) else "move")
     style = None
     for name, argument in dict(zip(node.args, axes.arguments, strict=True)).items():
         operand, tensor = argument.operand, inputs[name]

@@ -35,7 +35,11 @@ BUGS = {
         "gather_elements", "i < items", "i <= items", "out_of_bounds", "= index[i]"
     ),
     "skipped tail": Bug(
-        "gather_elements", "items = t.items", "items = t.items / 4 * 4", "unwritten", "y[i] = x["
+        "gather_elements",
+        "items = t.items",
+        "items = t.items < 4 ? t.items : t.items / 4 * 4",
+        "unwritten",
+        "y[i] = x[",
     ),
     "32-bit overflow": Bug(
         "gather_elements", "int64_t offset = 0", "int32_t offset = 0", "out_of_bounds", "y[i] = x["

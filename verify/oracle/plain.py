@@ -1,9 +1,8 @@
 """The right answers of a reference on plain arrays, which says nothing of rounding or collisions.
 
 Both are learnt by running it again. On data whose every element is a distinct tag, a result that
-is a tag was moved, and must match bit for bit. A result that changes when the index runs
-backwards hangs on which of several stores stays, and is not compared. The rest is computed: its
-bound is that of a sum in any order, with the terms' size measured in float64.
+is a tag was moved, and must match bit for bit. The rest is computed: its bound is that of a sum
+in any order, with the terms' size measured in float64. `collisions` finds the stores that collide.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -12,15 +11,13 @@ from math import prod
 import numpy as np
 
 from strideproof.models.ir.dtypes import COMPLEX, FLOATS, INEXACT, NAMES, Array, widened
-from strideproof.models.ir.errors import BrokenReference
 from strideproof.models.ir.form.declaration import IndexedOp
 from strideproof.models.ir.form.named_axes import NamedAxes
-from strideproof.models.ir.form.operands import Data, Index
 from strideproof.models.ir.form.patterns import names_in
-from strideproof.models.ir.form.results import run_plain
-from strideproof.models.ir.form.validity import lines, repeats
 from strideproof.models.ir.shapes import Attrs
-from strideproof.verify.oracle.expected import Expected, identical, joined, with_unsure
+from strideproof.verify.oracle.collisions import with_collisions
+from strideproof.verify.oracle.expected import Expected, either, identical, joined, with_unsure
+from strideproof.verify.oracle.probe import Probe
 from strideproof.verify.oracle.rounding import FORMATS, FUNCTION_ULPS, rounded
 
 _NUDGE = 2.0**-30
@@ -30,37 +27,29 @@ _NUDGED_RUNS = 3
 def evaluate(
     op: IndexedOp, axes: NamedAxes, args: Sequence[Expected], attrs: Attrs, float32_sums: bool
 ) -> list[Expected]:
-    probe = _Probe(op, axes, [arg.value for arg in args], attrs)
+    probe = Probe(op, axes, [arg.value for arg in args], attrs)
     results = [Expected(value) for value in probe.results]
     if any(arg.low is not None or arg.unsure is not None for arg in args):
         return [with_unsure(one, np.ones(one.shape, bool)) for one in results]
     if op.combines(attrs) != "none" and any(one.dtype in INEXACT for one in results):
-        results = list(probe.bounded(float32_sums))
-    return list(map(with_unsure, results, probe.collisions()))
+        results = list(_Bounds(probe).bounded(float32_sums))
+    return with_collisions(probe, results)
 
 
-class _Probe:
-    def __init__(
-        self, op: IndexedOp, axes: NamedAxes, values: Sequence[Array], attrs: Attrs
-    ) -> None:
-        self._op, self._axes, self._values, self._attrs = op, axes, values, attrs
-        self._data = [at for at, one in enumerate(axes.arguments) if isinstance(one.operand, Data)]
-        self._random = np.random.Generator(np.random.PCG64(0))
-        self.results = run_plain(op, axes, values, attrs)
-        self._tags = {at: 1 + self._random.random(values[at].shape) for at in self._data}
-        self._tagged: list[Array] | None = None
-
-    def _again(self, values: Sequence[Array]) -> list[Array] | None:
-        """None if the reference does not serve other data, or gives other shapes for it."""
-        try:
-            results = run_plain(self._op, self._axes, values, self._attrs)
-        except (BrokenReference, IndexError, NotImplementedError):
-            return None
-        alike = [one.shape for one in results] == [one.shape for one in self.results]
-        return results if alike else None
+class _Bounds:
+    def __init__(self, probe: Probe) -> None:
+        self._probe = probe
+        self._op, self._axes, self._values, self._data = (
+            probe.op,
+            probe.axes,
+            probe.values,
+            probe.data,
+        )
+        self._random = np.random.Generator(np.random.PCG64(1))
+        self.results = probe.results
 
     def _with_floats(self, how: Callable[[Array], Array]) -> list[Array] | None:
-        results = self._again(
+        results = self._probe.again(
             [
                 how(widened(one)) if at in self._data and NAMES[one.dtype] in INEXACT else one
                 for at, one in enumerate(self._values)
@@ -68,39 +57,42 @@ class _Probe:
         )
         return results and list(map(widened, results))
 
-    def _on_tags(self) -> tuple[list[Array], list[Array]]:
-        """The tagged operands and their results, or else the real ones."""
-        values = [self._tags.get(at, one) for at, one in enumerate(self._values)]
-        self._tagged = self._tagged or self._again(values) or self.results
-        return (list(self._values) if self._tagged is self.results else values), self._tagged
-
-    def _moved(self, at: int) -> Array:
-        """The elements that are copies of an operand's, or zeros whatever the data."""
-        result, tagged = self.results[at], self._on_tags()[1][at]
-        moved = np.zeros(result.shape, bool)
-        if self._op.combines(self._attrs) is not None or tagged is result:
-            return moved
+    def _moved(self, at: int) -> tuple[Array, Array]:
+        """The elements that are copies or constants, and of those the ones that stayed in place."""
+        probe, result = self._probe, self.results[at]
+        moved, stayed = np.zeros(result.shape, bool), np.zeros(result.shape, bool)
+        if self._op.combines(probe.attrs) is not None or probe.tagged is None:
+            return moved, stayed
         for source in self._data:
-            tags, values = self._tags[source].reshape(-1), self._values[source].reshape(-1)
-            if tags.size and values.dtype == result.dtype:
-                order = np.argsort(tags)
-                nearest = order[np.searchsorted(tags[order], tagged.real).clip(0, tags.size - 1)]
-                moved |= (tags[nearest] == tagged) & identical(np.asarray(values[nearest]), result)
-        return np.asarray(moved | ((tagged == 0) & (widened(result) == 0)))
+            values = self._values[source]
+            if values.size and values.dtype == result.dtype:
+                origin = probe.origins(probe.tagged[at], source)
+                copied = (origin >= 0) & identical(np.asarray(values.reshape(-1)[origin]), result)
+                moved |= copied
+                if values.shape == result.shape:
+                    stayed |= copied & (origin == np.arange(result.size).reshape(result.shape))
+        return np.asarray(moved | (probe.tagged[at] == widened(result))), stayed
 
     def bounded(self, float32_sums: bool) -> Iterator[Expected]:
         sizes = None
         for at, result in enumerate(self.results):
             dtype = NAMES[result.dtype]
-            if dtype not in INEXACT or (moved := self._moved(at)).all():
+            if dtype not in INEXACT:
                 yield Expected(result)
+                continue
+            # Adding an empty sum to -0.0 is a legal way to leave it alone.
+            (moved, stayed), wide = self._moved(at), widened(result)
+            zero = (wide.real == 0) | ((wide.imag == 0) & (dtype in COMPLEX))
+            if moved.all():
+                free = stayed & zero
+                yield Expected(result, wide, wide, moved=~free) if free.any() else Expected(result)
                 continue
             sizes = sizes or self._sizes()
             nominal, size = sizes[at]
-            # Adding an empty sum to -0.0 is a legal way to leave it alone.
-            zero = widened(result) == 0
             found = self._within(result, nominal, size, float32_sums)
-            yield Expected(result, found.low, found.high, found.unsure, moved=moved & ~zero)
+            low, high = (np.where(moved, wide, end) for end in found.bounds())
+            unsure = either(found.unsure_mask() & ~moved)
+            yield Expected(result, low, high, unsure, moved=moved & ~zero)
 
     def _sizes(self) -> list[tuple[Array, Array]]:
         """For each result its value in float64, and how large its terms are together."""
@@ -132,6 +124,10 @@ class _Probe:
         error = np.expm1(steps) * size + (self._most_terms() + 1) * form.underflow + own
         nominal = np.asarray(nominal.real)
         finite = np.isfinite(nominal)
+        # A kernel may add the operands up before it scales them.
+        floats = (widened(one) for one in self._values if NAMES[one.dtype] in INEXACT)
+        peak = max((_finite(abs(one)).max(initial=0) for one in floats), default=0)
+        size = np.maximum(size, peak * self._most_terms())
         overflows = ~(size * (1 + steps) <= wide.largest)
         low, high = (np.where(finite, nominal + by, nominal) for by in (-error, error))
         return rounded(nominal, low, high, dtype, finite, overflows)
@@ -145,54 +141,6 @@ class _Probe:
         lacking = ({*names_in(one.dims)} - kept for one in arguments)
         return 1 + max(prod(sizes[name] for name in names) for names in lacking)
 
-    def collisions(self) -> list[Array | None]:
-        found: list[Array | None] = [None] * len(self.results)
-        if self._op.combines(self._attrs) not in (None, "none"):
-            return found
-        if not (turned := self._order_axes()):
-            return found
-        values, forwards = self._on_tags()
-        backwards = self._again(
-            [_reversed(value, self._axes, at, turned) for at, value in enumerate(values)]
-        )
-        for at, (one, other) in enumerate(zip(forwards, backwards or (), strict=False)):
-            one, other = widened(one), widened(other)
-            differs = ~np.isclose(one, other, rtol=1e-9, atol=0, equal_nan=True)
-            # A result that only came out in another order was gathered, and not stored.
-            if differs.any() and not np.allclose(
-                np.sort(one, None), np.sort(other, None), rtol=1e-9, atol=0, equal_nan=True
-            ):
-                found[at] = np.asarray(differs)
-        return found
-
-    def _order_axes(self) -> set[str]:
-        """The axes along which an index that repeats itself lists its entries."""
-        axes, turned = self._axes, set[str]()
-        for one in axes.arguments:
-            if (
-                isinstance(one.operand, Index)
-                and not one.operand.unique
-                and (repeats(lines(self._op, axes, self._values, self._attrs, one.role)))
-            ):
-                turned.update(names_in(one.dims))
-        first = axes.arguments[0]
-        fixed = [one.into for one in axes.arguments]
-        fixed += [one.dims for one in axes.arguments if one.role in self._op.written]
-        fixed += (
-            [first.dims] if any(set(first.dims) & set(one.into) for one in axes.arguments) else []
-        )
-        return turned - {name for dims in fixed for name in names_in(dims)}
-
 
 def _finite(values: Array) -> Array:
     return np.where(np.isfinite(values), values, 0.0)
-
-
-def _reversed(values: Array, axes: NamedAxes, at: int, names: set[str]) -> Array:
-    """An operand that is larger than an axis keeps what lies beyond it."""
-    dims = axes.arguments[at].dims[::-1]
-    for d, dim in zip(range(-1, -values.ndim - 1, -1), dims, strict=False):
-        if dim.name in names and values.shape[d] > 1:
-            size = axes.sizes[str(dim.name)]
-            values = np.take(values, np.r_[size - 1 : -1 : -1, size : values.shape[d]], d)
-    return values

@@ -35,6 +35,7 @@ class InputLayout(Struct, frozen=True, gc=False):
     start_bytes: int  # of its storage, in the mailbox
     size_bytes: int
     result: str | None = None  # the output that is left in it
+    written: bool = False  # whether the op would let it be
 
 
 def _arena(size_bytes: int, poison: bytes) -> memoryview:
@@ -95,6 +96,7 @@ class Placed:
             message = f"wrote storage position {positions[0]} of {layout.name}, outside its view"
             return Finding("out_of_bounds", message, f"write outside the view of {layout.role}")
         message = f"changed its input {layout.name} at storage position {positions[0]}"
+        message += "; if it is meant to, add --in-place" * layout.written
         return Finding("input_modified", message, layout.role)
 
     def wipe(self) -> None:

@@ -62,16 +62,16 @@ class _Batch:
         node = case.only_node
         roles = dict(zip(node.args, node.roles, strict=True)) if node else {}
         results = {name: out for out, name in updated.items()}
+        writable = node.written.values() if node else ()
         inputs = []
         for name, tensor in case.inputs.items():
             raw = tensor.storage().view(np.uint8).data
             start = self._room(len(raw))
             self.storages.append((start, raw))
             geometry = (tensor.dtype, tensor.shape, tensor.strides, tensor.offset)
+            role, written = roles.get(name, "an input"), name in writable
             inputs.append(
-                InputLayout(
-                    name, roles.get(name, "an input"), *geometry, start, len(raw), results.get(name)
-                )
+                InputLayout(name, role, *geometry, start, len(raw), results.get(name), written)
             )
         for turn, side in enumerate(sides):
             outputs = []

@@ -148,10 +148,10 @@ def _check_data(role: str, operand: Data, values: Array) -> None:
         raise IndexOutOfRange(f"{role} must ascend")
 
 
-def lines(
+def places_of(
     op: IndexedOp, axes: NamedAxes, values: Sequence[Array], attrs: Attrs, role: str
 ) -> Array:
-    """The places that a prepared index names, a line to a row, and -1 where it names none.
+    """The places that a prepared index names, and -1 where it names none.
 
     The coordinates of one place, in one tensor or in several, count as one number.
     """
@@ -165,7 +165,15 @@ def lines(
         places, named = places * limit + column, named & (column >= 0) & (column < limit)
     if (used := used_entries(op, axes, argument, values, attrs)) is not None:
         named = named & (used[..., 0] if argument.has_coordinates else used)
-    places = np.where(named, places, -1)
+    return np.where(named, places, -1)
+
+
+def lines(
+    op: IndexedOp, axes: NamedAxes, values: Sequence[Array], attrs: Attrs, role: str
+) -> Array:
+    """`places_of`, with a row for each line within which the index may be unique or sorted."""
+    places = places_of(op, axes, values, attrs, role)
+    argument = next(one for one in axes.arguments if one.role == role)
     if argument.along is None or not places.size:
         return places.reshape(1, -1)
     return np.moveaxis(places, argument.along, -1).reshape(-1, places.shape[argument.along])

@@ -1,0 +1,57 @@
+"""A reference on plain arrays, run on a call's own data and on other data."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from strideproof.models.ir.dtypes import Array, widened
+from strideproof.models.ir.errors import BrokenReference
+from strideproof.models.ir.form.declaration import IndexedOp
+from strideproof.models.ir.form.named_axes import NamedAxes
+from strideproof.models.ir.form.operands import Data
+from strideproof.models.ir.form.results import run_plain
+from strideproof.models.ir.shapes import Attrs
+
+
+class Probe:
+    """`data` has the positions of the operands that are data."""
+
+    def __init__(
+        self, op: IndexedOp, axes: NamedAxes, values: Sequence[Array], attrs: Attrs
+    ) -> None:
+        self.op, self.axes, self.values, self.attrs = op, axes, values, attrs
+        self.data = [at for at, one in enumerate(axes.arguments) if isinstance(one.operand, Data)]
+        self.results = run_plain(op, axes, values, attrs)
+
+    def again(self, values: Sequence[Array]) -> list[Array] | None:
+        """None if the reference does not serve other data, or gives other shapes for it."""
+        try:
+            results = run_plain(self.op, self.axes, values, self.attrs)
+        except (BrokenReference, IndexError, NotImplementedError):
+            return None
+        alike = [one.shape for one in results] == [one.shape for one in self.results]
+        return results if alike else None
+
+    @cached_property
+    def tags(self) -> list[Array]:
+        """The operands, with data whose elements all differ. Each ascends, by uneven steps."""
+        random, tags = np.random.Generator(np.random.PCG64(0)), list(self.values)
+        for at in self.data:
+            size, shape = self.values[at].size, self.values[at].shape
+            tags[at] = np.asarray(
+                1 + (np.arange(size) + random.random(size)) / max(size, 1)
+            ).reshape(shape)
+        return tags
+
+    @cached_property
+    def tagged(self) -> list[Array] | None:
+        results = self.again(self.tags)
+        return results and list(map(widened, results))
+
+    def origins(self, tagged: Array, source: int) -> Array:
+        """For each element of a result on tags, which element of an operand it is, or -1."""
+        tags = self.tags[source].reshape(-1)
+        with np.errstate(invalid="ignore"):
+            nearest = np.searchsorted(tags, tagged.real).clip(0, tags.size - 1)
+        return np.where(tags[nearest] == tagged, nearest, -1)
