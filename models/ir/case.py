@@ -104,7 +104,13 @@ class Case:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # It is not checked again, so that a process which lacks a user's op can hold the case.
-        return _restored, ({one.name: getattr(self, one.name) for one in _KEPT},)
+        return _restored, ({one.name: getattr(self, one.name) for one in _FIELDS} | {"_axes": {}},)
+
+    def with_values(self, inputs: Mapping[str, Tensor]) -> "Case":
+        """The bare problem, on inputs that differ only in values which decide no size."""
+        bare = {"inputs": inputs, "expect": {}, "expect_index_error": False, "_elements": None}
+        bare |= dict.fromkeys(("templates", "title", "origin", "finding"))
+        return _restored({one.name: getattr(self, one.name) for one in _FIELDS} | bare)
 
     def axes(self, node: Node) -> NamedAxes:
         """The named axes of an indexed node."""
@@ -208,12 +214,12 @@ class Case:
         return digest.digest(self)
 
 
-_KEPT = [one for one in fields(Case) if one.name != "_axes"]
+_FIELDS = fields(Case)
 
 
 def _restored(values: Mapping[str, Any]) -> Case:
     case = object.__new__(Case)
-    for name, value in {**values, "_axes": {}}.items():
+    for name, value in values.items():
         object.__setattr__(case, name, value)
     return case
 

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 def digest(case: "Case") -> bytes:
     state = sha256()
     for name, tensor in case.inputs.items():
-        geometry = f"{_value(tensor.shape)}, {_value(tensor.strides)}, {int(tensor.offset)}"
-        state.update(f"({name!r}, {tensor.dtype!r}, {geometry})".encode())
+        geometry = f"{tuple(map(int, tensor.shape))}, {tuple(map(int, tensor.strides))}"
+        state.update(f"({name!r}, {tensor.dtype!r}, {geometry}, {int(tensor.offset)})".encode())
         source = tensor.source
         state.update(
             _fill(source).encode() if isinstance(source, Fill) else bits(tensor.storage()).data
@@ -47,7 +47,7 @@ def _tuple(items: Iterable[str]) -> str:
 
 
 def _value(value: object) -> str:
-    if isinstance(value, tuple | list):
+    if isinstance(value, (tuple, list)):
         return _tuple(map(_value, value))
     return repr(value) if isinstance(value, str) else str(value)
 

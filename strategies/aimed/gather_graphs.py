@@ -43,7 +43,7 @@ def gather_graph(choose: Choose, domain: Domain) -> Case:
     """Broadcasts and elementwise ops before a gather; more of them, forks and a reduce after it."""
     if not domain.graphs or GATHER not in domain.ops:
         raise EmptyDomain("graphs", f"must be on, with {GATHER} among the ops")
-    _, shapes, attrs, _ = problem(choose, domain, GATHER, graph_budget(choose, domain))
+    _, shapes, attrs, *_ = problem(choose, domain, GATHER, graph_budget(choose, domain))
     axis = attrs["axis"] % len(shapes["x"])
     x_shape, shape = shapes["x"], shapes["index"]
     if 0 in x_shape + shape and choose.chance(0.8):  # no template takes an empty tensor

@@ -1,8 +1,10 @@
 """Numbers for the named axes of a declared op, such that valid values exist."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from math import prod
+from typing import NamedTuple
 
 from strideproof.models.ir.form.attributes import Size
 from strideproof.models.ir.form.declaration import IndexedOp
@@ -20,36 +22,57 @@ _EMPTY_CHANCE = 0.04
 Names = tuple[str, ...]
 
 
+class _Plan(NamedTuple):
+    """A frame as `sizes.extents` wants it, with each size numbered as in `names`.
+
+    `unnamed` bounds the factor that fixed axes add to a tensor. `pages` has the last factor of each
+    product, with its first.
+    """
+
+    names: Names
+    tensors: list[list[int]]
+    edges: list[list[int]]
+    twins: list[int]
+    unnamed: int
+    pages: dict[str, str]
+
+
+@lru_cache(maxsize=4096)
+def _plan(op: IndexedOp, frame: Frame) -> _Plan:
+    dims = [dim for one in frame.arguments for dim in one.dims + one.into]
+    stated = [one.of for one in op.signature.stated.values()]
+    names = tuple(dict.fromkeys([*names_in(tuple(dims)), *stated]))
+
+    def numbered(lists: Iterable[Names]) -> list[list[int]]:
+        return [[names.index(name) for name in one if name in names] for one in lists]
+
+    every = (*(one.dims for one in frame.arguments), *frame.results)
+    products = [dim.names for dim in dims if len(dim.names) > 1 and "." not in dim.names[-1]]
+    return _Plan(
+        names,
+        numbered(dict.fromkeys(_tensors(frame))),
+        numbered(_edges(op, frame, names)),
+        numbered([_twins(frame)])[0],
+        max(prod(dim.plus + bool(dim.names) or 1 for dim in own) for own in every),
+        {factors[-1]: factors[0] for factors in reversed(products)},
+    )
+
+
 def drawn(
     choose: Choose, domain: Domain, op: IndexedOp, framed: Framed, most_elems: int
 ) -> NamedAxes:
     """No size is 0, and one or two of the op's `edges` lie where kernels change path."""
-    frame = framed.frame
-    tensors = list(_tensors(frame))
-    every = (*(one.dims for one in frame.arguments), *frame.results)
-    unnamed = max(prod(dim.plus + bool(dim.names) or 1 for dim in dims) for dims in every)
-    if most_elems * 4 * unnamed > domain.max_elements and unnamed > 1:
-        domain = replace(domain, max_elements=max(1, domain.max_elements // unnamed))
-    stated = [one.of for one in op.attrs.values() if isinstance(one, Size)]
-    known = [name for one in frame.arguments for name in names_in(one.dims + one.into)]
-    number = {name: at for at, name in enumerate(dict.fromkeys(known + stated))}
-
-    def numbered(lists: Sequence[Names]) -> list[list[int]]:
-        return [[number[name] for name in one if name in number] for one in lists]
-
-    (twins,) = numbered([_twins(frame)])
+    plan = _plan(op, framed.frame)
+    if plan.unnamed > 1 and most_elems * 4 * plan.unnamed > domain.max_elements:
+        domain = replace(domain, max_elements=max(1, domain.max_elements // plan.unnamed))
+    count, lone = len(plan.names), framed.plain
     extents = sizes.extents(
-        choose,
-        domain,
-        len(number),
-        numbered(tensors),
-        numbered(_edges(op, frame, tuple(number))),
-        most_elems,
-        twins=twins,
-        lone=framed.plain,
+        choose, domain, count, plan.tensors, plan.edges, most_elems, twins=plan.twins, lone=lone
     )
-    axes = NamedAxes(frame, dict(zip(number, extents, strict=True)))
-    _page_sizes(choose, domain, axes, tensors, most_elems)
+    axes = NamedAxes(framed.frame, dict(zip(plan.names, extents, strict=True)))
+    for page, pages in plan.pages.items():
+        if choose.chance(0.5):
+            _page_size(choose, domain, axes, page, pages, most_elems)
     for name, value in domain.fixed:
         if isinstance(attribute := op.attrs.get(name), Size) and isinstance(value, int):
             axes.sizes[attribute.of] = value
@@ -86,25 +109,20 @@ def _twins(frame: Frame) -> Names:
     return ()
 
 
-def _page_sizes(
-    choose: Choose, domain: Domain, axes: NamedAxes, tensors: Sequence[Names], most_elems: int
+def _page_size(
+    choose: Choose, domain: Domain, axes: NamedAxes, page: str, pages: str, most_elems: int
 ) -> None:
-    """The last factor of a product is a page size: often a power of two, to shift by."""
-    dims = (dim for one in axes.arguments for dim in one.dims + one.into)
-    products = (dim.names for dim in dims if len(dim.names) > 1 and "." not in dim.names[-1])
-    for page, count in {names[-1]: names[0] for names in reversed(list(products))}.items():
-        if choose.chance(0.5):
-            tried = axes.sizes | {page: 1 << choose.integer(2, 8)}
-            room = min(4 * most_elems, domain.max_elements)
-            largest = max(prod(tried.get(name, 1) for name in names) for names in tensors)
-            tried[count] = (
-                max(2, domain.min_size, tried[count] * room // largest)
-                if largest > room
-                else tried[count]
-            )
-            fits = all(prod(tried.get(name, 1) for name in names) <= room for names in tensors)
-            if fits and domain.min_size <= tried[page] <= domain.max_size:
-                axes.sizes.update(tried)
+    """Make a page's size a power of two, which kernels shift by, with fewer pages if need be."""
+    tried = axes.sizes | {page: 1 << choose.integer(2, 8)}
+    room = min(4 * most_elems, domain.max_elements)
+
+    def largest() -> int:
+        return max(prod(tried.get(name, 1) for name in names) for names in _tensors(axes.frame))
+
+    if largest() > room:
+        tried[pages] = max(2, domain.min_size, tried[pages] * room // largest())
+    if largest() <= room and domain.min_size <= tried[page] <= domain.max_size:
+        axes.sizes.update(tried)
 
 
 def _count(axes: NamedAxes, names: Sequence[str]) -> int:
@@ -139,7 +157,9 @@ def _limits(domain: Domain, op: IndexedOp, axes: NamedAxes) -> Iterator[tuple[Na
 
 def _fit(domain: Domain, op: IndexedOp, axes: NamedAxes) -> None:
     least, size = max(1, domain.min_size), axes.sizes
-    for _ in range(3):
+    for _ in range(4):
+        if _fits(domain, op, axes):
+            return
         for names, most, others in _limits(domain, op, axes):
             for name in names:
                 rest = _count(axes, names) // max(1, size[name])
@@ -148,8 +168,6 @@ def _fit(domain: Domain, op: IndexedOp, axes: NamedAxes) -> None:
                 size[others[0]] += min(
                     _count(axes, names) - most, domain.max_size - size[others[0]]
                 )
-        if _fits(domain, op, axes):
-            return
     raise EmptyDomain("min_size", "leaves no room for a valid index; lower it")
 
 

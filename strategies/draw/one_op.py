@@ -72,7 +72,7 @@ def with_layouts(choose: Choose, domain: Domain, problem: Problem, most_elems: i
 
 
 def _plain(choose: Choose, domain: Domain, problem: Problem, most_elems: int) -> Case:
-    op, shapes, attrs, _ = problem
+    op, shapes, attrs, *_ = problem
     views = layouts.operand_layouts(
         choose, domain, list(shapes.values()), [True] * len(shapes), most_elems
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from math import prod
 from typing import Any, NamedTuple
 
@@ -42,6 +43,7 @@ class Problem(NamedTuple):
     shapes: dict[str, Shape]
     attrs: dict[str, Any]
     absent: tuple[str, ...] = ()
+    named: NamedAxes | None = None
 
     @property
     def node(self) -> Node:
@@ -49,7 +51,7 @@ class Problem(NamedTuple):
 
     def axes(self, node: Node) -> NamedAxes:
         shapes = list(self.shapes.values())
-        return match(indexed_op(self.op).signature, node.roles, shapes, node.attrs)
+        return self.named or match(indexed_op(self.op).signature, node.roles, shapes, node.attrs)
 
 
 ShapeDraw = Callable[[Choose], Problem]
@@ -67,7 +69,7 @@ def family(choose: Choose, domain: Domain, op: str, most_elems: int) -> ShapeDra
         only = Problem(op, *BY_FAMILY[declared.family](choose, domain, op, most_elems))
         return lambda _: only
     domain = _within_index_range(domain)
-    ways = domain.ways(declared)
+    ways = _ways(domain, declared)
     counts = (Lengths, Offsets, Integers)
     if declared.typed_by_reference and any(
         isinstance(one, counts) for one in declared.signature.operands.values()
@@ -76,6 +78,9 @@ def family(choose: Choose, domain: Domain, op: str, most_elems: int) -> ShapeDra
     framed = ranks.framed(choose, domain, declared, most_elems)
     axes = named_sizes.drawn(choose, domain, declared, framed, most_elems)
     return lambda choose: _member(choose, domain, declared, framed, axes, ways)
+
+
+_ways = lru_cache(maxsize=64)(Domain.ways)
 
 
 def problem(choose: Choose, domain: Domain, op: str, most_elems: int) -> Problem:
@@ -134,7 +139,7 @@ def _member(
         ]
     )
     absent = tuple(role for role in op.optional if role not in roles)
-    return Problem(op.name, dict(zip(names, shapes, strict=True)), attrs, absent)
+    return Problem(op.name, dict(zip(names, shapes, strict=True)), attrs, absent, axes)
 
 
 def _attribute(
@@ -265,4 +270,4 @@ def lengthened(domain: Domain, problem: Problem, elements: int) -> Problem:
         for k, v in problem.attrs.items()
         if isinstance(op.attrs[k], Size) and op.attrs[k].of == name
     }
-    return problem._replace(shapes=shapes, attrs=problem.attrs | stated)
+    return problem._replace(shapes=shapes, attrs=problem.attrs | stated, named=None)

@@ -40,6 +40,11 @@ def _needed(op: IndexedOp) -> frozenset[str]:
 
 def rank_range(domain: Domain, op: IndexedOp) -> tuple[int, int]:
     """The least and the greatest rank of the op's first operand."""
+    return _rank_range(op, domain.index_ranks[0])
+
+
+@lru_cache(maxsize=256)
+def _rank_range(op: IndexedOp, least_index_rank: int) -> tuple[int, int]:
     main = op.signature.patterns[op.args[0]]
     groups = set(groups_of(main))
     if not groups:
@@ -48,7 +53,7 @@ def rank_range(domain: Domain, op: IndexedOp) -> tuple[int, int]:
     for role in free_indices(op):
         pattern = op.signature.patterns[role]
         if groups.issuperset(groups_of(pattern)):
-            least += max(0, min(domain.index_ranks) - fixed_rank(pattern))
+            least += max(0, least_index_rank - fixed_rank(pattern))
     results = (fixed_rank(parse(one.pattern)) for one in op.signature.returns)
     return least, MAX_RANK - max([0, *(rank - fixed_rank(main) for rank in results)])
 

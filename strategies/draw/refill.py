@@ -53,11 +53,12 @@ def refill(choose: Choose, domain: Domain, case: Case) -> Case:
         inputs = filled(choose, domain, node, case.axes(node), inputs)
     else:
         inputs.update(_plain_data(choose, domain, case, node))
+    if not (node and node.family == "indexed" and indexed_op(node.op).sized_by_values):
+        return case.with_values(inputs)
     made = Case(inputs, case.nodes, case.outputs, case.machine, case.alignment)
-    if node and node.family == "indexed" and indexed_op(node.op).sized_by_values:
-        most = min(domain.max_elements, _MOST_GROWTH * (64 + max(t.size for t in inputs.values())))
-        if any(prod(made.types[out].shape) > most for out in node.outs):
-            raise EmptyDomain("max_elements", f"is below the results of {node.op}; raise it")
+    most = min(domain.max_elements, _MOST_GROWTH * (64 + max(t.size for t in inputs.values())))
+    if any(prod(made.types[out].shape) > most for out in node.outs):
+        raise EmptyDomain("max_elements", f"is below the results of {node.op}; raise it")
     return made
 
 

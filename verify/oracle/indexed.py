@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from strideproof.models.ir.case import Case, Node
-from strideproof.models.ir.dtypes import DTYPES, Array
+from strideproof.models.ir.dtypes import DTYPES, NAMES, Array
 from strideproof.models.ir.errors import BrokenReference
 from strideproof.models.ir.form.declaration import IndexedOp
 from strideproof.models.ir.form.named_axes import NamedAxes
@@ -79,6 +79,8 @@ def _as_declared(
     op: IndexedOp, results: Sequence[Expected], types: Sequence[Type]
 ) -> list[Expected]:
     """Integers take their declared width, since a reference gets every index as int64."""
+    if [(NAMES.get(one.value.dtype), one.shape) for one in results] == types:
+        return list(results)
     fitted = [
         Expected(one.value.astype(DTYPES[want.dtype]), unsure=one.unsure)
         if one.value.dtype == np.int64 and want.dtype != "int64" and "int" in want.dtype

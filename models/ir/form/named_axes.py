@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from strideproof.models.ir.errors import CaseError, InputError, suggest
 from strideproof.models.ir.form import patterns
-from strideproof.models.ir.form.attributes import Place, Size, Start
+from strideproof.models.ir.form.attributes import Start
 from strideproof.models.ir.form.patterns import Dim, Dims
 from strideproof.models.ir.form.signature import Argument, Frame, OpSignature, Relation
 from strideproof.models.ir.shapes import Attrs, broadcast_shapes, stretches
@@ -81,15 +81,14 @@ def match(
     signature: OpSignature, roles: tuple[str, ...], shapes: Sequence[Shape], attrs: Attrs
 ) -> NamedAxes:
     """Raises `CaseError` where the shapes do not fit the patterns."""
-    lasts = [(s or (0,))[-1] for r, s in zip(roles, shapes, strict=True) if signature.counts(r)]
+    lasts = [(s or (0,))[-1] for r, s in zip(roles, shapes, strict=True) if r in signature.counted]
     placed = [attrs.get(name, one.default) for name, one in signature.placing.items()]
     frame = signature.frame_for(roles, tuple(map(len, shapes)), tuple(lasts), tuple(placed))
     sizes: dict[str, int] = {}
-    for name, attribute in signature.attrs.items():
-        if isinstance(attribute, Size):
-            if attrs[name] < attribute.least:
-                raise CaseError(name, f"is {attrs[name]}; use {attribute.least} or more")
-            sizes[attribute.of] = attrs[name]
+    for name, attribute in signature.stated.items():
+        if attrs[name] < attribute.least:
+            raise CaseError(name, f"is {attrs[name]}; use {attribute.least} or more")
+        sizes[attribute.of] = attrs[name]
     later, stretched = [], []
     for argument, shape in zip(frame.arguments, shapes, strict=True):
         if argument.operand.broadcasts:
@@ -120,6 +119,8 @@ def _misfit(argument: Argument, axis: int, size: int, wanted: str) -> CaseError:
 def _settle(argument: Argument, axis: int, size: int, sizes: dict[str, int]) -> str | None:
     """Check an axis that is a formula or may be larger. Returns a factor that is left partial."""
     dim = argument.dims[axis]
+    if sizes.get(dim.name or "") == size:
+        return None
     may_exceed = not argument.larger.isdisjoint(dim.names)
     unknown = [name for name in dim.names if name not in sizes]
     if len(unknown) > 1:
@@ -158,8 +159,8 @@ def _stretch(stretched: Sequence[tuple[Argument, Shape]], sizes: dict[str, int])
 def _check_rest(
     signature: OpSignature, axes: NamedAxes, shapes: Sequence[Shape], attrs: Attrs
 ) -> None:
-    for name, attribute in signature.attrs.items():
-        if isinstance(attribute, Start | Place) and attrs[name] is not None:
+    for name, attribute in signature.bounded.items():
+        if attrs[name] is not None:
             last = spare(axes, shapes, attribute.of)
             last = last if isinstance(attribute, Start) else axes.sizes[attribute.of] - 1
             if not 0 <= attrs[name] <= last:

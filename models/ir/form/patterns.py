@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -11,23 +12,25 @@ _NAME = r"[A-Za-z_]\w*"
 _AXIS = re.compile(rf"({_NAME}(?:\*{_NAME})*)(?:\+(\d+))?")
 
 
-class Dim(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Dim:
     """The size of one axis: the product of named sizes, if it has any, plus a constant.
 
-    Axis `d` of the group `*pre` has the name `pre.d`.
+    Axis `d` of the group `*pre` has the name `pre.d`. `name` is set if the axis is one named size
+    and nothing more.
     """
 
     names: tuple[str, ...]
     plus: int = 0
+    name: str | None = field(init=False, compare=False)
 
-    @property
-    def name(self) -> str | None:
-        """The name, if the axis is one named size and nothing more."""
-        return self.names[0] if len(self.names) == 1 and not self.plus else None
+    def __post_init__(self) -> None:
+        plain = len(self.names) == 1 and not self.plus
+        object.__setattr__(self, "name", self.names[0] if plain else None)
 
     def size(self, sizes: Mapping[str, int]) -> int:
-        if len(self.names) == 1 and not self.plus:
-            return sizes[self.names[0]]  # as it is, since it may be a symbol
+        if self.name is not None:
+            return sizes[self.name]  # as it is, since it may be a symbol
         product = 1 if self.names else 0
         for name in self.names:
             product *= sizes[name]
@@ -72,7 +75,7 @@ def parse(text: str) -> Pattern:
 
 
 def groups_of(pattern: Pattern) -> list[str]:
-    return [word.group for word in pattern if word.kind == "group"]
+    return [dim.names[0] for kind, dim in pattern if kind == "group"]
 
 
 def names_of(pattern: Pattern) -> list[str]:
@@ -82,7 +85,7 @@ def names_of(pattern: Pattern) -> list[str]:
 
 def fixed_rank(pattern: Pattern) -> int:
     """The number of axes outside any group."""
-    return sum(word.kind != "group" for word in pattern)
+    return len(pattern) - len(groups_of(pattern))
 
 
 def members(group: str, ranks: Mapping[str, int]) -> tuple[str, ...]:
@@ -106,4 +109,4 @@ def merged(dims: Dims) -> Dim:
 
 
 def names_in(dims: Dims) -> tuple[str, ...]:
-    return tuple(name for dim in dims for name in dim.names)
+    return tuple([name for dim in dims for name in dim.names])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 from strideproof.models.ir.dtypes import DTYPES
 from strideproof.models.ir.errors import CaseError, InputError, suggest
 from strideproof.models.ir.form import patterns
-from strideproof.models.ir.form.attributes import Attribute, Axes, Axis, Rank, Size
+from strideproof.models.ir.form.attributes import Attribute, Axes, Axis, Place, Rank, Size, Start
 from strideproof.models.ir.form.operands import Data, Index, Offsets, Operand
 from strideproof.models.ir.form.patterns import Dim, Dims, Pattern, expand, groups_of, parse
 from strideproof.models.ir.shapes import normal_axes, normal_axis
@@ -40,7 +41,8 @@ class Argument(NamedTuple):
         return None if name is None else self.dims.index(Dim((name,)))
 
 
-class Frame(NamedTuple):
+@dataclass(frozen=True, slots=True, eq=False)
+class Frame:
     """A call without its sizes. `ranks` has the number of axes of each group.
 
     `results` leaves out the written operands, which come first. Each of `touched` lists the sizes
@@ -94,7 +96,13 @@ class OpSignature:
         self.groups = {group for one in self.patterns.values() for group in groups_of(one)}
         self.names = {name for one in self.patterns.values() for name in patterns.names_of(one)}
         self.names |= {one.of for one in attrs.values() if isinstance(one, Size)}
+        self.counted = {
+            role for role, one in self.patterns.items() if one and one[-1].kind == "count"
+        }
+        self.stated = {name: one for name, one in attrs.items() if isinstance(one, Size)}
+        self.bounded = {k: v for k, v in attrs.items() if isinstance(v, Start | Place)}
         self.placing = {k: v for k, v in attrs.items() if isinstance(v, Axis | Axes | Rank)}
+        self._frames = lru_cache(maxsize=4096)(self._frame)
         self.frame_for = lru_cache(maxsize=4096)(self._frame_for)
         for problem in self._problems():
             raise InputError(problem)
@@ -168,7 +176,7 @@ class OpSignature:
     ) -> Frame:
         """From each argument's rank, the length of each axis of coordinates, and `placing`."""
         ranks: dict[str, int] = {}
-        counted = (role for role in roles if self.counts(role))
+        counted = (role for role in roles if role in self.counted)
         for role, last in zip(counted, lasts, strict=True):
             if last < 1:
                 raise CaseError("args", f"{role} has no coordinates; give its last axis 1 or more")
@@ -195,10 +203,6 @@ class OpSignature:
                 raise CaseError(name, f"{value} does not fit {role}; use an axis from {least} on")
         self._solve(roles, have, ranks)
         return self.frame(roles, ranks, named)
-
-    def counts(self, role: str) -> bool:
-        """Whether the operand's last axis holds coordinates."""
-        return any(word.kind == "count" for word in self.patterns[role])
 
     def _solve(self, roles: Sequence[str], have: Sequence[int], ranks: dict[str, int]) -> None:
         trust = (False, True, "assigned")  # a rank tells the less, the more freely it broadcasts
@@ -232,7 +236,12 @@ class OpSignature:
         self, roles: Sequence[str], ranks: Mapping[str, int], named: Sequence[int] | None = None
     ) -> Frame:
         """`named` is the value of an `Axes` attribute, counted from the front."""
-        arguments = []
+        return self._frames(tuple(roles), tuple(sorted(ranks.items())), tuple(named or ()))
+
+    def _frame(
+        self, roles: tuple[str, ...], given: tuple[tuple[str, int], ...], named: tuple[int, ...]
+    ) -> Frame:
+        arguments, ranks = [], dict(given)
         for at, role in enumerate(roles):
             operand = self.operands[role]
             dims, into = (
@@ -241,7 +250,7 @@ class OpSignature:
             )
             if isinstance(operand, Index) and operand.variadic:
                 into = (into[at - roles.index(role)],)
-            elif operand.limit is not None and not self.counts(role):
+            elif operand.limit is not None and role not in self.counted:
                 into = (patterns.merged(into),)
             if at == 0 and named and named[-1] - named[0] >= len(named):
                 picked, others = iter(dims[: len(named)]), iter(dims[len(named) :])
