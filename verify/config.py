@@ -13,6 +13,7 @@ from strideproof.models.ir.textfile import read_text
 from strideproof.strategies.domain import EVERYTHING, Domain
 from strideproof.verify.compare import DERIVED_BOUND, Tolerance
 from strideproof.verify.oracle.promises import OUT_OF_RANGE
+from strideproof.verify.targets.abilities import split_prefix
 from strideproof.verify.user_code import load_ops, split_op
 
 OWN_FILE, PROJECT_FILE = "strideproof.toml", "pyproject.toml"
@@ -185,8 +186,9 @@ def _bound(key: str, value: object) -> float:
 def _targets(value: object, path: Path | None) -> tuple[str, ...]:
     targets = []
     for text in _texts("targets", value):
-        file, _, function = text.rpartition(":")
+        prefix, source = split_prefix(text)
+        file, _, function = source.rpartition(":")
         if path is not None and file.endswith(".py") and not text.startswith("exec:"):
-            text = f"{_from(path, file)}:{function}"
+            text = f"{prefix}{_from(path, file)}:{function}"
         targets.append(text)
     return tuple(dict.fromkeys(targets))

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from strideproof.models.ir.errors import InputError
 from strideproof.verify.campaign.work.open_targets import CampaignJob, OpenTargets
+from strideproof.verify.targets.abilities import split_prefix
 from strideproof.verify.targets.conditions import threads
 from strideproof.verify.targets.protocol import TargetSpec
 from strideproof.verify.targets.resolve import EXEC_PREFIX
@@ -66,7 +67,8 @@ class Bundle:
         def prefix(file: str) -> str:
             return root if os.path.isabs(file) and os.path.abspath(file) in self.files else ""
 
-        text = prefix(spec.text.rpartition(":")[0]) + spec.text
+        kind, source = split_prefix(spec.text)
+        text = kind + prefix(source.rpartition(":")[0]) + source
         return replace(spec, text=text, op_files=tuple(prefix(one) + one for one in spec.op_files))
 
 
@@ -78,7 +80,7 @@ def _needed(target: str) -> list[Path]:
         except ValueError:  # opening the target says what is wrong
             return []
         return [Path(word) for word in words if not os.path.isabs(word) and os.path.isfile(word)]
-    where = target.rpartition(":")[0]
+    where = split_prefix(target)[1].rpartition(":")[0]
     top = where.partition(".")[0]
     if where.endswith(".py") and os.path.isfile(where):
         home = Path(where).parent

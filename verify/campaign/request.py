@@ -9,6 +9,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
+from strideproof.models.ir.dtypes import INTEGERS, REALS
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.ops import INDEXED_OPS, OPS
 from strideproof.models.ir.text import shell_command
@@ -70,12 +71,25 @@ def _for_targets(settings: Settings, domain: Domain) -> Domain:
     """The domain as the targets' options shape it. Frameworks know every op, so they get all."""
     if domain.is_default("ops") and all(abilities(name).is_framework for name in settings.names):
         domain = replace(domain, ops=INDEXED_OPS)
+    for able in map(abilities, settings.names):
+        domain = _for_tensors(domain, able.lacks_dtypes) if able.tensors else domain
     if settings.in_place:
         writing = [op for op in domain.ops if getattr(OPS[op], "written", ())]
         if not writing:
             raise InputError("--in-place: none of the ops writes to an operand; drop the flag")
         domain = replace(domain, ops=tuple(writing), graphs=False, in_place=True)
     return replace(domain, stray_indices=settings.out_of_range is not None)
+
+
+def _for_tensors(domain: Domain, lacking: tuple[str, ...]) -> Domain:
+    """Only what PyTorch has. Dtypes that the user chose stay as they are."""
+    layouts = tuple(name for name in domain.layouts if name != "reversed")
+    dtypes, index_dtypes = domain.dtypes, domain.index_dtypes
+    if set(dtypes) >= set(REALS):
+        dtypes = tuple(name for name in dtypes if name not in lacking)
+    if index_dtypes == INTEGERS:
+        index_dtypes = ("int32", "int64")
+    return replace(domain, layouts=layouts, dtypes=dtypes, index_dtypes=index_dtypes)
 
 
 def command(settings: Settings) -> str:

@@ -41,7 +41,8 @@ _TARGET_FLAGS: dict[str, Any] = {
         Option(
             "--target",
             metavar="TARGET",
-            help="simd, simt, sk, torch, inductor, onnxruntime, FILE.py:FUNC, MODULE:FUNC or "
+            help="simd, simt, sk, torch, inductor, onnxruntime, FILE.py:FUNC, MODULE:FUNC, "
+            "either after torch: or "
             "exec:COMMAND. Repeatable. Default: the built-in models.",
         ),
     ],

@@ -21,7 +21,7 @@ from strideproof.verify.emit.spell import assigned, has_negative, result_names, 
 FUNCTION = "graph"
 
 
-def _size_to_add(case: Case, node: Node, argument: Argument) -> int | list[int] | None:
+def size_to_add(case: Case, node: Node, argument: Argument) -> int | list[int] | None:
     """What wraps a negative index, if the op does so and its PyTorch form does not."""
     index = argument.operand
     if not (isinstance(index, Index) and index.wraps) or indexed_op(node.op).torch_wraps:
@@ -40,7 +40,7 @@ def wrap_indices(case: Case) -> Case:
         if tensor.dtype not in ("int32", "int64") or name in case.outputs:
             continue
         sizes = [
-            _size_to_add(case, node, case.axes(node).arguments[at])
+            size_to_add(case, node, case.axes(node).arguments[at])
             if node.family == "indexed"
             else None
             for node in case.nodes
@@ -99,7 +99,7 @@ def _indexed(
         # PyTorch indexes with int32 and int64 only, and takes uint8 for a mask.
         if not isinstance(argument.operand, Data | Mask) and arg.dtype != "int32":
             arg = arg.long
-        if wraps and arg.negative and (size := _size_to_add(case, node, argument)) is not None:
+        if wraps and arg.negative and (size := size_to_add(case, node, argument)) is not None:
             added = size if isinstance(size, int) else f"{arg}.new_tensor({size})"
             arg = replace(arg, code=f"torch.where({arg} < 0, {arg} + {added}, {arg})")
         adapted.append(arg)

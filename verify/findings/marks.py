@@ -10,6 +10,7 @@ from strideproof.verify.findings.grouping import Cause, family, same_bug
 from strideproof.verify.findings.subject import Subject
 from strideproof.verify.findings.traits import traits
 from strideproof.verify.results import Result, Signature
+from strideproof.verify.targets.abilities import split_prefix
 from strideproof.verify.targets.crash_site import wording
 
 
@@ -17,8 +18,11 @@ def same_target(a: str, b: str) -> bool:
     """`k.py:f` and `./k.py:f` are one target."""
 
     def spelled_out(target: str) -> str:
-        file, _, name = target.rpartition(":")
-        return escaped(f"{os.path.abspath(file)}:{name}" if file.endswith(".py") else target)
+        prefix, source = split_prefix(target)
+        file, _, name = source.rpartition(":")
+        return escaped(
+            f"{prefix}{os.path.abspath(file)}:{name}" if file.endswith(".py") else target
+        )
 
     return spelled_out(a) == spelled_out(b)
 

@@ -12,21 +12,24 @@ class Abilities:
     A model runs in this process, takes fault switches, and says which paths it reached. A
     framework is run from `packages`, which `extra` installs, on the device and threads that we
     choose. Where a compile costs as much as thousands of runs, a search should draw
-    `fills_per_compile` cases for each graph and layout.
+    `fills_per_compile` cases for each graph and layout. A function that gets PyTorch `tensors`
+    needs `packages` too, but knows only its own op.
     """
 
     is_model: bool = False
     packages: tuple[str, ...] = ()
     extra: str = ""
     fills_per_compile: int = 0
+    tensors: bool = False
+    lacks_dtypes: tuple[str, ...] = ()
 
     @property
     def is_framework(self) -> bool:
-        return bool(self.packages)
+        return bool(self.packages) and not self.tensors
 
     @property
     def is_torch(self) -> bool:
-        return "torch" in self.packages
+        return self.is_framework and "torch" in self.packages
 
 
 FRAMEWORKS = {
@@ -34,9 +37,19 @@ FRAMEWORKS = {
     "inductor": Abilities(packages=("torch",), extra="torch", fills_per_compile=24),
     "onnxruntime": Abilities(packages=("onnx", "onnxruntime"), extra="onnx"),
 }
+_BARE = ("uint16", "uint32", "uint64")  # PyTorch has their names, and almost no kernels
+_PREFIXED = {
+    "torch:": Abilities(packages=("torch",), extra="torch", tensors=True, lacks_dtypes=_BARE),
+}
 _NAMED = dict.fromkeys(MODELS, Abilities(is_model=True)) | FRAMEWORKS
 
 
 def abilities(target: str) -> Abilities:
     """`target` is as given to `--target`."""
-    return _NAMED.get(target, Abilities())
+    return _NAMED.get(target) or _PREFIXED.get(split_prefix(target)[0], Abilities())
+
+
+def split_prefix(target: str) -> tuple[str, str]:
+    """`torch:k.py:f` as `torch:` and `k.py:f`. In `torch:f` there is none: that names a module."""
+    word, colon, rest = target.partition(":")
+    return (word + colon, rest) if word + colon in _PREFIXED and ":" in rest else ("", target)

@@ -107,7 +107,8 @@ class AsFound:
         is_framework = abilities(self.name).is_framework
         if is_framework and record.target not in (None, self.name):
             return runs
-        lacks = self._lacks(record) if is_framework else ""
+        has_device = abilities(self.name).packages and record.target in (None, self.name)
+        lacks = self._lacks(record, is_framework) if has_device else ""
         wanted = record.threads or self._threads
         if wanted != self._threads and not any(isinstance(run.result, Finding) for run in runs):
             try:
@@ -120,10 +121,10 @@ class AsFound:
                 runs = [*runs, *(replace(run, threads=wanted) for run in more)]
         return [replace(run, lacks=lacks) for run in runs] if lacks else runs
 
-    def _lacks(self, record: Record) -> str:
+    def _lacks(self, record: Record, threaded: bool) -> str:
         device = record.device or self._spec.device
         if device.partition(":")[0] != self._spec.device.partition(":")[0]:
             return f"it was found on another device; add --device {device}"
-        if (record.threads or 1) > 1 and cores() == 1:
+        if threaded and (record.threads or 1) > 1 and cores() == 1:
             return f"it was found on {record.threads} threads, and one core runs none side by side"
         return ""

@@ -158,7 +158,17 @@ def load(source: str | Portable, op: OpShape | None) -> Backend:
     if op is None:
         _check_graph_signature(function)
         return partial(_serve, partial(_call_graph, function))
-    return partial(_serve, partial(_call_op, function, op, _refused_attributes(function, op)))
+    return partial(serve_op, function, op, refused_attributes(function, op))
+
+
+def serve_op(
+    function: Function,
+    op: OpShape,
+    refused: frozenset[str],
+    program: FunctionCall,
+    inputs: dict[str, Array],
+) -> Mapping[str, object]:
+    return _serve(partial(_call_op, function, op, refused), program, inputs)
 
 
 def _serve(
@@ -244,7 +254,7 @@ def _check_graph_signature(function: Function) -> None:
         )
 
 
-def _refused_attributes(function: Function, op: OpShape) -> frozenset[str]:
+def refused_attributes(function: Function, op: OpShape) -> frozenset[str]:
     """The optional attributes that the function does not take. It must take all the others."""
     counts = range(len(op.args), len(op.args) + (8 if op.variadic else 1))
     tries = ((n, [*op.needed, *more]) for more in ((), op.fixed) for n in counts)

@@ -9,8 +9,9 @@ from typing import Any
 
 from strideproof.models.ir.case import MODELS
 from strideproof.models.ir.errors import InputError, suggest
+from strideproof.models.ir.ops import NamedOp
 from strideproof.verify.targets import conditions, function
-from strideproof.verify.targets.abilities import FRAMEWORKS, abilities
+from strideproof.verify.targets.abilities import FRAMEWORKS, abilities, split_prefix
 from strideproof.verify.targets.isolated import Describe, IsolatedTarget
 from strideproof.verify.targets.protocol import DEFAULT_TIMEOUT_S, Target, TargetSpec
 from strideproof.verify.targets.results_promised import updated
@@ -78,28 +79,54 @@ def _backend(spec: TargetSpec) -> tuple[Loader, Describe]:
         return partial(function.load, spec.function, shape), describe
     if text in FRAMEWORKS:
         return _framework(spec)
+    if abilities(text).tensors:
+        return _on_tensors(spec, op)
     if text.startswith(EXEC_PREFIX):
         from strideproof.verify.targets import exec_target
 
         load = partial(exec_target.load, text.removeprefix(EXEC_PREFIX), spec.timeout_s)
         return load, partial(exec_target.describe, in_place=spec.in_place)
     where, _, name = text.rpartition(":")
-    if where and name:
+    if where and name and not text.endswith(".py"):
         return partial(function.load, text, shape), describe
     if text.endswith((".py", ".py:")):
         raise InputError(f"target {text}: no function is named; use {text.rstrip(':')}:FUNC")
-    forms = (*MODELS, *FRAMEWORKS, "FILE.py:FUNC", "MODULE:FUNC", "exec:COMMAND")
+    forms = (
+        *MODELS,
+        *FRAMEWORKS,
+        "FILE.py:FUNC",
+        "MODULE:FUNC",
+        "torch:FILE.py:FUNC",
+        "exec:COMMAND",
+    )
     raise InputError(f"unknown target {text!r}; {suggest(text, forms)}")
 
 
-def _framework(spec: TargetSpec) -> tuple[Loader, Describe]:
-    able, threads = FRAMEWORKS[spec.text], conditions.threads(spec)
+def _need_packages(spec: TargetSpec) -> None:
+    able = abilities(spec.text)
     for module in able.packages:
         if find_spec(module) is None:
             raise InputError(
                 f"target {spec.text} needs {module}; "
                 f"in the checkout, run: pip install '.[{able.extra}]'"
             )
+
+
+def _on_tensors(spec: TargetSpec, op: NamedOp | None) -> tuple[Loader, Describe]:
+    from strideproof.verify.targets import torch_function
+
+    _need_packages(spec)
+    if op is None or spec.op is None:
+        raise InputError(f"target {spec.text}: say which op it computes with --op")
+    _, source = split_prefix(spec.text)
+    found = (source, function.OpShape.of(op), spec.op)
+    load = partial(torch_function.load, *found, spec.device, conditions.threads(spec))
+    return load, partial(torch_function.describe, spec, op)
+
+
+def _framework(spec: TargetSpec) -> tuple[Loader, Describe]:
+    _need_packages(spec)
+    able, threads = FRAMEWORKS[spec.text], conditions.threads(spec)
     if spec.text == "onnxruntime":
         from strideproof.verify.targets import ort
 

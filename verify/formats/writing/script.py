@@ -140,7 +140,8 @@ class _Script:
         self.record = export.case.finding or Record()
         self.made = Files()
         self.long_lists: list[list[Any]] = []
-        where = (export.target or "").rpartition(":")[0]
+        on_tensors = abilities(export.target or "").tensors
+        where = "" if on_tensors else (export.target or "").rpartition(":")[0]
         self.calls_function = (
             bool(where) and not on_torch and not f"{where}:".startswith(EXEC_PREFIX)
         )

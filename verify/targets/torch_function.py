@@ -1,0 +1,178 @@
+"""A Python function for one op, on PyTorch tensors: `torch:FILE.py:FUNC`."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from strideproof.models.ir.case import Case
+from strideproof.models.ir.dtypes import Array
+from strideproof.models.ir.errors import InputError
+from strideproof.models.ir.ops import NamedOp
+from strideproof.models.ir.outcome import Declined, Finding
+from strideproof.models.ops.aten import ATEN
+from strideproof.strategies.traits import layout_kinds
+from strideproof.verify.emit.torch_arrays import from_torch, to_torch
+from strideproof.verify.emit.torch_source import size_to_add
+from strideproof.verify.targets import crash_site, function, pytorch
+from strideproof.verify.targets.function import Function, FunctionCall, OpShape
+from strideproof.verify.targets.protocol import TargetOptions
+from strideproof.verify.targets.runner import Backend
+from strideproof.verify.user_code import find
+
+# It gets the call, and the operands as tensors. It returns what the call does.
+Runs = Callable[[Function, list[Any]], Any]
+
+_NO_KERNEL = re.compile(r"not implemented for '\w+'|Promotion for uint16, uint32, uint64 types")
+
+
+class TensorCall(NamedTuple):
+    """`wraps` has, for each index that ATen would not wrap, the size that does so."""
+
+    call: FunctionCall
+    wraps: dict[str, int]
+
+
+def describe(options: TargetOptions, named: NamedOp, case: Case) -> tuple[Case, TensorCall]:
+    case, call = function.describe(options, named, case)
+    if any("reversed" in layout_kinds(tensor) for tensor in case.inputs.values()):
+        raise Declined("PyTorch has no negative strides")
+    (node,) = case.nodes
+    wraps = {}
+    if node.family == "indexed" and options.out_of_range is None:
+        for name, argument in zip(node.args, case.axes(node).arguments, strict=True):
+            if isinstance(size := size_to_add(case, node, argument), int):
+                wraps[name] = size
+    return case, TensorCall(call, wraps)
+
+
+def load(source: str, op: OpShape, spelled: str, device: str, threads: int) -> Backend:
+    eager = pytorch.load(device, threads, False)  # while it lives, a CPU fallback is declined
+    return partial(TensorFunction(source, op, spelled, device), partial(_plainly, eager))
+
+
+def _plainly(_eager: Backend, call: Function, tensors: list[Any]) -> Any:
+    return call(*tensors)
+
+
+class TensorFunction:
+    """Calls the function as the contract says, or as ATen's op of its name is called."""
+
+    def __init__(self, source: str, op: OpShape, spelled: str, device: str = "cpu") -> None:
+        self._op, self._device = op, device
+        self._function = find(source)
+        self._refused = frozenset[str]()
+        self._as_aten = False
+        signature = _signature(self._function)
+        own = source.rpartition(":")[2].removesuffix(".default").rpartition(".")[2].strip("_")
+        forms = [ATEN[name] for name in (own, spelled) if name in ATEN]
+        form = next((form for form in forms if form.op == op.name), None)
+        names = list(signature.parameters) if signature else []
+        if "dim" in names[len(op.args) :] and "axis" not in names and not op.variadic:
+            self._function = partial(_with_dim, self._function)
+            self._refused = frozenset(op.optional).difference(names)
+            return
+        if form is None or (signature is not None and "dim" not in names):
+            try:
+                self._refused = function.refused_attributes(inspect.unwrap(self._function), op)
+                return
+            except InputError:
+                if form is None or not _fits(op, signature):
+                    raise
+        self._function, self._as_aten = partial(form.call, self._function), True
+        self._refused = function.refused_attributes(partial(form.call, None), op)
+
+    def __call__(
+        self, runs: Runs, program: TensorCall, inputs: dict[str, Array]
+    ) -> Mapping[str, object]:
+        call = partial(self._on_tensors, runs)
+        with _wrapped(inputs, program.wraps if self._as_aten else {}):
+            return function.serve_op(call, self._op, self._refused, program.call, inputs)
+
+    def _on_tensors(self, runs: Runs, /, *arrays: Array | None, **attrs: Any) -> Any:
+        given = {id(array): array for array in arrays if array is not None}
+        hosts = {key: to_torch(_base(array)) for key, array in given.items()}
+        storages = {key: host.to(self._device) for key, host in hosts.items()}
+        views = {key: _view(given[key], storage) for key, storage in storages.items()}
+        try:
+            made = runs(partial(self._function, **attrs), [views.get(id(one)) for one in arrays])
+        except RuntimeError as error:
+            if _NO_KERNEL.search(text := crash_site.first_line(error)):
+                raise Declined(text[:120]) from None
+            raise
+        for key, host in hosts.items():
+            if storages[key] is not host:  # so that a change made on the device is seen
+                host.copy_(storages[key].cpu())
+        if isinstance(made, tuple | list):
+            return [_as_array(one) for one in made]
+        return made if made is None else _as_array(made)
+
+
+def _signature(called: Function) -> inspect.Signature | None:
+    """None if it says nothing, as with PyTorch's own functions."""
+    with suppress(TypeError, ValueError):
+        signature = inspect.signature(called)
+        if any(
+            one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)
+            for one in signature.parameters.values()
+        ):
+            return signature
+    return None
+
+
+def _fits(op: OpShape, signature: inspect.Signature | None) -> bool:
+    """Whether it could be ATen's: that passes each operand and the axis by position."""
+    count = len(op.args) + ("axis" in op.needed)
+    with suppress(TypeError):
+        return signature is None or bool(signature.bind_partial(*range(count)))
+    return False
+
+
+def _with_dim(called: Function, *operands: Any, axis: int, **attrs: Any) -> Any:
+    return called(*operands, dim=axis, **attrs)
+
+
+def _base(array: Array) -> Array:
+    assert isinstance(array.base, np.ndarray)
+    return array.base
+
+
+def _view(array: Array, storage: Any) -> Any:
+    if array.size == 0:
+        return storage.new_empty(array.shape)
+    offset = (array.ctypes.data - _base(array).ctypes.data) // array.itemsize
+    strides = [abs(stride) // array.itemsize for stride in array.strides]
+    return storage.as_strided(array.shape, strides, offset)
+
+
+def _as_array(value: Any) -> Array:
+    import torch
+
+    if not isinstance(value, torch.Tensor):
+        message = f"returned a {type(value).__name__}; return a PyTorch tensor"
+        raise Finding("mismatch", message, "return type")
+    return from_torch(value)
+
+
+@contextmanager
+def _wrapped(inputs: Mapping[str, Array], wraps: Mapping[str, int]) -> Iterator[None]:
+    """Negative indices count from the end while this lasts, in the storage that they lie in."""
+    changed = []
+    for name, size in wraps.items():
+        storage = _base(inputs[name])
+        if (places := np.flatnonzero(storage < 0)).size:
+            if size > np.iinfo(storage.dtype).max:
+                raise Declined(
+                    "ATen takes no negative index here, and the wrapped one is too large"
+                )
+            storage[places] += size
+            changed.append((storage, places, size))
+    try:
+        yield
+    finally:
+        for storage, places, size in changed:
+            storage[places] -= size
