@@ -201,7 +201,11 @@ def varied(choose: Choose, domain: Domain, op: IndexedOp, axes: NamedAxes) -> Na
 def _make_room(choose: Choose, domain: Domain, axes: NamedAxes, mask: Argument) -> None:
     """Let all or half of the mask be true, if what limits it is an operand of its own."""
     *outer, last = names_in(mask.into)
-    if sum(Dim((last,)) in one.dims for one in axes.arguments) == 1:
+    if sum(Dim((last,)) in one.dims for one in axes.arguments) != 1:
+        return
+    if len(outer) + 1 == len(mask.dims) and choose.chance(0.6):
+        axes.sizes.update(zip((*outer, last), axes.shape(mask.dims), strict=True))
+    else:
         wanted = -(-prod(axes.shape(mask.dims)) // choose.pick((1, 1, 2)))
         size = max(1, domain.min_size, -(-wanted // _count(axes, outer)))
         if size <= domain.max_size and size * _count(axes, outer) <= domain.max_elements:

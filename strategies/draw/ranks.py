@@ -170,7 +170,7 @@ class _Ranks:
         self.fit(after, rank - at - len(named))
 
     def complete(self, role: str) -> None:
-        """Draw the groups that only a later operand has."""
+        """Draw the groups that only a later operand has. Often it has the first one's rank."""
         pattern = self._op.signature.patterns[role]
         if self._open(pattern):
             least = self._least(pattern)
@@ -178,6 +178,7 @@ class _Ranks:
                 rank = self._index_rank(least, least + self._room + 1)
             else:
                 rank = least + self._choose.weighted(_INDEX_RANK_WEIGHTS.items())
+                rank = max(least, MAX_RANK - self._room) if self._choose.chance(0.35) else rank
             self.fit(pattern, rank)
         elif role in free_indices(self._op):
             self._index_rank(self._least(pattern), self._least(pattern))
