@@ -28,6 +28,7 @@ from strideproof.verify.findings.traits import (
 )
 from strideproof.verify.findings.variants import Change, changed, changes, laid_out, other_dtypes
 from strideproof.verify.minimize import Budget, minimize
+from strideproof.verify.minimize.edit import rebuild
 from strideproof.verify.results import Result, Signature
 
 _BRIEFLY = Budget(calls=60, seconds=1.0)
@@ -131,6 +132,18 @@ def uncured(subject: Subject, case: Case, cures: Iterable[str]) -> Trial | None:
             if trial and trial.result.status == "fail" and cure not in traits(trial.case):
                 return trial
     return None
+
+
+def at_its_source(subject: Subject, case: Case, result: Result) -> Trial:
+    """The graph up to the first node whose result has a wrong shape, or else the case as it is.
+
+    Each op that reads such a result fails in a way of its own, and would be another finding.
+    """
+    for node in case.nodes[:-1] if result.site != "shape" else ():
+        trial = _try(subject, case, partial(rebuild, outputs=node.outs))
+        if trial and trial.result.site == "shape":
+            return trial
+    return Trial(case, result)
 
 
 def needs_more(subject: Subject, case: Case, cause: Cause) -> bool:

@@ -120,6 +120,7 @@ class Screen:
         if result.kind != "hang":  # alone, a case meets both guard pages, and may fail otherwise
             alone = subject.run(case)
             result = alone if alone.status == "fail" else result
+            case, result = experiments.at_its_source(subject, case, result)
         if cause := self._causes.resembled(case, result.signature):
             self._counts.hit(self._causes.names[cause])
         else:
