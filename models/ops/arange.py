@@ -7,9 +7,9 @@ from strideproof.models.ir.form import Alias, Array, Index, Integers, Kit, Numbe
 _FAR = 1 << 30
 
 
-def _torch(start: Symbol, stop: Symbol, step: int, count: int) -> str:
-    if not count:  # PyTorch refuses a stop on the wrong side of the start
-        return f"{start}.new_empty(0)"
+def _torch(start: Symbol, stop: Symbol, step: int) -> str:
+    """Dynamo cannot trace ends that are tensors, and a written count would compile each fill."""
+    count = f"(-(({start}.long() - {stop}) // {step})).clamp(min=0).item()"
     return f"torch.arange({count}, dtype={start}.dtype, device={start}.device) * {step} + {start}"
 
 

@@ -21,6 +21,7 @@ def _onnx(graph: OnnxGraph, cache: Symbol, sources: Symbol, targets: Symbol) -> 
     torch=lambda cache, sources, targets, in_place: (
         f"{cache}.{phrases.method('index_copy', in_place)}(0, {targets.long}, {cache}[{sources}])"
     ),
+    torch_wraps=True,
     onnx=_onnx,
     aliases={"block_copy": Alias()},
 )

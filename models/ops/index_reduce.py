@@ -14,7 +14,6 @@ from strideproof.models.ir.form import (
     Values,
     op,
 )
-from strideproof.models.ir.outcome import Declined
 from strideproof.models.ops import phrases
 
 
@@ -54,9 +53,7 @@ def _onnx(
     reduce: str,
     include_self: bool,
 ) -> str:
-    if reduce == "mean" or not (include_self or reduce == "none"):
-        raise Declined("ONNX has no scatter that takes a mean or drops the old value")
-    return phrases.onnx_slices(graph, x, index, str(source), axis, reduce)
+    return phrases.onnx_slices(graph, x, index, str(source), axis, reduce, include_self)
 
 
 @op(

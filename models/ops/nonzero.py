@@ -3,14 +3,7 @@
 import numpy as np
 
 from strideproof.models.ir.dtypes import REALS, widened
-from strideproof.models.ir.form import Alias, Array, Data, Index, Kit, OnnxGraph, Symbol, Values, op
-from strideproof.models.ir.outcome import Declined
-
-
-def _onnx(graph: OnnxGraph, x: Symbol) -> str:
-    if not x.rank:
-        raise Declined("ONNX Runtime gives a scalar one coordinate, where ONNX gives it none")
-    return graph.add("Transpose", graph.add("NonZero", x))
+from strideproof.models.ir.form import Alias, Array, Data, Index, Kit, Values, op
 
 
 @op(
@@ -20,7 +13,7 @@ def _onnx(graph: OnnxGraph, x: Symbol) -> str:
     dtypes=REALS,
     numpy="np.argwhere({x} != 0).astype(np.int64)",
     torch="torch.nonzero({x})",
-    onnx=_onnx,
+    onnx=lambda graph, x: graph.add("Transpose", graph.add("NonZero", x)),
     aliases={"argwhere": Alias(), "NonZero": Alias()},
 )
 def nonzero(ref: Kit, x: Values) -> Array:

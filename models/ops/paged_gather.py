@@ -56,6 +56,7 @@ def _onnx(
     edges=("blocks", "block_size", "cols", "cols", "k", "k", "k", "pages"),
     numpy=_spelled,
     torch=_spelled,
+    torch_wraps=True,
     onnx=_onnx,
 )
 def paged_gather(

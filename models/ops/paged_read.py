@@ -76,6 +76,7 @@ def _onnx(
     edges=("blocks", "block_size", "batch", "width", "row", "row"),
     numpy=_numpy,
     torch=_torch,
+    torch_wraps=True,
     onnx=_onnx,
     aliases={"gather_cache": Alias(), "gather_pa_kv_cache": Alias()},
 )

@@ -1,8 +1,10 @@
 """Pieces of NumPy, PyTorch and ONNX that the spellings of several ops share."""
 
 from collections.abc import Sequence
+from math import inf
 from typing import NamedTuple
 
+from strideproof.models.ir.dtypes import FLOATS, integer_range
 from strideproof.models.ir.form import OnnxGraph, Symbol
 
 _UFUNCS = {"add": "add", "mean": "add", "mul": "multiply", "max": "maximum", "min": "minimum"}
@@ -80,11 +82,37 @@ def inverse(perm: list[int]) -> list[int]:
     return [perm.index(d) for d in range(len(perm))]
 
 
-def onnx_slices(graph: OnnxGraph, x: Symbol, index: Symbol, rows: str, axis: int, how: str) -> str:
+def onnx_store(
+    graph: OnnxGraph, start: Symbol, places: str, rows: Symbol, how: str, own: bool = True
+) -> str:
+    """`numpy_store` at coordinates. ScatterND takes no mean, and always counts the old value."""
+    total = str(start)
+    if not own and how != "none":
+        neutral = graph.full(rows.shape, _neutral(start.dtype, how), start.dtype)
+        total = graph.add("ScatterND", total, places, neutral)
+    total = graph.add("ScatterND", total, places, rows, reduction="add" if how == "mean" else how)
+    if how != "mean":
+        return total
+    before, ones = graph.full(start.shape, int(own), "int64"), graph.full(rows.shape, 1, "int64")
+    count = graph.add("ScatterND", before, places, ones, reduction="add")
+    divisor = graph.add("Cast", graph.add("Max", count, graph.constant(1)), to=start.dtype)
+    return graph.add("Div", total, divisor)
+
+
+def _neutral(dtype: str, how: str) -> float:
+    if how not in ("max", "min"):
+        return int(how == "mul")
+    return ((-inf, inf) if dtype in FLOATS else integer_range(dtype))[how == "min"]
+
+
+def onnx_slices(
+    graph: OnnxGraph, x: Symbol, index: Symbol, rows: str, axis: int, how: str, own: bool = True
+) -> str:
     """x with the slices `rows` scattered along an axis by a 1-D index."""
     perm = [axis % x.rank, *(d for d in range(x.rank) if d != axis % x.rank)]
-    places, slices = graph.last_axis(graph.cast(index)), graph.transpose(rows, perm)
-    made = graph.add("ScatterND", graph.transpose(x, perm), places, slices, reduction=how)
+    start = Symbol(graph.transpose(x, perm), x.dtype, [x.shape[d] for d in perm])
+    slices = Symbol(graph.transpose(rows, perm), x.dtype, [index.size, *start.shape[1:]])
+    made = onnx_store(graph, start, graph.last_axis(graph.cast(index)), slices, how, own)
     return graph.transpose(made, inverse(perm))
 
 

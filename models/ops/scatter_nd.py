@@ -1,9 +1,10 @@
 """ONNX's ScatterND: updates stored or combined at the coordinates on the index's last axis."""
 
+from math import prod
+
 import numpy as np
 
 from strideproof.models.ir.form import Alias, Array, Data, Index, Kit, Reduce, Symbol, Values, op
-from strideproof.models.ir.outcome import Declined
 from strideproof.models.ops import phrases
 
 
@@ -11,11 +12,20 @@ def _key(index: Symbol) -> str:
     return ", ".join(f"{index}[..., {at}]" for at in range(index.shape[-1]))
 
 
-def _torch(x: Symbol, index: Symbol, updates: Symbol, reduce: str, in_place: bool) -> str:
-    if reduce not in ("none", "add"):
-        raise Declined("PyTorch stores and adds at coordinates, and has no other reduction there")
-    name = phrases.method("index_put", in_place)
-    return f"torch.ops.aten.{name}({x}, [{_key(index)}], {updates}, {reduce == 'add'})"
+def _torch(x: Symbol, index: Symbol, updates: Symbol, reduce: str, in_place: bool) -> list[str]:
+    if reduce in ("none", "add"):
+        name = phrases.method("index_put", in_place)
+        return [f"torch.ops.aten.{name}({x}, [{_key(index)}], {updates}, {reduce == 'add'})"]
+    # The other reductions go along one axis only. Looking the rows up checks each coordinate.
+    at, post, count = x.shape[: index.shape[-1]], x.shape[index.shape[-1] :], prod(index.shape[:-1])
+    numbered = f"torch.arange({prod(at)}, device={x}.device).reshape({at})"
+    flat, terms = f"{x}.reshape({[prod(at), *post]})", f"{updates}.reshape({[count, *post]})"
+    how = phrases.TORCH_REDUCES[reduce]
+    made = f"{flat}.index_reduce(0, rows, {terms}, {how!r}).reshape({x.shape})"
+    return [
+        f"rows = torch.ops.aten.index({numbered}, [{_key(index)}]).reshape({count})",
+        f"{x}.copy_({made})" if in_place else made,
+    ]
 
 
 @op(

@@ -4,8 +4,6 @@ An empty segment holds 1 for a product, the dtype's least finite value for a max
 for a minimum, and otherwise 0.
 """
 
-import numpy as np
-
 from strideproof.models.ir.dtypes import FLOATS, integer_range, largest_float
 from strideproof.models.ir.form import (
     Alias,
@@ -20,7 +18,6 @@ from strideproof.models.ir.form import (
     Values,
     op,
 )
-from strideproof.models.ir.outcome import Declined
 from strideproof.models.ir.tensor import Shape
 from strideproof.models.ops import phrases
 
@@ -55,16 +52,10 @@ def _torch(data: Symbol, ids: Symbol, num_segments: int, reduce: str) -> str:
 def _onnx(
     graph: OnnxGraph, data: Symbol, ids: Symbol, num_segments: int, reduce: str, row: Shape
 ) -> str:
-    if reduce == "mean":
-        raise Declined("ONNX has no scatter that takes a mean")
-    places = phrases.onnx_segments(graph, ids, num_segments)
-    start = graph.full([num_segments + 1, *row], _empty(data.dtype, reduce), data.dtype)
-    if reduce in ("max", "min") and data.dtype in FLOATS:  # a term may lie beyond the finite end
-        beyond = graph.full(data.shape, -np.inf if reduce == "max" else np.inf, data.dtype)
-        start = graph.add("ScatterND", start, places, beyond)
-    return graph.slice(
-        graph.add("ScatterND", start, places, data, reduction=reduce), [0], [num_segments]
-    )
+    places, shape = phrases.onnx_segments(graph, ids, num_segments), [num_segments + 1, *row]
+    start = Symbol(graph.full(shape, _empty(data.dtype, reduce), data.dtype), data.dtype, shape)
+    made = phrases.onnx_store(graph, start, places, data, reduce, own=reduce in ("add", "mul"))
+    return graph.slice(made, [0], [num_segments])
 
 
 @op(

@@ -15,6 +15,22 @@ def _spelled(block_table: Symbol, sequences: Symbol, positions: Symbol, block_si
     return f"{block} * {block_size} + {positions.long} % {block_size}"
 
 
+def _torch(
+    block_table: Symbol,
+    sequences: Symbol,
+    positions: Symbol,
+    num_blocks: int,
+    block_size: int,
+    checked: bool,
+) -> list[str]:
+    slots = _spelled(block_table, sequences, positions, block_size)
+    if not checked:
+        return [slots]
+    # No lookup would check a block's number.
+    inside = f"(slots // {block_size} < {num_blocks}).all()"
+    return [f"slots = {slots}", f"torch._assert_async({inside})", "slots"]
+
+
 def _onnx(
     graph: OnnxGraph, block_table: Symbol, sequences: Symbol, positions: Symbol, block_size: int
 ) -> str:
@@ -32,7 +48,8 @@ def _onnx(
     block_size=Size("block_size", least=1),
     returns=Index("k"),
     numpy=_spelled,
-    torch=_spelled,
+    torch=_torch,
+    torch_wraps=True,
     onnx=_onnx,
     aliases={"compute_slot_mapping": Alias()},
 )

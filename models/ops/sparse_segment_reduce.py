@@ -1,5 +1,7 @@
 """The rows `data[index]`, each times its weight if there are any, reduced by sorted segment ids."""
 
+from dataclasses import replace
+
 from strideproof.models.ir.dtypes import FLOATS
 from strideproof.models.ir.form import (
     Alias,
@@ -14,7 +16,6 @@ from strideproof.models.ir.form import (
     Values,
     op,
 )
-from strideproof.models.ir.outcome import Declined
 from strideproof.models.ops import phrases
 
 
@@ -49,13 +50,13 @@ def _onnx(
     reduce: str,
     result: Symbol,
 ) -> str:
-    if reduce == "mean":
-        raise Declined("ONNX has no scatter that takes a mean")
     rows = graph.add("Gather", data, index)
     if weights is not None:
         rows = graph.add("Mul", rows, graph.reshape(weights, [index.size] + [1] * (data.rank - 1)))
-    zeros = graph.full(result.shape, 0, data.dtype)
-    return graph.add("ScatterND", zeros, graph.last_axis(graph.cast(ids)), rows, reduction="add")
+    zeros = replace(result, code=graph.full(result.shape, 0, data.dtype))
+    picked = Symbol(rows, data.dtype, [index.size, *data.shape[1:]])
+    places = graph.last_axis(graph.cast(ids))
+    return phrases.onnx_store(graph, zeros, places, picked, reduce, own=reduce == "add")
 
 
 @op(
@@ -69,6 +70,7 @@ def _onnx(
     dtypes=FLOATS,
     numpy=_numpy,
     torch=_torch,
+    torch_wraps=True,
     onnx=_onnx,
     aliases={
         "sparse_segment_sum": Alias({"reduce": "add"}),

@@ -4,7 +4,7 @@ It is text, so the same lines are run eagerly, compiled, and shown in a repro. W
 documents a narrower op than ours, the lines adapt the operands, and only in cases that need it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -78,9 +78,22 @@ def source(case: Case, in_place: bool = False, wraps: bool = True) -> str:
             made = _indexed(case, node, args, names, in_place, wraps)
         else:
             made = assigned(_expression(node, args, values[node.out]), names)
-        lines += [f"    {line}" for line in made]
+        lines += [f"    {line}" for line in (*made, *_sizes_stated(case, node, names))]
     outputs = ", ".join(values[name].code for name in case.outputs)
     return "\n".join([*lines, f"    return ({outputs},)", ""])
+
+
+def _sizes_stated(case: Case, node: Node, names: Sequence[str]) -> Iterator[str]:
+    """A later op needs a size that hangs on values. Untold, Dynamo assumes that it is not 1."""
+    if node.family != "indexed" or not (op := indexed_op(node.op)).sizes:
+        return
+    read, own = {arg for one in case.nodes for arg in one.args}, slice(len(op.written), None)
+    for out, name, dims in zip(
+        node.outs[own], names[own], case.axes(node).frame.results, strict=False
+    ):
+        for d, dim in enumerate(dims):
+            if out in read and dim.name in op.sizes:
+                yield f"torch._check({name}.shape[{d}] == {int(case.types[out].shape[d])})"
 
 
 def _keeps_values(node: Node, indices: set[str]) -> bool:
@@ -89,6 +102,16 @@ def _keeps_values(node: Node, indices: set[str]) -> bool:
 
 def _ints(sizes: Sequence[int]) -> list[int]:
     return [int(size) for size in sizes]
+
+
+def _never_wraps(argument: Argument) -> bool:
+    index = argument.operand
+    return isinstance(index, Index) and not index.wraps and index.padding is None
+
+
+def _past_the_end(index: Symbol, limit: int) -> Symbol:
+    """Each entry out of range becomes one that PyTorch refuses, and does not wrap."""
+    return replace(index, code=f"torch.where({index} < 0, {limit}, {index}.clamp(max={limit}))")
 
 
 def _indexed(
@@ -102,8 +125,11 @@ def _indexed(
         if wraps and arg.negative and (size := size_to_add(case, node, argument)) is not None:
             added = size if isinstance(size, int) else f"{arg}.new_tensor({size})"
             arg = replace(arg, code=f"torch.where({arg} < 0, {arg} + {added}, {arg})")
+        elif not wraps and op.torch_wraps and _never_wraps(argument):
+            arg = _past_the_end(arg.long, int(min(case.axes(node).limits(argument))))
         adapted.append(arg)
-    lines = assigned(spelled(op.torch, "PyTorch", case, node, adapted, in_place=in_place), names)
+    made = spelled(op.torch, "PyTorch", case, node, adapted, in_place=in_place, checked=not wraps)
+    lines = assigned(made, names)
     if in_place and not (callable(op.torch) and "in_place" in parameters(op.torch)):
         written = (args[node.args.index(arg)] for arg in node.written.values())
         lines += [

@@ -2,6 +2,7 @@
 
 import importlib
 import logging
+import os
 import re
 import warnings
 from collections.abc import Callable
@@ -53,6 +54,7 @@ def describe(options: TargetOptions, case: Case) -> tuple[Case, TorchProgram]:
 
 
 def load(device: str, threads: int, compiled: bool) -> Backend:
+    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # or its hints are printed
     import torch
 
     warnings.simplefilter("ignore")
@@ -100,7 +102,9 @@ def _check_fresh(
     program: TorchProgram, views: dict[str, Any], results: Any, compiled: bool
 ) -> None:
     """Eager PyTorch says which strides are right, so it answers only for sharing no memory."""
-    eager = _eager(program, list(views.values())) if compiled else results
+    eager = results
+    with suppress(Finding):  # what eager raises must not pass for the compiled code's answer
+        eager = _eager(program, list(views.values())) if compiled else results
     for name, got, right in zip(program.outputs, results, eager, strict=True):
         if name in program.fresh and got.numel():
             home = got.untyped_storage().data_ptr()
@@ -124,6 +128,8 @@ def _storage(array: Array) -> Any:
 
 def _view(array: Array, storage: Any) -> Any:
     """PyTorch has no negative strides, so such axes are viewed forwards and flipped."""
+    import torch
+
     assert isinstance(array.base, np.ndarray)
     if array.size == 0:
         return storage.new_empty(array.shape)
@@ -132,7 +138,12 @@ def _view(array: Array, storage: Any) -> Any:
     offset = (array.ctypes.data - array.base.ctypes.data) // array.itemsize
     offset += sum((array.shape[d] - 1) * strides[d] for d in backwards)
     view = storage.as_strided(array.shape, [abs(stride) for stride in strides], offset)
-    return _unless_unsupported(view.flip, backwards) if backwards else view
+    if not backwards:
+        return view
+    if view.is_complex() or view.dtype == torch.bool:
+        return view.flip(backwards)
+    # As signed integers, since `flip` lacks the wider unsigned ones and fp8.
+    return view.view(getattr(torch, f"int{8 * array.itemsize}")).flip(backwards).view(view.dtype)
 
 
 def _define(source: str) -> Callable[..., Any]:
@@ -172,10 +183,11 @@ class _Inductor:
         torch._dynamo.config.capture_dynamic_output_shape_ops = True  # sizes that hang on values
         torch._dynamo.config.capture_scalar_outputs = True
         torch._inductor.config.compile_threads = 1  # a pool per runner would swamp --jobs
-        self._compiled: dict[object, Callable[..., Any] | Finding] = {}
+        self._compiled: dict[object, Callable[..., Any] | Finding | Declined] = {}
 
     def __call__(self, program: TorchProgram, views: list[Any]) -> Any:
         import torch._dynamo
+        from torch._dynamo import exc
 
         key = (program, *((v.dtype, v.shape, v.stride(), v.storage_offset()) for v in views))
         if key not in self._compiled:
@@ -187,6 +199,8 @@ class _Inductor:
                 _define(program.source), backend=_timed_inductor, fullgraph=True, dynamic=False
             )
         function = self._compiled[key]
+        if isinstance(function, Declined):
+            raise Declined(function.reason)
         if isinstance(function, Finding):
             raise Finding(function.kind, function.message, function.site)
         for view, axes in zip(views, program.dynamic_axes, strict=True):
@@ -197,7 +211,11 @@ class _Inductor:
                 return function(*views)
         except Declined:
             raise
-        except torch._dynamo.exc.TorchDynamoException as error:
+        except (exc.Unsupported, exc.UserError, exc.FailOnRecompileLimitHit) as error:
+            why = crash_site.wording(crash_site.first_line(error))[:100]
+            self._compiled[key] = declined = Declined(f"Dynamo cannot trace it: {why}")
+            raise declined from None
+        except exc.TorchDynamoException as error:
             self._compiled[key] = failure = _compile_failure(error)
             raise failure from None
         except Exception as error:
