@@ -2,7 +2,17 @@
 
 import numpy as np
 
-from strideproof.models.ir.form import Alias, Array, Index, Integers, Kit, Number, Symbol, op
+from strideproof.models.ir.form import (
+    Alias,
+    Array,
+    Foreign,
+    Index,
+    Integers,
+    Kit,
+    Number,
+    Symbol,
+    op,
+)
 
 _FAR = 1 << 30
 
@@ -28,6 +38,7 @@ def _torch(start: Symbol, stop: Symbol, step: int) -> str:
         "Range", start, stop, graph.constant(step, start.dtype)
     ),
     aliases={"range": Alias(), "Range": Alias()},
+    imports=Foreign("onnx:Range", "start stop step"),
 )
 def arange(ref: Kit, start: Array, stop: Array, step: int) -> Array:
     return np.arange(int(start), int(stop), step, dtype=np.int64)

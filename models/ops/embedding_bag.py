@@ -6,16 +6,21 @@ from strideproof.models.ir.dtypes import FLOATS
 from strideproof.models.ir.form import (
     Array,
     Data,
+    Foreign,
     Index,
     Kit,
     Offsets,
     Place,
     Reduce,
+    Skip,
     Symbol,
+    TableRow,
+    TableTensor,
     Values,
     op,
 )
 from strideproof.models.ops import phrases
+from strideproof.models.ops.tables import Changes
 
 _WAYS = {"sum": "add", "mean": "mean", "max": "max"}
 
@@ -49,6 +54,31 @@ def _torch(
     )
 
 
+def _bags(
+    weight: TableTensor,
+    index: TableTensor,
+    offsets: TableTensor,
+    weights: TableTensor | None,
+    mode: str,
+    padding_index: int | None,
+    row: TableRow,
+) -> Changes:
+    """PyTorch's arguments. Tables mark weights as absent by a range that is null or infinite."""
+    if "mode_number" in row.attrs:
+        mode = dict(enumerate(_WAYS)).get(row.integer("mode_number"), "unknown")
+    if mode == "sum" and weights and weights.span and np.isfinite(weights.span).all():
+        raise Skip("weights for each sample have no counterpart")
+    count = weight.shape[0] if weight.shape else 0
+    pads = padding_index is not None and padding_index != -1 and -count <= padding_index < count
+    ends = offsets.flat().shape[0] + (not row.integer("include_last_offset", 0))
+    return {
+        "index": index.flat(),
+        "offsets": offsets.shaped(ends),
+        "mode": mode,
+        "padding_index": (padding_index or 0) % count if pads else None,
+    }
+
+
 @op(
     weight=Data("rows cols"),
     index=Index("k", into="rows"),
@@ -60,6 +90,22 @@ def _torch(
     edges=("rows", "cols", "cols", "k", "k", "bags"),
     numpy=_numpy,
     torch=_torch,
+    imports=[
+        Foreign(
+            "ttk:embedding_bag",
+            "weight index offsets weights?",
+            adapt=_bags,
+            whole_axis=True,
+            renames={"padding_index": "padding_idx"},
+            exports={"include_last_offset": True},
+        ),
+        Foreign(
+            "atk:EmbeddingBag",
+            "weight index offsets weights?",
+            attrs="_ mode_number _ include_last_offset padding_index",
+            adapt=_bags,
+        ),
+    ],
 )
 def embedding_bag(
     ref: Kit, weight: Values, index: Array, offsets: Array, mode: str, padding_index: int | None

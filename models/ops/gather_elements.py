@@ -1,7 +1,7 @@
 """ONNX's GatherElements and PyTorch's gather. Off the axis, the index may be smaller than x."""
 
-from strideproof.models.ir.form import Alias, Array, Axis, Data, Index, Kit, Values, op
-from strideproof.models.ops import phrases
+from strideproof.models.ir.form import Alias, Array, Axis, Data, Foreign, Index, Kit, Values, op
+from strideproof.models.ops import phrases, tables
 
 
 @op(
@@ -20,6 +20,11 @@ from strideproof.models.ops import phrases
         "take_along_dim": Alias(),
         "GatherElements": Alias(),
     },
+    imports=[
+        Foreign("ttk:gather_elements ttk:gather_elements_v2", renames={"axis": "dim"}),
+        Foreign("atk:Gather", attrs="axis"),
+        Foreign("pypto:GatherElement", when=lambda row: tables.picks(row, elementwise=True)),
+    ],
 )
 def gather_elements(ref: Kit, x: Values, index: Array, axis: int) -> Values:
     return x[ref.elements(axis, index)]

@@ -31,6 +31,7 @@ def _torch(x: Symbol, index: Symbol, batch_dims: int) -> str:
         "GatherND", x, graph.cast(index), batch_dims=batch_dims
     ),
     aliases={"GatherND": Alias()},
+    imports="ttk:gather_nd atk:GatherNd onnx:GatherND",
 )
 def gather_nd(ref: Kit, x: Values, index: Array, batch_dims: int) -> Values:
     own = np.indices(index.shape[:-1], sparse=True)[:batch_dims]

@@ -2,9 +2,20 @@
 
 from collections.abc import Sequence
 
-from strideproof.models.ir.form import Array, Axes, Data, Index, Kit, OnnxGraph, Symbol, Values, op
+from strideproof.models.ir.form import (
+    Array,
+    Axes,
+    Data,
+    Foreign,
+    Index,
+    Kit,
+    OnnxGraph,
+    Symbol,
+    Values,
+    op,
+)
 from strideproof.models.ir.tensor import Shape
-from strideproof.models.ops import phrases
+from strideproof.models.ops import phrases, tables
 
 
 def _torch(x: Symbol, index: list[Symbol], axes: Sequence[int]) -> str:
@@ -32,6 +43,14 @@ def _onnx(
     torch=_torch,
     torch_wraps=True,
     onnx=_onnx,
+    imports=[
+        Foreign("ttk:index", "x _ _ index", adapt=lambda: {"declared": None}),
+        Foreign(
+            "ttk:gather_nd atk:GatherNd onnx:GatherND",
+            "x nd",
+            adapt=lambda nd: {"index": tables.columns(nd)},
+        ),
+    ],
 )
 def index(ref: Kit, x: Values, *index: Array, axes: Sequence[int]) -> Values:
     return x[ref.slices([axis % x.ndim for axis in axes], index)]

@@ -1,6 +1,17 @@
 """A copy of x, with one value in each slice that the index names."""
 
-from strideproof.models.ir.form import Array, Axis, Data, Index, Kit, OnnxGraph, Symbol, Values, op
+from strideproof.models.ir.form import (
+    Array,
+    Axis,
+    Data,
+    Foreign,
+    Index,
+    Kit,
+    OnnxGraph,
+    Symbol,
+    Values,
+    op,
+)
 from strideproof.models.ir.tensor import Shape
 from strideproof.models.ops import phrases
 
@@ -25,6 +36,14 @@ def _onnx(
     ),
     torch_wraps=True,
     onnx=_onnx,
+    imports=[
+        Foreign(
+            "ttk:index_fill ttk:inplace_index_fill atk:IndexFill atk:IndexFillTensor",
+            attrs="axis",
+            renames={"axis": "dim"},
+            adapt=lambda x, index, value: {"index": index.flat(), "value": value.spread(x)},
+        ),
+    ],
 )
 def index_fill(ref: Kit, x: Values, index: Array, value: Values, axis: int) -> Values:
     return ref.store(x, ref.slices(axis % x.ndim, index), value)

@@ -1,21 +1,27 @@
 """A copy of x, with values stored or added where advanced indexing points."""
 
 from collections.abc import Sequence
+from math import prod
 
 from strideproof.models.ir.form import (
     Array,
     Axes,
     Data,
+    Foreign,
     Index,
     Kit,
     OnnxGraph,
     Reduce,
     Symbol,
+    TableRow,
+    TableTensor,
     Values,
     op,
 )
+from strideproof.models.ir.shapes import broadcast_shapes, normal_axes
 from strideproof.models.ir.tensor import Shape
-from strideproof.models.ops import phrases
+from strideproof.models.ops import phrases, tables
+from strideproof.models.ops.tables import Changes
 
 
 def _fitted(values: Symbol, rank: int) -> str:
@@ -74,6 +80,42 @@ def _onnx(
     return graph.transpose(made, phrases.inverse(x_perm))
 
 
+def _unflattened(
+    x: TableTensor, values: TableTensor, index: list[TableTensor], axes: Sequence[int] | None
+) -> Changes:
+    """A kernel takes its values flat."""
+    if len(values.shape) != 1:
+        return {}
+    named = normal_axes(axes or range(len(index)), len(x.shape))
+    rest = tuple(size for d, size in enumerate(x.shape) if d not in named)
+    at = named[0] if named[-1] - named[0] == len(named) - 1 else 0
+    slots = rest[:at] + broadcast_shapes([one.shape for one in index]) + rest[at:]
+    return {"values": values.shaped(*slots)} if prod(slots) == values.shape[0] else {}
+
+
+def _along(
+    x: TableTensor,
+    places: TableTensor,
+    values: TableTensor,
+    alpha: TableTensor | None,
+    row: TableRow,
+) -> Changes:
+    """`x[places] = values` or `+= alpha * values`, on one axis."""
+    return {
+        "x": x.shaped(*x.shape or (1,)),
+        "values": tables.scaled(values, alpha),
+        "index": [places],
+        "axes": (row.integer("axis", 0),),
+    }
+
+
+def _columns(places: TableTensor) -> Changes:
+    return {"index": tables.columns(places)}
+
+
+_ROWS, _ADDS = "x places values alpha?", {"accumulate": True}
+
+
 @op(
     x=Data("*pre *named *post", written=True),
     values=Data("*pre *picks *post", broadcasts="assigned"),
@@ -86,6 +128,49 @@ def _onnx(
     torch=_torch,
     torch_wraps=True,
     onnx=_onnx,
+    imports=[
+        Foreign(
+            "ttk:index_put_v2",
+            "x values _ _ index",
+            adapt=lambda x, values, index, axes: (
+                _unflattened(x, values, index, axes) | {"declared": None}
+            ),
+        ),
+        Foreign("atk:IndexPut atk:IndexPutImpl", attrs="accumulate", adapt=_unflattened),
+        Foreign(
+            "pypto:IndexPut_",
+            when=lambda row: "accumulate" in row.attrs,
+            adapt=_unflattened,
+            unique=True,
+        ),
+        Foreign("ttk:scatter_update ttk:inplace_update", _ROWS, adapt=_along),
+        Foreign(
+            "ttk:scatter_add ttk:inplace_add ttk:inplace_index_add "
+            "ttk:inplace_scatter_add ttk:tf_scatter_add",
+            _ROWS,
+            fixed=_ADDS,
+            adapt=_along,
+        ),
+        Foreign("atk:IndexAdd atk:IndexAddV2", _ROWS, attrs="axis", fixed=_ADDS, adapt=_along),
+        Foreign("atk:TfScatterAdd", _ROWS, fixed=_ADDS, adapt=_along),
+        Foreign(
+            "pypto:IndexAdd_",
+            "x values places",
+            when=lambda row: tables.has(row, 3, "alpha"),
+            fixed=_ADDS,
+            adapt=lambda x, places, values, row: _along(
+                x, places, values, tables.scalar(row, "alpha"), row
+            ),
+        ),
+        Foreign(
+            "ttk:index_fill atk:IndexFill",
+            _ROWS,
+            attrs="axis",
+            adapt=lambda x, places, values, row: _along(x, places, values.spread(x), None, row),
+        ),
+        Foreign("ttk:scatter_nd_update atk:ScatterNdUpdate onnx:ScatterND", _ROWS, adapt=_columns),
+        Foreign("ttk:scatter_nd_add", _ROWS, fixed=_ADDS, adapt=_columns),
+    ],
 )
 def index_put(
     ref: Kit, x: Values, values: Values, *index: Array, axes: Sequence[int], accumulate: bool

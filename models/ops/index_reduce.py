@@ -6,15 +6,19 @@ from strideproof.models.ir.form import (
     Axis,
     Data,
     Flag,
+    Foreign,
     Index,
     Kit,
     OnnxGraph,
     Reduce,
+    Skip,
     Symbol,
+    TableTensor,
     Values,
     op,
 )
-from strideproof.models.ops import phrases
+from strideproof.models.ops import phrases, tables
+from strideproof.models.ops.tables import Changes
 
 
 def _numpy(
@@ -56,6 +60,20 @@ def _onnx(
     return phrases.onnx_slices(graph, x, index, str(source), axis, reduce, include_self)
 
 
+def _flat_index(x: TableTensor, index: TableTensor, source: TableTensor) -> Changes:
+    """TensorFlow's scatters allow an index of any rank."""
+    if source.shape != (*index.shape, *x.shape[1:]):
+        raise Skip(f"updates of {list(source.shape)} are not one row of x for each index")
+    return {"index": index.flat(), "source": source.shaped(*index.flat().shape, *x.shape[1:])}
+
+
+_ROW_KERNELS = {
+    "none": "ttk:scatter_update ttk:inplace_update",
+    "add": "ttk:scatter_add ttk:inplace_add atk:TfScatterAdd",
+    **{how: f"ttk:scatter_{how}" for how in ("mul", "max", "min")},
+}
+
+
 @op(
     x=Data("*pre n *post", written=True),
     index=Index("k", into="n", wraps=True),
@@ -71,6 +89,21 @@ def _onnx(
         name: Alias({"reduce": how, "include_self": True}, {"negative_indices": False})
         for name, how in (("index_add", "add"), ("index_copy", "none"))
     },
+    imports=[
+        Foreign(
+            "ttk:inplace_index_add atk:IndexAdd atk:IndexAddV2",
+            "x index source alpha?",
+            attrs="axis",
+            fixed={"reduce": "add", "include_self": True},
+            adapt=lambda source, alpha: {"source": tables.scaled(source, alpha)},
+        ),
+        *(
+            Foreign(
+                names, fixed={"axis": 0, "reduce": how, "include_self": True}, adapt=_flat_index
+            )
+            for how, names in _ROW_KERNELS.items()
+        ),
+    ],
 )
 def index_reduce(
     ref: Kit, x: Values, index: Array, source: Values, axis: int, reduce: str, include_self: bool

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from strideproof.models.ir.form import Array, Data, Kit, Mask, Values, op
+from strideproof.models.ir.form import Array, Data, Foreign, Kit, Mask, Values, op
 from strideproof.models.ops import phrases
 
 
@@ -15,6 +15,10 @@ from strideproof.models.ops import phrases
         f"{x}.{phrases.method('masked_fill', in_place)}({mask}, {value})"
     ),
     onnx=lambda graph, x, mask, value: graph.add("Where", mask, value, x),
+    imports=Foreign(
+        "ttk:masked_fill atk:MaskedFillScalar atk:MaskedFillTensor",
+        adapt=lambda x, value: {"value": value.spread(x)},
+    ),
 )
 def masked_fill(ref: Kit, x: Values, mask: Array, value: Values) -> Values:
     return ref.store(x, np.broadcast_to(mask, x.shape), value)

@@ -28,6 +28,7 @@ def _onnx(graph: OnnxGraph, x: Symbol, mask: Symbol, source: Symbol) -> str:
         f"{x}.{phrases.method('masked_scatter', in_place)}({mask}, {source})"
     ),
     onnx=_onnx,
+    imports="ttk:masked_scatter",
 )
 def masked_scatter(ref: Kit, x: Values, mask: Array, source: Values) -> Values:
     under = np.broadcast_to(mask, x.shape)

@@ -5,15 +5,19 @@ from strideproof.models.ir.form import (
     Array,
     Axis,
     Data,
+    Foreign,
     Index,
     Kit,
     OnnxGraph,
     Reduce,
     Symbol,
+    TableRow,
+    TableTensor,
     Values,
     op,
 )
-from strideproof.models.ops import phrases
+from strideproof.models.ops import phrases, tables
+from strideproof.models.ops.tables import Changes
 
 
 def _numpy(x: Symbol, index: Symbol, updates: Symbol, axis: int, reduce: str) -> list[str]:
@@ -40,6 +44,15 @@ def _onnx(
     return graph.add("ScatterElements", x, index, used, axis=axis, reduction=reduce)
 
 
+def _one_update(x: TableTensor, index: TableTensor, updates: TableTensor) -> Changes:
+    return {"updates": updates.spread(x, index.shape or (1,))}
+
+
+def _is_scatter(row: TableRow) -> bool:
+    told = "reduce" in row.attrs or "scatter" in row.name
+    return tables.has(row, 3) and told and "alpha" not in row.attrs
+
+
 @op(
     x=Data("*pre n *post", larger="pre post", written=True),
     index=Index("*pre k *post", into="n", wraps=True, along="k"),
@@ -58,6 +71,20 @@ def _onnx(
         "put_along_axis": Alias({"reduce": "none"}),
         "ScatterElements": Alias(),
     },
+    imports=[
+        Foreign("ttk:scatter_elements ttk:scatter_elements_v2", whole_axis=True, unique=True),
+        Foreign("atk:Scatter atk:ScatterReduce", attrs="axis reduce include_self"),
+        Foreign("atk:ScatterAdd", attrs="axis", fixed={"reduce": "add"}),
+        Foreign("atk:ScatterValue", attrs="axis reduce", adapt=_one_update),
+        Foreign(
+            "pypto:Scatter",
+            "x index",
+            when=lambda row: tables.has(row, 2, "src"),
+            adapt=lambda x, index, row: _one_update(x, index, tables.scalar(row, "src")),
+        ),
+        Foreign("pypto:ScatterTensor", when=_is_scatter),
+        "onnx:ScatterElements onnx:Scatter",
+    ],
 )
 def scatter_elements(
     ref: Kit, x: Values, index: Array, updates: Values, axis: int, reduce: str

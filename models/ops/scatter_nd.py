@@ -4,8 +4,24 @@ from math import prod
 
 import numpy as np
 
-from strideproof.models.ir.form import Alias, Array, Data, Index, Kit, Reduce, Symbol, Values, op
+from strideproof.models.ir.form import (
+    Alias,
+    Array,
+    Data,
+    Foreign,
+    Index,
+    Kit,
+    Reduce,
+    Skip,
+    Span,
+    Symbol,
+    TableTensor,
+    Values,
+    op,
+)
+from strideproof.models.ir.tensor import Shape
 from strideproof.models.ops import phrases
+from strideproof.models.ops.tables import Changes
 
 
 def _key(index: Symbol) -> str:
@@ -28,6 +44,13 @@ def _torch(x: Symbol, index: Symbol, updates: Symbol, reduce: str, in_place: boo
     ]
 
 
+def _into_zeros(updates: TableTensor, declared: Shape | None) -> Changes:
+    """TensorFlow's ScatterNd has no x."""
+    if declared is None:
+        raise Skip("it gives no output shape")
+    return {"x": TableTensor(updates.dtype, declared, Span(0, 0))}
+
+
 @op(
     x=Data("*at *post", written=True),
     index=Index("*picks #at", into="*at", wraps=True),
@@ -46,6 +69,13 @@ def _torch(x: Symbol, index: Symbol, updates: Symbol, reduce: str, in_place: boo
         "scatter_nd_update": Alias({"reduce": "none"}),
         **{f"scatter_nd_{how}": Alias({"reduce": how}) for how in ("add", "mul", "max", "min")},
     },
+    imports=[
+        Foreign("ttk:scatter_nd_update ttk:tensor_scatter_update", fixed={"reduce": "none"}),
+        Foreign("ttk:scatter_nd_add ttk:scatter_non_aliasing_add", fixed={"reduce": "add"}),
+        *(Foreign(f"ttk:scatter_nd_{how}", fixed={"reduce": how}) for how in ("mul", "max", "min")),
+        Foreign("ttk:scatter_nd", "index updates", fixed={"reduce": "add"}, adapt=_into_zeros),
+        "atk:ScatterNdUpdate onnx:ScatterND",
+    ],
 )
 def scatter_nd(ref: Kit, x: Values, index: Array, updates: Values, reduce: str) -> Values:
     return ref.store(x, tuple(np.moveaxis(index, -1, 0)), updates, reduce)

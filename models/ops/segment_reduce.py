@@ -9,6 +9,7 @@ from strideproof.models.ir.form import (
     Alias,
     Array,
     Data,
+    Foreign,
     Index,
     Kit,
     OnnxGraph,
@@ -73,6 +74,15 @@ def _onnx(
         for word, how in (("max", "max"), ("min", "min"), ("prod", "mul"), ("mean", "mean"))
         for kind in ("", "unsorted_")
     },
+    imports=[
+        Foreign(
+            f"ttk:unsorted_segment_{word}",
+            "data ids num_segments",
+            fixed={"reduce": how},
+            whole_axis=True,
+        )
+        for word, how in (("max", "max"), ("min", "min"), ("prod", "mul"))
+    ],
 )
 def segment_reduce(ref: Kit, data: Values, ids: Array, num_segments: int, reduce: str) -> Values:
     start = ref.full(

@@ -4,6 +4,7 @@ from strideproof.models.ir.form import (
     Alias,
     Array,
     Data,
+    Foreign,
     Index,
     Kit,
     OnnxGraph,
@@ -13,7 +14,7 @@ from strideproof.models.ir.form import (
     op,
 )
 from strideproof.models.ir.tensor import Shape
-from strideproof.models.ops import phrases
+from strideproof.models.ops import phrases, tables
 
 
 def _numpy(data: Symbol, ids: Symbol, num_segments: int, result: Symbol) -> list[str]:
@@ -48,6 +49,10 @@ def _onnx(graph: OnnxGraph, data: Symbol, ids: Symbol, num_segments: int, row: S
     torch=_torch,
     onnx=_onnx,
     aliases={"unsorted_segment_sum": Alias()},
+    imports=[
+        Foreign("ttk:unsorted_segment_sum", "data ids num_segments", whole_axis=True),
+        Foreign("ttk:segment_sum", adapt=tables.counted_segments, whole_axis=True, sorted=True),
+    ],
 )
 def segment_sum(ref: Kit, data: Values, ids: Array, num_segments: int) -> Values:
     zeros = ref.full((num_segments, *data.shape[ids.ndim :]), 0, data.dtype)

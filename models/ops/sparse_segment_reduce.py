@@ -7,6 +7,7 @@ from strideproof.models.ir.form import (
     Alias,
     Array,
     Data,
+    Foreign,
     Index,
     Kit,
     OnnxGraph,
@@ -16,7 +17,7 @@ from strideproof.models.ir.form import (
     Values,
     op,
 )
-from strideproof.models.ops import phrases
+from strideproof.models.ops import phrases, tables
 
 
 def _rows(data: Symbol, index: Symbol, weights: Symbol | None) -> str:
@@ -76,6 +77,16 @@ def _onnx(
         "sparse_segment_sum": Alias({"reduce": "add"}),
         "sparse_segment_mean": Alias({"reduce": "mean"}),
     },
+    imports=[
+        Foreign(
+            f"ttk:sparse_segment_{word}",
+            "data index ids",
+            fixed={"reduce": how},
+            adapt=tables.counted_segments,
+            whole_axis=True,
+        )
+        for word, how in (("sum", "add"), ("mean", "mean"))
+    ],
 )
 def sparse_segment_reduce(
     ref: Kit,

@@ -9,15 +9,19 @@ from strideproof.models.ir.form import (
     Array,
     Axis,
     Data,
+    Foreign,
     Index,
     Kit,
     OnnxGraph,
     Rank,
     Symbol,
+    TableTensor,
     Values,
     op,
 )
 from strideproof.models.ir.outcome import Declined
+from strideproof.models.ops import tables
+from strideproof.models.ops.tables import Changes
 
 
 def _thin(x: Symbol, index: Symbol, axis: int, batch: int) -> tuple[list[int], list[int]]:
@@ -55,6 +59,10 @@ def _onnx(graph: OnnxGraph, x: Symbol, index: Symbol, axis: int, batch_dims: int
     return graph.add("GatherND", x, graph.last_axis(graph.cast(index)), batch_dims=batch_dims)
 
 
+def _batch(index: TableTensor, batch_dims: int) -> Changes:
+    return {"batch_dims": batch_dims + len(index.shape) * (batch_dims < 0)}
+
+
 @op(
     x=Data("*batch *pre n *post"),
     index=Index("*batch *picks", into="n", wraps=True),
@@ -71,6 +79,14 @@ def _onnx(graph: OnnxGraph, x: Symbol, index: Symbol, axis: int, batch_dims: int
         "gather_v2": Alias(),
         "Gather": Alias(),
     },
+    imports=[
+        Foreign("ttk:gather_v2 ttk:gather_v3", "x index axis", adapt=_batch, whole_axis=True),
+        Foreign("atk:GatherV2 atk:IndexSelect", attrs="axis"),
+        Foreign("atk:GatherV3", attrs="axis batch_dims", adapt=_batch),
+        Foreign("atk:Take", adapt=lambda x: {"x": x.flat()}),
+        Foreign("pypto:Gather", when=lambda row: tables.picks(row, elementwise=False)),
+        "atk:Embedding ttk:embedding onnx:Gather",
+    ],
 )
 def take(ref: Kit, x: Values, index: Array, axis: int, batch_dims: int = 0) -> Values:
     if not batch_dims:

@@ -7,14 +7,19 @@ from strideproof.models.ir.form import (
     Alias,
     Array,
     Data,
+    Foreign,
     Index,
     Kit,
     Lengths,
     OnnxGraph,
+    Skip,
     Symbol,
+    TableRow,
+    TableTensor,
     Values,
     op,
 )
+from strideproof.models.ops.tables import Changes
 
 
 def _numpy(x: Symbol) -> list[str]:
@@ -30,6 +35,12 @@ def _onnx(graph: OnnxGraph, x: Symbol) -> tuple[str, str, str]:
     return kept, graph.reshape(places, x.shape), counts
 
 
+def _of_elements(x: TableTensor, row: TableRow) -> Changes:
+    if "axis" in row.attrs and len(x.shape) > 1:
+        raise Skip("distinct slices along an axis have no counterpart")
+    return {}
+
+
 @op(
     x=Data("*shape", compared=True, nan=False),
     returns=("distinct", Index("*shape"), Lengths("distinct")),
@@ -39,6 +50,9 @@ def _onnx(graph: OnnxGraph, x: Symbol) -> tuple[str, str, str]:
     torch="torch.unique({x}, sorted=True, return_inverse=True, return_counts=True)",
     onnx=_onnx,
     aliases={"unique_with_counts": Alias(), "Unique": Alias()},
+    imports=Foreign(
+        "ttk:unique_with_counts_and_sorting atk:Unique atk:Unique2 onnx:Unique", adapt=_of_elements
+    ),
 )
 def unique(ref: Kit, x: Values) -> tuple[Values, Array, Array]:
     _, places, counts = np.unique(ref.values(x), return_inverse=True, return_counts=True)

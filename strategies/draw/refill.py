@@ -110,10 +110,11 @@ def _data(
             )
         own = values.style(choose, domain, tensor.dtype, "positive") if operand.scale else style
         tensor = values.styled(choose, own, layout_of(tensor))
-        yield name, _ordered(operand, tensor) if operand.constrained else tensor
+        yield name, ordered(operand, tensor) if operand.constrained else tensor
 
 
-def _ordered(operand: Data, tensor: Tensor) -> Tensor:
+def ordered(operand: Data, tensor: Tensor) -> Tensor:
+    """Without NaN, and ascending if the operand is sorted."""
     storage = tensor.storage().copy()
     inexact = tensor.dtype in INEXACT
     if inexact:

@@ -29,9 +29,19 @@ def import_(
     dim: Annotated[
         list[str] | None, Option(metavar="NAME=N", help="A model's symbolic size. Repeatable.")
     ] = None,
+    op: Annotated[
+        str | None,
+        Option(
+            "--op",
+            metavar="OP",
+            help="The op for a row that several can express: a name, or FILE.py:NAME.",
+        ),
+    ] = None,
+    op_files: options.OpFiles = None,
     json: options.Json = False,
 ) -> None:
     """Turn a case table or an ONNX model into case files."""
+    from strideproof.models.ir.ops import find_op
     from strideproof.verify.formats.reading import import_file
 
     sizes = {}
@@ -39,7 +49,8 @@ def import_(
         if not name or not size.isdecimal() or len(size) > 12:
             raise InputError("--dim takes NAME=N, such as batch_size=4")
         sizes[name] = int(size)
-    done = import_file(file, out, sizes)
+    named = find_op(options.load_ops(op, op_files) or "")
+    done = import_file(file, out, sizes, named and named.op.name)
     if json:
         skipped = [asdict(one) for one in done.skipped]
         emit_json({"imported": list(map(str, done.paths)), "skipped": skipped, "format": done.form})

@@ -14,6 +14,7 @@ from strideproof.models.ir.form.attributes import (
     Start,
 )
 from strideproof.models.ir.form.declaration import Alias, op
+from strideproof.models.ir.form.foreign import Foreign, Skip, Span, TableRow, TableTensor
 from strideproof.models.ir.form.kit import Kit, Values
 from strideproof.models.ir.form.operands import Data, Index, Integers, Lengths, Mask, Offsets
 from strideproof.models.ir.form.spelling import OnnxGraph, Symbol
@@ -26,6 +27,7 @@ __all__ = [
     "Choice",
     "Data",
     "Flag",
+    "Foreign",
     "Index",
     "Integers",
     "Kit",
@@ -38,8 +40,12 @@ __all__ = [
     "Rank",
     "Reduce",
     "Size",
+    "Skip",
+    "Span",
     "Start",
     "Symbol",
+    "TableRow",
+    "TableTensor",
     "Values",
     "op",
 ]

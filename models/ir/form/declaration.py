@@ -9,6 +9,7 @@ from strideproof.models.ir.dtypes import COMPLEX, DTYPES, FLOATS, REALS
 from strideproof.models.ir.errors import CaseError, InputError, suggest
 from strideproof.models.ir.form import patterns
 from strideproof.models.ir.form.attributes import REDUCES, Attribute, Reduce, Scalar
+from strideproof.models.ir.form.foreign import Foreign
 from strideproof.models.ir.form.named_axes import parameters
 from strideproof.models.ir.form.operands import Data, Index, Operand
 from strideproof.models.ir.form.signature import OpSignature
@@ -85,6 +86,7 @@ class IndexedOp(Op):
     torch_wraps: bool
     onnx: Spelling
     aliases: Mapping[str, Alias]
+    imports: tuple[Foreign, ...]
 
     @cached_property
     def takes_ref(self) -> bool:
@@ -180,6 +182,7 @@ def op(
     torch_wraps: bool = False,
     onnx: Spelling = None,
     aliases: Mapping[str, Alias] | None = None,
+    imports: str | Foreign | Sequence[str | Foreign] = (),
     **parts: str | Operand | Attribute,
 ) -> Callable[[Function], IndexedOp]:
     """Declare the op that the decorated reference computes, under the reference's name.
@@ -225,6 +228,9 @@ def op(
                 torch_wraps=torch_wraps,
                 onnx=onnx,
                 aliases=aliases or {},
+                imports=tuple(
+                    map(_foreign, imports if isinstance(imports, list | tuple) else [imports])
+                ),
             )
             _check(declared)
         except InputError as error:
@@ -243,6 +249,12 @@ def _operand(name: str, part: object) -> Operand:
     return part
 
 
+def _foreign(part: object) -> Foreign:
+    if not isinstance(part, str | Foreign):
+        raise InputError(f"imports has {part!r}; give FORMAT:NAME or a Foreign")
+    return Foreign(part) if isinstance(part, str) else part
+
+
 def _check(declared: IndexedOp) -> None:
     wanted = [*declared.args, *declared.attrs]
     given = parameters(declared.reference)[declared.takes_ref :]
@@ -259,6 +271,15 @@ def _check(declared: IndexedOp) -> None:
     for name in patterns.names_of(patterns.parse(" ".join(declared.edges))):
         if name not in declared.signature.names:
             raise InputError(f"edges: no axis is named {name!r}")
+    for how in declared.imports:
+        for name in (*how.fixed, *how.renames):
+            if name not in declared.attrs:
+                raise InputError(
+                    f"imports: {name!r} is no attribute; {suggest(name, declared.attrs)}"
+                )
+        for role in declared.args if how.tensors and not how.adapt else ():
+            if role not in (*str(how.tensors).replace("?", "").split(), *declared.optional):
+                raise InputError(f"imports: {how.tensors!r} leaves out {role}; add it")
     if declared.takes_ref and declared.typed_by_reference:
         missing = ", ".join(sorted(declared.open_sizes))
         raise InputError(f"give {missing} in `sizes`" if missing else "say what it `returns`")

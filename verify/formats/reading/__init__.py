@@ -12,10 +12,11 @@ from pathlib import Path
 from strideproof.models.ir import textfile
 from strideproof.models.ir.casefile import parse_json, write_case
 from strideproof.models.ir.errors import CaseError, InputError
+from strideproof.models.ir.form.foreign import Skip
 from strideproof.models.ir.limits import MAX_FILE_BYTES
 from strideproof.verify.findings import corpus
 from strideproof.verify.formats.reading import atk, pypto, ttk
-from strideproof.verify.formats.reading.recipe import Row, Skip
+from strideproof.verify.formats.reading.cells import Row
 
 MAX_MODEL_BYTES = 2 << 30  # the most that one protobuf holds
 MAX_ROWS = 100_000
@@ -45,19 +46,20 @@ class Imported:
 
 
 def import_file(
-    path: str | Path, out: str | Path, sizes: Mapping[str, int] | None = None
+    path: str | Path, out: str | Path, sizes: Mapping[str, int] | None = None, op: str | None = None
 ) -> Imported:
     """Write a case file for each row that can be expressed. `sizes` are a model's symbolic ones.
 
+    A row that several ops can express becomes `op`, if that is one of them.
     A file's name holds a hash of its case, so that importing again overwrites nothing.
     """
     raw = textfile.read_bytes(path, MAX_MODEL_BYTES if _is_model(path) else MAX_FILE_BYTES)
     try:
-        form, rows = _recognise(raw, sizes or {})
+        form, rows = _recognise(raw, sizes or {}, op)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     if not rows:
-        raise InputError(f"{path}: this {form} holds no gather, scatter or index case")
+        raise InputError(f"{path}: this {form} holds no gather, scatter or other indexed op")
     if len(rows) > MAX_ROWS:
         raise InputError(f"{path}: {len(rows):,} rows are over the limit of {MAX_ROWS:,}; split it")
     if Path(out).exists() and not Path(out).is_dir():
@@ -92,7 +94,7 @@ def _seed(name: str, occurrence: int) -> int:
     return int.from_bytes(blake2b(text, digest_size=3).digest(), "big")
 
 
-def _recognise(raw: bytes, sizes: Mapping[str, int]) -> tuple[str, list[Row]]:
+def _recognise(raw: bytes, sizes: Mapping[str, int], op: str | None) -> tuple[str, list[Row]]:
     if raw.startswith(_WORKBOOKS):
         raise InputError("is a workbook or an archive; save the sheet as CSV")
     if raw.startswith(_IR_VERSION_TAG):
@@ -102,20 +104,23 @@ def _recognise(raw: bytes, sizes: Mapping[str, int]) -> tuple[str, list[Row]]:
             )
         from strideproof.verify.formats.reading import onnx_model
 
-        if (rows := onnx_model.read(raw, sizes)) is None:
+        if (rows := onnx_model.read(raw, sizes, op)) is None:
             raise InputError("starts as an ONNX model but is damaged or cut short; export it again")
         return "ONNX model", rows
     if sizes:
         raise InputError("is no ONNX model; leave --dim out")
     text = textfile.decode(raw)
-    found = [("TTK table", ttk.read(text)), ("PyPTO table", pypto.read_csv(text))]
+    found = [("TTK table", ttk.read(text, op)), ("PyPTO table", pypto.read_csv(text, op))]
     if not text.strip():
         raise InputError("the file is empty; give a table or a model")
     if all(rows is None for _, rows in found) and _JSON_START.search(text[:4096]):
         document = parse_json(text)
         if isinstance(document, dict) and {"format", "nodes"} <= document.keys():
             raise InputError("is already a case file; run it with `strideproof check`")
-        found = [("PyPTO table", pypto.read_json(document)), ("ATK table", atk.read(document))]
+        found = [
+            ("PyPTO table", pypto.read_json(document, op)),
+            ("ATK table", atk.read(document, op)),
+        ]
     for form, rows in found:
         if rows is not None:
             return form, rows

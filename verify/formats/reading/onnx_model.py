@@ -1,4 +1,4 @@
-"""An ONNX model: each gather or scatter, with the nodes that would fuse with it, is a case."""
+"""An ONNX model: each indexed op, with the nodes that would fuse with it, is a case."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,27 +12,14 @@ from google.protobuf.message import DecodeError
 from strideproof.models.ir.case import Case, Node, infer_graph
 from strideproof.models.ir.dtypes import INTEGERS
 from strideproof.models.ir.errors import CaseError
+from strideproof.models.ir.form.foreign import Skip, Span, TableRow, TableTensor
 from strideproof.models.ir.tensor import Tensor, row_major
 from strideproof.verify.emit.onnx_model import ONNX_NAMES
-from strideproof.verify.formats.reading import families
+from strideproof.verify.formats.claims import Claims, claims, plain_name
+from strideproof.verify.formats.reading import calls, tensors
+from strideproof.verify.formats.reading.cells import Row, tensor_of
 from strideproof.verify.formats.reading.onnx_types import Facts, attributes, infer
-from strideproof.verify.formats.reading.recipe import (
-    Row,
-    Skip,
-    Span,
-    TableRow,
-    TableTensor,
-    integer,
-)
 
-_FAMILIES = {
-    "Gather": "take",
-    "GatherElements": "gather_elements",
-    "GatherND": "gather_nd",
-    "Scatter": "scatter_elements",
-    "ScatterElements": "scatter_elements",
-    "ScatterND": "scatter_nd",
-}
 _OPS = {theirs: ours for ours, theirs in ONNX_NAMES.items()} | {
     "Cast": "cast",
     "Expand": "broadcast",
@@ -42,11 +29,14 @@ _MOST_KEPT_ELEMS = 64  # larger constants are weights, and a fill stands in for 
 _MOST_FUSED_NODES = 32
 
 
-def read(raw: bytes, sizes: Mapping[str, int]) -> list[Row] | None:
+def read(raw: bytes, sizes: Mapping[str, int], preferred: str | None) -> list[Row] | None:
+    ops = claims("onnx", preferred)
     try:
         model = onnx.load_model_from_string(raw)
         nodes = list(model.graph.node)
-        roots = [at for at, node in enumerate(nodes) if node.op_type in _FAMILIES and node.output]
+        roots = [
+            at for at, node in enumerate(nodes) if plain_name(node.op_type) in ops and node.output
+        ]
         names = [nodes[at].name or nodes[at].output[0] for at in roots]
     except (DecodeError, UnicodeDecodeError):
         return None
@@ -55,7 +45,7 @@ def read(raw: bytes, sizes: Mapping[str, int]) -> list[Row] | None:
     facts = infer(model, sizes)
     results = {value.name for value in model.graph.output}
     return [
-        Row(str(name), partial(_case, nodes, at, facts, results))
+        Row(str(name), partial(_case, ops, nodes, at, facts, results))
         for name, at in zip(names, roots, strict=True)
     ]
 
@@ -64,24 +54,34 @@ def _operand(name: str, facts: Facts) -> TableTensor:
     if name not in facts.types:
         raise Skip(f"the shape of {name[:60]!r} could not be inferred")
     dtype, shape = facts.types[name]
-    return TableTensor.of(dtype, shape, None if dtype in INTEGERS or dtype == "bool" else _POSITIVE)
+    return tensor_of(dtype, shape, None if dtype in INTEGERS or dtype == "bool" else _POSITIVE)
 
 
-def _case(nodes: list[Any], at: int, facts: Facts, results: set[str], seed: int) -> Case:
+def _given(name: str, facts: Facts) -> TableTensor:
+    """A constant scalar may decide a size or be an attribute, so it comes with its value."""
+    given = _operand(name, facts)
+    return replace(given, name=name, values=None if given.shape else facts.constants.get(name))
+
+
+def _case(
+    ops: Claims, nodes: list[Any], at: int, facts: Facts, results: set[str], seed: int
+) -> Case:
     root = nodes[at]
     if facts.shapes.intersection(root.input[:1]):
         raise Skip("it only picks a size out of a shape")
-    given = _attributes(root)
-    attrs: dict[str, Any] = {k: integer(given[k], k) for k in ("axis", "batch_dims") if k in given}
-    operands = [_operand(name, facts) for name in root.input]
-    recipe = TableRow(
-        _FAMILIES[root.op_type], operands, {**attrs, "reduce": given.get("reduction")}
-    )
-    region = _Region(families.build(recipe, seed), facts, seed)
-    if recipe.family not in ("gather_nd", "scatter_nd"):
+    operands = [_given(name, facts) if name else None for name in root.input]
+    row = TableRow(root.op_type, operands, _attributes(root))
+    unknown = f"this {root.op_type} has no counterpart"
+    case, given = calls.build(row, ops[plain_name(root.op_type)], seed, unknown)
+    if (node := case.only_node) is None:
+        return case
+    region = _Region(case, facts, seed)
+    if all(one.name for one in given.values()):
         producers = {name: node for node in nodes[:at] for name in node.output}
-        for ours, theirs in zip(list(region.inputs), root.input, strict=False):
-            region.fuse_producers(ours, theirs, producers)
+        for ours, one in given.items():
+            region.fuse_producers(ours, str(one.name), producers, ours in node.index_args)
+    if node.more_outs:
+        return Case(region.inputs, tuple(region.nodes), node.outs)
     return region.fuse_consumers(root.output[0], nodes[at + 1 :], results)
 
 
@@ -93,15 +93,16 @@ def _attributes(node: Any) -> dict[str, Any]:
 
 
 class _Region:
-    """A case that grows around one gather or scatter, whose result is `y`."""
+    """A case that grows around one indexed op, whose result is `y`."""
 
     def __init__(self, case: Case, facts: Facts, seed: int) -> None:
         self.inputs, self.nodes = dict(case.inputs), list(case.nodes)
         self.facts, self.seed = facts, seed
 
-    def fuse_producers(self, ours: str, theirs: str, producers: Mapping[str, Any]) -> None:
+    def fuse_producers(
+        self, ours: str, theirs: str, producers: Mapping[str, Any], is_index: bool
+    ) -> None:
         """One-input ops before an operand. An index takes only those that keep its values."""
-        is_index = ours.startswith("index")
         while (node := producers.get(theirs)) and node.input and node.input[0] in self.facts.types:
             source = node.input[0]
             dtype, shape = self.facts.types[source]
@@ -114,7 +115,7 @@ class _Region:
                 source_tensor = (
                     replace(self.inputs[ours], dtype=dtype, shape=shape, strides=row_major(shape))
                     if is_index
-                    else _operand(source, self.facts).values(self.seed)
+                    else tensors.data(_operand(source, self.facts), self.seed)
                 )
                 inputs = {k: v for k, v in self.inputs.items() if k != ours} | {name: source_tensor}
                 infer_graph(inputs, [step, *self.nodes])
@@ -122,11 +123,11 @@ class _Region:
                 break
             self.inputs, self.nodes = inputs, [step, *self.nodes]
             ours, theirs = name, source
-        self._keep_constant(ours, theirs)
+        self._keep_constant(ours, theirs, is_index)
 
-    def _keep_constant(self, ours: str, theirs: str) -> None:
+    def _keep_constant(self, ours: str, theirs: str, is_index: bool = False) -> None:
         value = self.facts.constants.get(theirs)
-        if value is not None and (value.size <= _MOST_KEPT_ELEMS or ours.startswith("index")):
+        if value is not None and (value.size <= _MOST_KEPT_ELEMS or is_index):
             self.inputs[ours] = Tensor.dense(value.reshape(self.inputs[ours].shape))
 
     def fuse_consumers(self, start: str, later: list[Any], results: set[str]) -> Case:
@@ -159,7 +160,10 @@ class _Region:
             for name in dict.fromkeys(operands):
                 if name not in fused:
                     at = len(self.inputs) + len(sides)
-                    sides[name] = f"side{at}", _operand(name, self.facts).values(self.seed + 8 + at)
+                    sides[name] = (
+                        f"side{at}",
+                        tensors.data(_operand(name, self.facts), self.seed + 8 + at),
+                    )
             args = [fused[name] if name in fused else sides[name][0] for name in operands]
             step = self._translate(node, args, out)
             infer_graph(self.inputs | dict(sides.values()), [*self.nodes, step])

@@ -7,34 +7,31 @@ from typing import Any
 
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.dtypes import FLOATS
+from strideproof.models.ir.form.foreign import Skip, Span, TableRow, TableTensor
 from strideproof.models.ir.tensor import Shape
-from strideproof.verify.formats.reading import families, sheet
-from strideproof.verify.formats.reading.recipe import (
+from strideproof.verify.formats.claims import Claim, claims, plain_name
+from strideproof.verify.formats.reading import calls, sheet
+from strideproof.verify.formats.reading.cells import (
     Row,
-    Skip,
-    Span,
-    TableRow,
-    TableTensor,
-    boolean,
-    integer,
     listed,
     mapping,
-    plain_name,
     shape_of,
     span_of,
+    tensor_of,
 )
 
 _PARAMETERS = ("axis", "accumulate", "reduce", "src", "alpha")
 
 
-def read_csv(text: str) -> list[Row] | None:
+def read_csv(text: str, preferred: str | None) -> list[Row] | None:
     table = sheet.read(text, ("input_shape", "input_dtype"))
     if table is None:
         return None
-    return [Row(cells.text("case_name"), partial(_from_cells, cells)) for cells in table]
+    every = _claims(preferred)
+    return [Row(cells.text("case_name"), partial(_from_cells, every, cells)) for cells in table]
 
 
-def read_json(document: Any) -> list[Row] | None:
+def read_json(document: Any, preferred: str | None) -> list[Row] | None:
     entries = (
         mapping(document, "the file").get("test_cases") if isinstance(document, dict) else None
     )
@@ -44,8 +41,10 @@ def read_json(document: Any) -> list[Row] | None:
         mapping(one, "a case").get("case_name", "") if isinstance(one, dict) else ""
         for one in entries
     ]
+    every = _claims(preferred)
     return [
-        Row(str(name), partial(_from_json, one)) for name, one in zip(names, entries, strict=True)
+        Row(str(name), partial(_from_json, every, one))
+        for name, one in zip(names, entries, strict=True)
     ]
 
 
@@ -57,7 +56,7 @@ def _each(cells: sheet.Cells, column: str, required: bool = False) -> list[Any]:
     return value if any(isinstance(item, list | str) for item in value) else [value]
 
 
-def _from_cells(cells: sheet.Cells, seed: int) -> Case:
+def _from_cells(every: Sequence[Claim], cells: sheet.Cells, seed: int) -> Case:
     shapes, dtypes = _each(cells, "input_shape", True), _each(cells, "input_dtype", True)
     if len(shapes) != len(dtypes):
         raise Skip(f"it has {len(shapes)} input shapes and {len(dtypes)} dtypes")
@@ -65,10 +64,10 @@ def _from_cells(cells: sheet.Cells, seed: int) -> Case:
     operands = [_operand(*one) for one in zip(dtypes, shapes, ranges, strict=False)]
     params = {key: cells.scalar(key) for key in _PARAMETERS if key in cells.texts}
     declared = next(map(shape_of, _each(cells, "output_shape")), None)
-    return families.build(_recipe(cells.text("case_name"), operands, params, declared), seed)
+    return _case(every, cells.text("case_name"), operands, params, declared, seed)
 
 
-def _from_json(entry: Any, seed: int) -> Case:
+def _from_json(every: Sequence[Claim], entry: Any, seed: int) -> Case:
     fields = mapping(entry, "the case")
     operands = []
     for tensor in (
@@ -82,44 +81,38 @@ def _from_json(entry: Any, seed: int) -> Case:
     declared = shape_of(mapping(outputs[0], "a tensor").get("shape")) if outputs else None
     params = mapping(fields.get("params") or {}, "params")
     name = str(fields.get("operation") or fields.get("case_name"))
-    return families.build(_recipe(name, operands, params, declared), seed)
+    return _case(every, name, operands, params, declared, seed)
 
 
 def _operand(dtype: Any, shape: Any, ends: Any) -> TableTensor:
     """A range leaves its upper end out, unless both ends are equal."""
-    operand = TableTensor.of(dtype, shape, span_of(ends))
+    operand = tensor_of(dtype, shape, span_of(ends))
     if operand.span and operand.dtype not in FLOATS and operand.span.high - operand.span.low >= 1:
         return replace(operand, span=Span(operand.span.low, operand.span.high - 1))
     return operand
 
 
-def _recipe(
-    name: str, operands: Sequence[TableTensor], params: Mapping[str, Any], declared: Shape | None
-) -> TableRow:
-    def scalar(key: str) -> TableTensor:
-        if params[key] is None:
-            raise Skip(f"{key} is empty")
-        return TableTensor("float64", (), span_of(params[key]))
+def _claims(preferred: str | None) -> list[Claim]:
+    """All of them, since each op tells its own rows by their columns."""
+    every = [claim for named in claims("pypto", preferred).values() for claim in named]
+    return sorted(every, key=lambda claim: claim.op.name != preferred)
 
-    if "accumulate" in params:
-        attrs = {"accumulate": boolean(params["accumulate"] or False, "accumulate")}
-        return TableRow("index_put", operands, attrs, True, declared)
-    if "axis" not in params or len(operands) < 2:
-        raise Skip("it is no gather, scatter or index op: it has no axis, or no index")
-    rest = {"axis": integer(params["axis"], "axis"), "reduce": params.get("reduce")}
-    if "src" in params and len(operands) == 2:
-        return TableRow("scatter_value", [*operands, scalar("src")], rest, declared=declared)
-    if "alpha" in params and len(operands) == 3:
-        x, source, index = operands
-        rest["reduce"] = "add"
-        return TableRow(
-            "scatter_rows", [x, index, source, scalar("alpha")], rest, declared=declared
-        )
-    if len(operands) == 3 and ("reduce" in params or "scatter" in plain_name(name)):
-        return TableRow("scatter_elements", operands, rest, declared=declared)
-    if len(operands) != 2 or operands[1].dtype in FLOATS or plain_name(name).startswith("concat"):
-        raise Skip("it is no gather, scatter or index op")
-    x, index = operands
-    fits = len(x.shape) == len(index.shape) and declared in (None, index.shape)
-    elementwise = fits or "gatherelement" in plain_name(name)
-    return TableRow("gather_elements" if elementwise else "take", operands, rest, declared=declared)
+
+def _case(
+    every: Sequence[Claim],
+    name: str,
+    operands: Sequence[TableTensor],
+    params: Mapping[str, Any],
+    declared: Shape | None,
+    seed: int,
+) -> Case:
+    attrs = dict(params)
+    attrs |= {key: span_of(params[key]) for key in ("src", "alpha") if key in params}
+    attrs |= {key: params[key] or False for key in ("accumulate",) if key in params}
+    row = TableRow(plain_name(name), operands, attrs, declared)
+    named = (
+        one
+        for one in every
+        if one.how.when or row.name in map(plain_name, one.how.names_in("pypto"))
+    )
+    return calls.build(row, list(named), seed, "it is no gather, scatter or indexed op").case

@@ -12,7 +12,7 @@ from itertools import islice
 from typing import Any
 
 from strideproof.models.ir.errors import InputError
-from strideproof.verify.formats.reading.recipe import Skip
+from strideproof.models.ir.form.foreign import Skip
 
 _DELIMITERS = ",;\t|"
 _MOST_TITLE_ROWS = 50
