@@ -21,6 +21,7 @@ lint: .venv/.lint .venv/.test
 	$(BIN)/mypy
 	$(BIN)/mypy --python-version 3.11 --warn-return-any
 	$(BIN)/lint-imports
+	$(BIN)/python tools/op_names.py
 
 docs: .venv/.core  ## the pages that are derived from the code
 	$(BIN)/python docs/generate.py

@@ -6,7 +6,7 @@ from pathlib import Path
 from strideproof.models.ir.errors import InputError, suggest
 from strideproof.models.ir.textfile import write_atomic
 
-_TEMPLATES = files("strideproof.verify.native") / "templates"
+_TEMPLATES = files("strideproof.models") / "starters"
 
 
 def write_starter(folder: Path, op: str | None = None) -> list[Path]:
