@@ -132,7 +132,7 @@ def _index_values(
 def _needs_two(op: IndexedOp) -> bool:
     """Whether no call has just one element in each tensor."""
     words = (word for pattern in op.signature.patterns.values() for word in pattern)
-    longer = any(word.dim.plus > (not word.dim.names) for word in words)
+    longer = any(word.dim.plus > (not word.dim.names) or word.dim.times > 1 for word in words)
     return longer or any(one.margin for one in op.signature.relations)
 
 

@@ -53,7 +53,7 @@ def _plan(op: IndexedOp, frame: Frame) -> _Plan:
         numbered(dict.fromkeys(_tensors(frame))),
         numbered(_edges(op, frame, names)),
         numbered([_twins(frame)])[0],
-        max(prod(dim.plus + bool(dim.names) or 1 for dim in own) for own in every),
+        max(prod(dim.plus + dim.times * bool(dim.names) or 1 for dim in own) for own in every),
         {factors[-1]: factors[0] for factors in reversed(products)},
     )
 
@@ -135,7 +135,7 @@ def _limits(domain: Domain, op: IndexedOp, axes: NamedAxes) -> Iterator[tuple[Na
     for one in frame.arguments:
         for dim in one.dims:
             if dim.names and dim.name is None:
-                yield dim.names[::-1], domain.max_size - dim.plus, ()
+                yield dim.names[::-1], (domain.max_size - dim.plus) // dim.times, ()
     for relation in op.signature.relations:
         less, more = frame.names(relation.less), frame.names(relation.more)
         per = axes.count(relation.less) // max(1, _count(axes, less))

@@ -138,7 +138,55 @@ def keep_and_roll_right(x, keep, shift, axis):
     return np.take(x, np.roll(np.flatnonzero(keep), int(shift)), axis)
 
 
+@op(
+    cache=Data("blocks heads block_size d", written=True),
+    keys="tokens heads*d",
+    slots=Index("tokens", into="blocks*block_size", padding=-1),
+)
+def write_heads(cache, keys, slots):
+    block, place = np.divmod(slots[slots >= 0], max(cache.shape[2], 1))
+    cache[block, :, place] = keys[slots >= 0].reshape(len(block), *cache.shape[1::2])
+
+
+def write_heads_right(cache, keys, slots):
+    out = cache.copy()
+    for key, slot in reversed(list(zip(keys, slots.tolist(), strict=True))):
+        if slot >= 0:
+            block, place = divmod(slot, cache.shape[2])
+            out[block, :, place] = key.reshape(cache.shape[1::2])
+    return out
+
+
+@op(
+    q=Data("t 2*half", written=True),
+    angles="longest half",
+    positions=Index("t", into="longest"),
+    dtypes=("float32", "float64"),
+)
+def rotate(q, angles, positions):
+    (a, b), turn = np.hsplit(q, 2), angles[positions]
+    return np.hstack([a * np.cos(turn) - b * np.sin(turn), a * np.sin(turn) + b * np.cos(turn)])
+
+
+def rotate_right(q, angles, positions):
+    wide = rotate.reference(q.astype(float), angles.astype(float), positions.astype(np.int64))
+    return wide.astype(q.dtype)
+
+
+@op(x="n d", ids=Index("k", into="n"), rows="k d", how=Choice("add", "multiply"))
+def combine_rows(x, ids, rows, how):
+    getattr(np, how).at(x, ids, rows)
+    return x
+
+
+def combine_rows_right(x, ids, rows, how):
+    return combine_rows.reference(x.copy(), ids.astype(np.int64)[::-1], rows[::-1], how)
+
+
 OWN_OPS = (
+    combine_rows,
+    write_heads,
+    rotate,
     lookup,
     put_rows,
     take_away_rows,

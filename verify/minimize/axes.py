@@ -48,7 +48,7 @@ def _labelled(case: Case, node: Node) -> Iterator[tuple[Axis, Dim]]:
     dims += [one.dims for one in axes.arguments if one.role in indexed_op(node.op).written]
     for name, own in zip((*node.args, *node.outs), [*dims, *axes.frame.results], strict=False):
         for d, dim in zip(reversed(range(len(case.types[name].shape))), own[::-1], strict=False):
-            if len(dim.names) == 1:
+            if len(dim.names) == 1 and dim.times == 1:
                 yield (name, d), dim
 
 
@@ -104,7 +104,7 @@ def select(case: Case, group: Group, keep: Array, in_place: bool = False) -> Cas
             if cut is None:
                 return None
             inputs[name] = cut
-    done: set[str] = set()
+    done, products = set[str](), set[str]()
     nodes = []
     for node in case.nodes:
         if node.out not in labels:
@@ -114,6 +114,9 @@ def select(case: Case, group: Group, keep: Array, in_place: bool = False) -> Cas
         cut_names = {dim.names[0] for _, dim in labels[node.out]} & axes.sizes.keys()
         kept = {name: _kept(keep, axes.sizes[name]) for name in cut_names}
         for arg, argument in zip(node.args, axes.arguments, strict=True):
+            if arg in inputs and arg not in products:
+                inputs[arg] = _cut_products(inputs[arg], argument.dims, axes.sizes, kept)
+                products.add(arg)
             named = any(name in kept for dim in argument.into for name in dim.names)
             if named and not isinstance(argument.operand, Data):
                 for name in set(sources(case.nodes, arg)) - done:
@@ -123,6 +126,22 @@ def select(case: Case, group: Group, keep: Array, in_place: bool = False) -> Cas
                     done.add(name)
         nodes.append(with_attrs(node, **_restated(case, node, keep, kept)))
     return in_range(case, inputs, nodes)
+
+
+def _cut_products(
+    tensor: Tensor, dims: Dims, sizes: Mapping[str, int], kept: Mapping[str, Array]
+) -> Tensor:
+    """An axis that is a product loses the positions in which a factor is one that goes."""
+    for d, dim in zip(reversed(range(len(tensor.shape))), dims[::-1], strict=False):
+        cut = len(dim.names) + (dim.times > 1) > 1 and not kept.keys().isdisjoint(dim.names)
+        if cut and 0 < tensor.shape[d] == dim.size(sizes):
+            positions = np.arange(dim.times)
+            for name in dim.names:
+                digits = kept.get(name, np.arange(sizes[name]))
+                positions = np.add.outer(positions * sizes[name], digits).reshape(-1)
+            last = np.arange(tensor.shape[d] - dim.plus, tensor.shape[d])
+            tensor = relayout.picked(tensor, d, np.r_[positions, last])
+    return tensor
 
 
 def _resized(case: Case, node: Node, group: Group, keep: Array) -> Node:

@@ -7,6 +7,7 @@ in any order, with the terms' size measured in float64. `collisions` finds the s
 
 from collections.abc import Callable, Iterator, Sequence
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,6 +35,19 @@ def evaluate(
     if op.combines(attrs) != "none" and any(one.dtype in INEXACT for one in results):
         results = list(_Bounds(probe).bounded(float32_sums))
     return with_collisions(probe, results)
+
+
+class _Sizes(NamedTuple):
+    """A result in float64, and how large its terms are together.
+
+    `peak` and `dip` are the result without its small factors, and without its large ones. No
+    partial product, in any order, lies beyond them.
+    """
+
+    nominal: Array
+    terms: Array
+    peak: Array
+    dip: Array
 
 
 class _Bounds:
@@ -88,49 +102,57 @@ class _Bounds:
                 yield Expected(result, wide, wide, moved=~free) if free.any() else Expected(result)
                 continue
             sizes = sizes or self._sizes()
-            nominal, size = sizes[at]
-            found = self._within(result, nominal, size, float32_sums)
+            found = self._within(result, sizes[at], float32_sums)
             low, high = (np.where(moved, wide, end) for end in found.bounds())
             unsure = either(found.unsure_mask() & ~moved)
             yield Expected(result, low, high, unsure, moved=moved & ~zero)
 
-    def _sizes(self) -> list[tuple[Array, Array]]:
-        """For each result its value in float64, and how large its terms are together."""
+    def _sizes(self) -> list[_Sizes]:
         nominal = self._with_floats(lambda one: one) or list(map(widened, self.results))
-        sizes = [_finite(abs(one)) for one in nominal]
-        for other in self._with_floats(lambda one: _finite(abs(one)).astype(one.dtype)) or ():
-            sizes.append(np.maximum(sizes.pop(0), abs(other)))
+
+        def on_magnitudes(how: Callable[[Array], Array]) -> list[Array]:
+            results = self._with_floats(lambda one: how(_finite(abs(one))).astype(one.dtype))
+            return [abs(one) for one in results or map(_finite, nominal)]
+
+        terms = list(map(np.maximum, on_magnitudes(abs), (_finite(abs(one)) for one in nominal)))
         # Terms that cancel even as magnitudes show when each is nudged by a part of itself.
         for _ in range(_NUDGED_RUNS):
             nudged = self._with_floats(
                 lambda one: one * (1 + _NUDGE * self._random.standard_normal(one.shape))
             )
             for at, other in enumerate(nudged or ()):
-                sizes[at] = np.maximum(sizes[at], _finite(abs(other - nominal[at])) * 4 / _NUDGE)
-        return list(zip(nominal, sizes, strict=True))
+                terms[at] = np.maximum(terms[at], _finite(abs(other - nominal[at])) * 4 / _NUDGE)
+        peaks = on_magnitudes(lambda one: np.maximum(one, 1))
+        dips = on_magnitudes(lambda one: np.where(one == 0, 1, np.minimum(one, 1)))
+        return list(map(_Sizes, nominal, terms, peaks, dips))
 
-    def _within(self, result: Array, nominal: Array, size: Array, float32_sums: bool) -> Expected:
-        dtype = NAMES[result.dtype]
+    def _within(self, result: Array, sizes: _Sizes, float32_sums: bool) -> Expected:
+        dtype, (nominal, terms, peak, dip) = NAMES[result.dtype], sizes
         if dtype in COMPLEX:
-            parts = [(result.real, nominal.real), (result.imag, np.imag(nominal))]
-            both = joined(*(self._within(*part, 2 * size, float32_sums) for part in parts))
-            return with_unsure(both, ~np.isfinite(nominal))
-        dtypes = [NAMES[self._values[at].dtype] for at in self._data] + [dtype]
-        forms = [FORMATS[name] for one in dtypes if (name := COMPLEX.get(one, one)) in FLOATS]
-        form = max(forms, key=lambda one: one.unit, default=FORMATS["float32"])
+            real, imaginary = (
+                self._within(
+                    part(result), _Sizes(part(nominal), 2 * terms, peak, dip), float32_sums
+                )
+                for part in (np.real, np.imag)
+            )
+            return with_unsure(joined(real, imaginary), ~np.isfinite(nominal))
+        names = [COMPLEX.get(name := NAMES[one.dtype], name) for one in (*self._values, result)]
+        # fp8 beside a wider float is only stored. Alone, it is what the op computes in.
+        computing = [name for name in names if name in FLOATS] or [dtype]
+        form = max((FORMATS[name] for name in computing), key=lambda one: one.unit)
         wide = FORMATS["float32"] if float32_sums and form.digits < 24 else form
-        steps = self._most_terms() * wide.unit + 2 * FUNCTION_ULPS * form.unit
-        own = _finite(abs(widened(result) - nominal.real)) if dtype in FLOATS else 0.0
-        error = np.expm1(steps) * size + (self._most_terms() + 1) * form.underflow + own
-        nominal = np.asarray(nominal.real)
-        finite = np.isfinite(nominal)
-        # A kernel may add the operands up before it scales them.
+        count, nominal = self._most_terms(), np.asarray(nominal.real)
+        steps = count * wide.unit + 2 * FUNCTION_ULPS * form.unit
+        own = _finite(abs(widened(result) - nominal)) if dtype in computing else 0.0
+        finite, underflows = np.isfinite(nominal), dip < wide.smallest_normal
+        lost = (count + 1) * form.underflow * np.where(underflows, np.maximum(peak, 1), 1)
+        error = np.expm1(steps) * terms + lost + own
+        # A kernel may also add the operands up before it scales them.
         floats = (widened(one) for one in self._values if NAMES[one.dtype] in INEXACT)
-        peak = max((_finite(abs(one)).max(initial=0) for one in floats), default=0)
-        size = np.maximum(size, peak * self._most_terms())
-        overflows = ~(size * (1 + steps) <= wide.largest)
+        added = count * max((_finite(abs(one)).max(initial=0) for one in floats), default=0)
+        overflows = ~(np.maximum(np.maximum(terms, peak), added) * (1 + steps) <= wide.largest)
         low, high = (np.where(finite, nominal + by, nominal) for by in (-error, error))
-        return rounded(nominal, low, high, dtype, finite, overflows)
+        return rounded(nominal, low, high, dtype, finite, overflows, underflows & np.isinf(nominal))
 
     def _most_terms(self) -> int:
         """No more can meet than an operand has along the axes that a result lacks."""

@@ -126,7 +126,7 @@ def _settle(argument: Argument, axis: int, size: int, sizes: dict[str, int]) -> 
     if len(unknown) > 1:
         raise InputError(f"nothing gives the factors of {dim}; give all but one an axis or a Size")
     if unknown:
-        others = prod(sizes[name] for name in dim.names if name in sizes)
+        others = dim.times * prod(sizes[name] for name in dim.names if name in sizes)
         sizes[unknown[0]] = size if dim.name else max(size - dim.plus, 0) // max(others, 1)
     wanted = dim.size(sizes)
     if size < wanted or (size > wanted and not may_exceed):

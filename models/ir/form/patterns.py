@@ -4,17 +4,19 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from math import prod
 from typing import Literal, NamedTuple
 
 from strideproof.models.ir.errors import InputError
 
 _NAME = r"[A-Za-z_]\w*"
-_AXIS = re.compile(rf"({_NAME}(?:\*{_NAME})*)(?:\+(\d+))?")
+_FACTOR = rf"(?:{_NAME}|[1-9]\d*)"
+_AXIS = re.compile(rf"({_FACTOR}(?:\*{_FACTOR})*)(?:\+(\d+))?")
 
 
 @dataclass(frozen=True, slots=True)
 class Dim:
-    """The size of one axis: the product of named sizes, if it has any, plus a constant.
+    """The size of one axis: `times` the product of named sizes, if it has any, `plus` more.
 
     Axis `d` of the group `*pre` has the name `pre.d`. `name` is set if the axis is one named size
     and nothing more.
@@ -22,22 +24,26 @@ class Dim:
 
     names: tuple[str, ...]
     plus: int = 0
+    times: int = 1
     name: str | None = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
-        plain = len(self.names) == 1 and not self.plus
+        plain = len(self.names) == 1 and not self.plus and self.times == 1
         object.__setattr__(self, "name", self.names[0] if plain else None)
 
     def size(self, sizes: Mapping[str, int]) -> int:
         if self.name is not None:
             return sizes[self.name]  # as it is, since it may be a symbol
-        product = 1 if self.names else 0
+        product = self.times if self.names else 0
         for name in self.names:
             product *= sizes[name]
         return product + self.plus
 
     def __str__(self) -> str:
-        terms = ["*".join(self.names), str(self.plus or "")]
+        terms = [
+            "*".join([str(self.times)] * (self.times > 1) + list(self.names)),
+            str(self.plus or ""),
+        ]
         return "+".join(filter(None, terms)) or "0"
 
 
@@ -64,11 +70,13 @@ def parse(text: str) -> Pattern:
             words.append(Word("group" if word[0] == "*" else "count", Dim((word[1:],))))
         elif word.isascii() and word.isdigit():
             words.append(Word("axis", Dim((), int(word))))
-        elif match := _AXIS.fullmatch(word):
-            words.append(Word("axis", Dim(tuple(match[1].split("*")), int(match[2] or 0))))
+        elif (match := _AXIS.fullmatch(word)) and re.search(_NAME, word):
+            names = tuple(one for one in match[1].split("*") if not one.isdigit())
+            times = prod(int(one) for one in match[1].split("*") if one.isdigit())
+            words.append(Word("axis", Dim(names, int(match[2] or 0), times)))
         else:
             raise InputError(
-                f"{word!r} in {text!r} is no axis; write n, n+1, a*b, 2, *group or #group, "
+                f"{word!r} in {text!r} is no axis; write n, n+1, a*b, 2*n, 2, *group or #group, "
                 "with spaces only between axes"
             )
     return tuple(words)

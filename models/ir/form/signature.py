@@ -134,6 +134,8 @@ class OpSignature:
         yield from self._dtype_problems(operand)
         if any(word.kind == "count" for word in pattern[:-1]):
             yield "a #group must be the last axis"
+        if any(word.dim.times > 1 for word in parse(operand.limit or "")):
+            yield f"{operand.limit!r} has a number for a factor; name that size"
         if isinstance(operand, Offsets) and not pattern:
             yield "offsets need an axis"
         if operand.optional and role == next(iter(self.operands)):
