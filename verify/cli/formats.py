@@ -75,6 +75,11 @@ def export(
     ] = None,
     op: options.Op = None,
     op_files: options.OpFiles = None,
+    in_place: options.InPlace = None,
+    out_of_range: options.OutOfRange = None,
+    negative_out_of_range: options.NegativeOutOfRange = None,
+    accumulates_float32: options.AccumulatesFloat32 = None,
+    fresh_result: options.FreshResult = None,
     rerun: Annotated[
         bool, Option(help="Run the export, and so its target, to see that it still fails.")
     ] = True,
@@ -84,7 +89,15 @@ def export(
     from strideproof.verify.formats.writing import export_file
 
     op = options.load_ops(op, op_files)
-    done = export_file(case, to.value, out, target, op, rerun=rerun)
+    flags = {
+        "in_place": in_place,
+        "out_of_range": out_of_range,
+        "negative_out_of_range": negative_out_of_range,
+        "accumulates_float32": accumulates_float32,
+        "fresh_result": fresh_result,
+    }
+    promises = {name: value for name, value in flags.items() if value}
+    done = export_file(case, to.value, out, target, op, rerun=rerun, promises=promises)
     paths = list(map(str, done.paths))
     if json:
         emit_json({"paths": paths, "notes": done.notes, "fails": done.fails})

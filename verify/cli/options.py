@@ -33,6 +33,39 @@ Rtol = Annotated[
     float | None, Option("--rtol", min=0, help="Widen the error bound by this part of each value.")
 ]
 Atol = Annotated[float | None, Option("--atol", min=0, help="Widen the error bound by this much.")]
+InPlace = Annotated[
+    bool | None,
+    Option("--in-place", help="The target leaves its result in the operand that the op writes."),
+]
+OutOfRange = Annotated[
+    str | None,
+    Option(
+        "--out-of-range",
+        metavar="WAY",
+        help="What the target does with such an index: raise, skip or clamp.",
+    ),
+]
+NegativeOutOfRange = Annotated[
+    bool | None,
+    Option(
+        "--negative-out-of-range",
+        help="The target does that to a negative index too, and wraps none.",
+    ),
+]
+AccumulatesFloat32 = Annotated[
+    bool | None,
+    Option(
+        "--accumulates-float32",
+        help="It adds narrower floats in float32, which tightens the bound.",
+    ),
+]
+FreshResult = Annotated[
+    bool | None,
+    Option(
+        "--fresh-result",
+        help="A result is no view of an input, and has the reference's strides.",
+    ),
+]
 
 # `targets`, and the flag of each field of `TargetOptions`.
 _TARGET_FLAGS: dict[str, Any] = {
@@ -56,41 +89,11 @@ _TARGET_FLAGS: dict[str, Any] = {
         Option("--timeout", metavar="SECONDS", help="A case that takes a target longer is a hang."),
     ],
     "op_files": OpFiles,
-    "in_place": Annotated[
-        bool | None,
-        Option(
-            "--in-place", help="The target leaves its result in the operand that the op writes."
-        ),
-    ],
-    "out_of_range": Annotated[
-        str | None,
-        Option(
-            "--out-of-range",
-            metavar="WAY",
-            help="What the target does with such an index: raise, skip or clamp.",
-        ),
-    ],
-    "negative_out_of_range": Annotated[
-        bool | None,
-        Option(
-            "--negative-out-of-range",
-            help="The target does that to a negative index too, and wraps none.",
-        ),
-    ],
-    "accumulates_float32": Annotated[
-        bool | None,
-        Option(
-            "--accumulates-float32",
-            help="It adds narrower floats in float32, which tightens the bound.",
-        ),
-    ],
-    "fresh_result": Annotated[
-        bool | None,
-        Option(
-            "--fresh-result",
-            help="A result is no view of an input, and has the reference's strides.",
-        ),
-    ],
+    "in_place": InPlace,
+    "out_of_range": OutOfRange,
+    "negative_out_of_range": NegativeOutOfRange,
+    "accumulates_float32": AccumulatesFloat32,
+    "fresh_result": FreshResult,
 }
 Targeting = dict[str, Any]  # those of these flags that were given
 

@@ -28,6 +28,8 @@ from strideproof.verify.targets.runner import Backend
 
 KEPT_COMPILES = 64
 PLUGINS = {"npu": "torch_npu"}  # devices that exist once a package is imported
+# For sizes that hang on values.
+DYNAMO_FLAGS = ("capture_dynamic_output_shape_ops", "capture_scalar_outputs")
 # Most of PyTorch says this with NotImplementedError, and the rest with RuntimeError.
 _NO_KERNEL = re.compile(r"not implemented for '\w+'|Promotion for uint16, uint32, uint64 types")
 
@@ -180,8 +182,8 @@ class _Inductor:
     def __init__(self) -> None:
         import torch._inductor.config
 
-        torch._dynamo.config.capture_dynamic_output_shape_ops = True  # sizes that hang on values
-        torch._dynamo.config.capture_scalar_outputs = True
+        for flag in DYNAMO_FLAGS:
+            setattr(torch._dynamo.config, flag, True)
         torch._inductor.config.compile_threads = 1  # a pool per runner would swamp --jobs
         self._compiled: dict[object, Callable[..., Any] | Finding | Declined] = {}
 

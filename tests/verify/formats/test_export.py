@@ -14,6 +14,7 @@ from strideproof.models.ir.casefile import read_case, write_case
 from strideproof.models.ir.dtypes import DTYPES
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.fill import Fill
+from strideproof.models.ir.form.attributes import REDUCES
 from strideproof.models.ir.ops import BUILT_IN_OPS
 from strideproof.models.ir.tensor import Tensor
 from strideproof.strategies.choose import Seeded
@@ -23,6 +24,7 @@ from strideproof.verify import oracle
 from strideproof.verify.compare import accepted
 from strideproof.verify.findings import corpus
 from strideproof.verify.formats.writing import export_file
+from strideproof.verify.formats.writing.export import PROMISES
 from strideproof.verify.replay import shipped_corpus
 from support.cases import graph, index, node, single, view
 from support.cli import cli
@@ -34,8 +36,10 @@ HOSTILE = "=1+1\n\"\"\"'''\\\r; import os; os.mkdir('ran') # ../取"
 
 @cache
 def small_corpus():
+    """Cases under promises have tests of their own."""
     found = corpus.cases(shipped_corpus())
-    return [(path, case) for path, case in found if case.elements <= SMALL_ELEMS]
+    plain = ((p, c) for p, c in found if not (c.finding and c.finding.options.keys() & PROMISES))
+    return [(path, case) for path, case in plain if case.elements <= SMALL_ELEMS]
 
 
 def saved(tmp_path, case):
@@ -67,7 +71,7 @@ def test_scripts_of_the_corpus_run_and_agree(tmp_path, form):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("op", BUILT_IN_OPS)
 def test_numpy_scripts_of_every_op_agree(tmp_path, op, rounds=8):
-    domain = Domain(max_elements=300, batch_dims=True, reduces=("none", "add", "mul", "max", "min"))
+    domain = Domain(max_elements=300, batch_dims=True, reduces=REDUCES, dtypes=tuple(DTYPES))
     for seed in range(rounds):
         export_file(
             saved(tmp_path, one_op.single(Seeded(seed), domain, op)), "numpy", tmp_path / "r.py"
@@ -196,9 +200,15 @@ def test_ttk_rows_of_the_corpus_import_again_or_are_refused(tmp_path):
             assert (ran.status, "a TTK row holds one call" in ran.err) == (2, True)
             continue
         assert "neither the values" in ran.err
-        (again,) = cli("import", tmp_path / "row.csv", "--out", tmp_path / "in", "--json").json[
-            "imported"
-        ]
+        (again,) = cli(
+            "import",
+            tmp_path / "row.csv",
+            "--out",
+            tmp_path / "in",
+            "--op",
+            case.nodes[0].op,
+            "--json",
+        ).json["imported"]
         back = read_case(again)
         assert back.types["y"] == case.types[case.outputs[0]]
         assert back.nodes[0].op == case.nodes[0].op

@@ -3,10 +3,11 @@
 import json
 from importlib.util import find_spec
 
+from strideproof.models.ir.dtypes import COMPLEX, FLOAT8
 from strideproof.models.ir.errors import InputError
 from strideproof.verify import oracle
 from strideproof.verify.formats.writing.export import Export, Files, Rerun, answers
-from strideproof.verify.formats.writing.script import CHECK
+from strideproof.verify.formats.writing.script.snippets import CHECK
 
 MAX_MODEL_ELEMS = 1 << 27
 _MOST_EXPECTED_ELEMS = 4096
@@ -16,7 +17,14 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
 {CHECK}
 session = onnxruntime.InferenceSession(sys.argv[1])
-wanted = json.loads(session.get_modelmeta().custom_metadata_map["expected"])
+notes = session.get_modelmeta().custom_metadata_map
+if "raises" in notes:
+    try:
+        session.run(None, dict())
+    except Exception:
+        sys.exit()
+    raise AssertionError(f"mismatch: {{notes['raises']}}, and it gave a result")
+wanted = json.loads(notes["expected"])
 for got, (name, want) in zip(session.run(None, dict()), wanted.items()):
     assert got.size == len(want), f"mismatch: {{name}} has {{got.size}} elements, not {{len(want)}}"
     check(name, got, str(got.dtype), list(got.shape), want)
@@ -50,12 +58,16 @@ def model(export: Export) -> Files:
             numpy_helper.from_array(onnx_model.feed(tensor.view()), value.name)
         )
     proto.doc_string = case.title or ""
-    expected = oracle.evaluate(case)
-    if sum(one.value.size for one in expected.values()) <= _MOST_EXPECTED_ELEMS:
-        wanted = {name: answers(one) for name, one in expected.items()}
+    owed, dtypes = export.owed(), {one.dtype for one in case.types.values()}
+    runs = export.target == "onnxruntime" and export.spec.device == "cpu"
+    rerun = Rerun(_RUN, "onnxruntime") if runs and dtypes.isdisjoint(COMPLEX) else None
+    if isinstance(owed, oracle.MustRaise):
+        helper.set_model_props(proto, {"raises": str(owed)})
+        made.rerun = rerun
+    elif sum(one.value.size for one in owed.values()) <= _MOST_EXPECTED_ELEMS:
+        wanted = {name: answers(one) for name, one in owed.items()}
         helper.set_model_props(proto, {"expected": json.dumps(wanted)})
-        if export.target == "onnxruntime" and not (case.finding and case.finding.device):
-            made.rerun = Rerun(_RUN, "onnxruntime")
+        made.rerun = rerun
     else:
         made.notes.append(
             "the expected outputs are too long for the model's metadata; --to bin has them"
@@ -64,7 +76,10 @@ def model(export: Export) -> Files:
         made.notes.append(
             f"ONNX has no strides, so these are packed: {', '.join(map(repr, views))}"
         )
-    if any(case.types[name].dtype == "bfloat16" for name in (*case.inputs, *case.outputs)):
-        made.notes.append("bfloat16 enters and leaves the model as float32, exactly")
+    edge = {case.types[name].dtype for name in (*case.inputs, *case.outputs)}
+    for dtype in sorted(edge & {"bfloat16", *FLOAT8}):
+        made.notes.append(f"{dtype} enters and leaves the model as float32, exactly")
+    if export.spec.in_place or export.spec.fresh_result:
+        made.notes.append("ONNX does not say where a result lies, so only its values are held")
     made.contents[export.out] = proto.SerializeToString()
     return made

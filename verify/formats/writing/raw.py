@@ -1,6 +1,7 @@
 """Raw little-endian inputs and goldens, with a manifest, for a harness in any language."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,9 @@ import numpy as np
 from strideproof.models.ir.casewriter import to_document
 from strideproof.models.ir.dtypes import DTYPES, Array, bits
 from strideproof.models.ir.tensor import Tensor
-from strideproof.verify import oracle
 from strideproof.verify.formats.writing.export import Export, Files
 from strideproof.verify.targets.guards import POISON
+from strideproof.verify.targets.results_promised import updated
 
 
 def _poisoned(tensor: Tensor) -> Array:
@@ -48,10 +49,11 @@ def folder(export: Export) -> Files:
     for at, tensor in enumerate(case.inputs.values()):
         if 0 < tensor.size < tensor.storage_elems:
             inputs[at]["poisoned"] = put(f"input{at}.poisoned.bin", _poisoned(tensor))
-    outputs = []
-    for at, (name, expected) in enumerate(oracle.evaluate(case).items()):
+    outputs, owed, written = [], export.owed(), updated(export.spec, case)
+    for at, (name, expected) in enumerate(owed.items() if isinstance(owed, Mapping) else ()):
         entry: dict[str, Any] = {"name": name, "file": put(f"golden{at}.bin", expected.value)}
         entry |= {"dtype": expected.dtype, "shape": expected.value.shape}
+        entry |= {"in_place": written[name]} if name in written else {}
         extras = {"low": expected.low, "high": expected.high, "skip": expected.unsure}
         if (
             expected.stores
@@ -70,13 +72,15 @@ def folder(export: Export) -> Files:
     for node, original in zip(nodes, case.nodes, strict=True):
         if "shape" in node:
             node["shape"] = original.attrs["shape"]  # numbers, where the case has formulas
-    manifest = {
+    manifest: dict[str, Any] = {
         "format": 1,
         "title": case.title,
         "inputs": inputs,
         "nodes": nodes,
         "outputs": outputs,
     }
+    manifest |= {"promises": export.promised} if export.promised else {}
+    manifest |= {} if isinstance(owed, Mapping) else {"raises": str(owed)}
     made.contents = {
         export.out / "manifest.json": json.dumps(manifest, indent=2) + "\n",
         **made.contents,

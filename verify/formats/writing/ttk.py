@@ -112,6 +112,8 @@ def row(export: Export) -> Files:
         notes.append(
             f"values of {op.name} that are drawn from ranges may be invalid, or give other sizes"
         )
+    if export.promised:
+        notes.append(f"a TTK row holds no promise: {', '.join(export.promised)}")
     if any(not tensor.is_row_major or tensor.offset for tensor in tensors):
         notes.append("a TTK row holds no strides or offsets, so every tensor becomes row-major")
     return Files({export.out: text.getvalue()}, notes)
