@@ -191,7 +191,7 @@ def _with_size(case: Case, old: int, new: int) -> Case:
 
 def _retyped(choose: Choose, domain: Domain, case: Case) -> Case:
     """Every data input of one dtype, in another."""
-    sources = index_sources(case)
+    sources = index_sources(case) | (set() if case.only_node else _computed_with(case))
     data = {name: one for name, one in case.inputs.items() if name not in sources}
     if not data:
         return case

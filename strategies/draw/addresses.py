@@ -82,7 +82,7 @@ def survives_resizing(before: Case, after: Case) -> bool:
                 return False
             if new.family != "indexed":
                 computed.add(new.out)
-        if computed.intersection(new.index_args):
+        if new.family == "indexed" and computed.intersection(new.args):
             op, was, now = indexed_op(new.op), before.axes(old), after.axes(new)
             shorter = (
                 min(now.limits(a), default=0) < min(was.limits(a), default=0) for a in now.arguments

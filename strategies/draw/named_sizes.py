@@ -226,6 +226,8 @@ def _empty_along(choose: Choose, axes: NamedAxes, argument: Argument) -> None:
 
 def has_values(axes: NamedAxes) -> bool:
     """Whether every index has a place to name, if it has an entry."""
+    if 0 not in axes.sizes.values():
+        return True
     indices = (one for one in axes.arguments if isinstance(one.operand, Index))
     return all(
         getattr(one.operand, "padding", None) == "outside"

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from strideproof.models.ir.case import Node
 from strideproof.models.ir.dtypes import integer_range
+from strideproof.models.ir.errors import CaseError
 from strideproof.models.ir.form.attributes import (
     Attribute,
     Axes,
@@ -129,17 +130,16 @@ def _member(
             attrs[name] = _attribute(
                 choose, domain, attribute, framed.placed.get(name), axes, shapes
             )
-    roles = [one.role for one in arguments]
-    names = (
-        roles
-        if not op.variadic
-        else [
-            f"i{roles[:at].count(role)}" if role == roles[-1] else role
-            for at, role in enumerate(roles)
-        ]
-    )
-    absent = tuple(role for role in op.optional if role not in roles)
-    return Problem(op.name, dict(zip(names, shapes, strict=True)), attrs, absent, axes)
+    names = [one.role for one in arguments]
+    absent = tuple(role for role in op.optional if role not in names)
+    if op.variadic:
+        first = names.index(names[-1])
+        names[first:] = (f"i{at}" for at in range(len(names) - first))
+    made = Problem(op.name, dict(zip(names, shapes, strict=True)), attrs, absent)
+    try:  # a fixed attribute may not fit these shapes
+        return made._replace(named=made.axes(made.node) if fixed else axes)
+    except CaseError as error:
+        raise EmptyDomain("fixed", f"fits no shape that was drawn ({error})") from None
 
 
 def _attribute(

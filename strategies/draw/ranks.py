@@ -120,8 +120,10 @@ class _Ranks:
         groups = self._open(pattern)
         for group in groups:
             spare = rank - self._least(pattern)
+            if spare < 0:
+                raise EmptyDomain("fixed", "asks for more axes than the ranks have; raise them")
             own = spare if group == groups[-1] else self._share(group, spare)
-            self.ranks[group] = max(0, own) + (group in _needed(self._op))
+            self.ranks[group] = own + (group in _needed(self._op))
 
     def _open(self, pattern: Pattern) -> list[str]:
         return [group for group in groups_of(pattern) if group not in self.ranks]

@@ -18,6 +18,7 @@ from strideproof.models.ir.tensor import Tensor
 from strideproof.strategies.choose import Choose
 from strideproof.strategies.domain import Domain, EmptyDomain
 from strideproof.strategies.draw import addresses, indices, values
+from strideproof.strategies.draw.named_sizes import has_values
 from strideproof.strategies.draw.steering import steered
 from strideproof.strategies.draw.values import Use
 from strideproof.strategies.traits import layout_kinds, layout_of
@@ -67,6 +68,8 @@ def filled(
 ) -> dict[str, Tensor]:
     """Valid values for the operands of an indexed node."""
     op = indexed_op(node.op)
+    if not has_values(axes):
+        raise EmptyDomain("min_size", "leaves an index no whole place to name; raise it")
     for _ in range(_ATTEMPTS):
         inputs = blank | dict(_data(choose, domain, node, axes, blank))
         inputs |= steered(choose, domain, node, axes, inputs)

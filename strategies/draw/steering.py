@@ -64,43 +64,39 @@ class _Steering:
                 self._stray(name, argument)
 
     def _one(self, name: str, argument: Argument, tensor: Tensor) -> Tensor:
-        choose, operand, layout = self._choose, argument.operand, layout_of(tensor)
-        limit = min(self._axes.limits(argument), default=None)
+        operand = argument.operand
         if isinstance(operand, Index):
             return self._index(name, argument, operand, tensor)
-        if isinstance(operand, Mask):
-            repeats = prod(self._axes.shape(argument.dims)) // tensor.size
-            return self._within(
-                argument,
-                counts.mask(
-                    choose, layout, None if limit is None or not repeats else limit // repeats
-                ),
-            )
-        top = integer_range(tensor.dtype)[1]
         if isinstance(operand, Integers):
-            reach = self._room() // 2 if argument.role in self._op.sized_by_values else None
-            low, high = max(operand.low, integer_range(tensor.dtype)[0]), min(operand.high, top)
-            low = low if self._domain.negative_indices else min(max(low, 0), high)
-            low, high = sorted(sizes.between(choose, low, high, reach) for _ in range(2))
-            storage = low + noise(choose, layout.storage_elems, min(high - low + 1, 1 << 62))
-            return replace(tensor, source=storage.astype(DTYPES[tensor.dtype]))
+            return self._integers(argument.role, operand, tensor)
+        return (self._mask if isinstance(operand, Mask) else self._runs)(argument, tensor)
+
+    def _integers(self, role: str, operand: Integers, tensor: Tensor) -> Tensor:
+        least, top = integer_range(tensor.dtype)
+        low, high = max(operand.low, least), min(operand.high, top)
+        low = low if self._domain.negative_indices else min(max(low, 0), high)
+        reach = self._room() // 2 if role in self._op.sized_by_values else None
+        low, high = sorted(sizes.between(self._choose, low, high, reach) for _ in range(2))
+        storage = low + noise(self._choose, tensor.storage_elems, min(high - low + 1, 1 << 62))
+        return replace(tensor, source=storage.astype(DTYPES[tensor.dtype]))
+
+    def _runs(self, argument: Argument, tensor: Tensor) -> Tensor:
+        """Lengths, or offsets."""
+        choose, operand, layout = self._choose, argument.operand, layout_of(tensor)
+        top, limits = integer_range(tensor.dtype)[1], self._axes.limits(argument)
         if isinstance(operand, Lengths) and operand.total is None:
-            most = top if limit is None else min(top, limit)
-            return counts.lengths(
-                choose, tensor.dtype, layout, most, self._room(), self._unit(argument)
-            )
-        assert limit is not None
-        if limit > top:
-            raise EmptyDomain(
-                "index_dtypes", f"has none that can count to {limit}; add a wider one"
-            )
+            most, page = min([top, *limits]), self._unit(argument)
+            return counts.lengths(choose, tensor.dtype, layout, most, self._room(), page)
+        (total,) = limits
+        if total > top:
+            raise EmptyDomain("index_dtypes", f"has none that counts to {total}; add a wider one")
         if isinstance(operand, Offsets):
-            chosen = counts.offsets(choose, layout.shape, limit)
+            chosen = counts.offsets(choose, layout.shape, total)
         else:
-            chosen = np.diff(counts.offsets(choose, (tensor.size + 1,), limit)).reshape(
-                layout.shape
-            )
-        return indices.laid_out(choose, tensor.dtype, layout, chosen, limit + 1)
+            chosen = np.diff(counts.offsets(choose, (tensor.size + 1,), total))
+        return indices.laid_out(
+            choose, tensor.dtype, layout, chosen.reshape(layout.shape), total + 1
+        )
 
     def _room(self) -> int:
         """How large a size that hangs on values may be."""
@@ -121,9 +117,15 @@ class _Steering:
         names = names_in(argument.into)
         return self._axes.sizes[names[-1]] if len(names) > 1 else 0
 
-    def _within(self, argument: Argument, mask: Tensor) -> Tensor:
-        """A layout that repeats elements may leave too many true."""
-        for most in self._axes.limits(argument):
+    def _mask(self, argument: Argument, tensor: Tensor) -> Tensor:
+        limits, copies = (
+            self._axes.limits(argument),
+            prod(self._axes.shape(argument.dims)) // tensor.size,
+        )
+        mask = counts.mask(
+            self._choose, layout_of(tensor), limits[0] // copies if limits and copies else None
+        )
+        for most in limits:  # a layout that repeats elements may have left too many true
             while true_count(self._axes, argument, mask.view()) > most:
                 storage = mask.storage().copy()
                 (true,) = storage.nonzero()

@@ -12,7 +12,6 @@ from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.form.declaration import IndexedOp
 from strideproof.models.ir.form.named_axes import ask
 from strideproof.models.ir.form.operands import Data, Index
-from strideproof.models.ir.form.results import own_dtypes
 from strideproof.models.ir.form.signature import Argument
 from strideproof.models.ir.limits import MAX_RANK
 from strideproof.models.ir.node import overwrites
@@ -68,7 +67,7 @@ def _takes_a_list(op: IndexedOp) -> bool:
     """Whether one plain index, which may be 1-D, is all that steers the op."""
     steering = [one for one in op.signature.operands.values() if not isinstance(one, Data)]
     plain = len(steering) == 1 and isinstance(steering[0], Index) and not op.constrained
-    return plain and "#" not in steering[0].pattern
+    return plain and not (op.variadic or op.sized_by_values) and "#" not in steering[0].pattern
 
 
 def _root(builder: Builder, name: str, ramp: IndexedOp | None) -> Term:
@@ -83,47 +82,35 @@ def _root(builder: Builder, name: str, ramp: IndexedOp | None) -> Term:
         with suppress(EmptyDomain):
             case = one_op.single(choose, replace(domain, duplicate_indices=False), name, most_elems)
     node, axes = case.nodes[0], case.axes(case.nodes[0])
-    use, count = use_of(node, axes)
     args: dict[str, Term] = {}
     for arg, one in dict(zip(node.args, axes.arguments, strict=True)).items():
-        tensor, operand = case.inputs[arg], one.operand
-        if (
-            ramp
-            and isinstance(operand, Index)
-            and node.args.count(arg) == 1
-            and (term := _ramp(builder, ramp, one, tensor, axes.limits(one)[0]))
-        ):
-            args[arg] = term
-        elif not isinstance(operand, Data):
-            args[arg] = builder.given(arg, tensor, 0, 0)
-        elif (
-            operand.constrained
-            or operand.compared
-            or op.valid
-            or not op.takes_ref
-            or tensor.dtype not in REALS
-        ):
-            args[arg] = builder.given(arg, tensor, -inf, inf)
-        elif tensor.dtype in FLOATS and computes(node):
-            # However many terms meet, their sum or product stays below 64.
-            ends = (2 ** (-2 / count), 2 ** (2 / count)) if use == "product" else _share(count)
-            data = replace(tensor, source=Fill(choose.seed(), *ends))
-            args[arg] = builder.given(arg, data, *ends)
+        tensor = case.inputs[arg]
+        if isinstance(one.operand, Data):
+            args[arg] = _root_data(builder, case, arg, one.operand)
         else:
-            args[arg] = _prologue(builder, arg, tensor)
+            counted = ramp and _ramp(builder, ramp, one, tensor, min(axes.limits(one)))
+            args[arg] = counted or builder.given(arg, tensor, 0, 0)
     terms = [args[arg] for arg in node.args]
     names, out = tuple(term.name for term in terms), f"t{len(builder.nodes)}"
     result = builder.add(Node(name, names, out, node.attrs, absent=node.absent), terms)
-    if result.dtype in FLOATS and computes(node):
-        return result._replace(low=-64.0, high=64.0, exact=False)
-    makes_numbers = (
-        not op.written and own_dtypes(next(iter(op.signature.returns), Data("")))
-    ) or op.ramp
-    return (
-        builder.anything(result)
-        if result.dtype not in INEXACT and (computes(node) or makes_numbers)
-        else result
-    )
+    if result.dtype in INEXACT:
+        return result._replace(low=-64.0, high=64.0, exact=False) if computes(node) else result
+    moves_data = op.written or all(isinstance(one, Data) for one in op.signature.returns[:1])
+    return result if moves_data and not computes(node) else builder.anything(result)
+
+
+def _root_data(builder: Builder, case: Case, name: str, operand: Data) -> Term:
+    (node,), tensor = case.nodes, case.inputs[name]
+    op = indexed_op(node.op)
+    ruled = operand.constrained or operand.compared or op.valid or not op.takes_ref
+    if ruled or tensor.dtype not in REALS:  # it keeps the values that were drawn for it
+        return builder.given(name, tensor, -inf, inf)
+    if tensor.dtype not in FLOATS or not computes(node):
+        return _prologue(builder, name, tensor)
+    # However many terms meet, their sum or product stays below 64.
+    use, count = use_of(node, case.axes(node))
+    ends = (2 ** (-2 / count), 2 ** (2 / count)) if use == "product" else _share(count)
+    return builder.given(name, replace(tensor, source=Fill(builder.choose.seed(), *ends)), *ends)
 
 
 def _ramp(

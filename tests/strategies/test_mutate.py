@@ -7,11 +7,13 @@ import pytest
 from strideproof.models.ir.case import Case, Node
 from strideproof.models.ir.casefile import read_case
 from strideproof.models.ir.fill import Fill
+from strideproof.models.ir.ops import INDEXED_OPS
 from strideproof.models.ir.tensor import Tensor
 from strideproof.strategies import stream
 from strideproof.strategies.choose import Seeded
-from strideproof.strategies.domain import EVERYTHING
+from strideproof.strategies.domain import EVERYTHING, Domain
 from strideproof.strategies.draw.refill import refill
+from strideproof.strategies.graphs.general import general_graph
 from strideproof.strategies.mutate import neighbours
 from strideproof.strategies.traits import has_duplicates
 from strideproof.verify import oracle
@@ -22,6 +24,14 @@ EMBEDDING = Case.single(
     {"x": Tensor.filled("float32", (50, 16), Fill(0, -1, 1)), "i": Tensor.dense(np.arange(8))},
     {"axis": 0},
 )
+
+
+def test_neighbours_of_graphs_around_any_op_stay_valid():
+    domain = Domain(ops=INDEXED_OPS, max_elements=400)
+    for seed in range(150):
+        case = general_graph(Seeded(seed), domain)
+        for near in islice(neighbours(case, domain, seed), 3):
+            assert oracle.evaluate(near) and domain.admits(near)
 
 
 def test_neighbours_have_strides_duplicates_tails_and_other_dtypes():
