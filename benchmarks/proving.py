@@ -1,9 +1,10 @@
-"""Times the theorem library and a user's rule at rank 8, beside Z3 on the direct nonlinear query.
+"""Times the theorem library and users' rules, beside Z3 on the direct nonlinear query.
 
 Run it as `python benchmarks/proving.py`. Times are those of whole commands, start-up included.
 """
 
 import json
+import re
 import resource
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from pathlib import Path
 import z3
 
 RULES = Path(__file__).parents[1] / "examples" / "proofs" / "rule.py"
+CPP_RULES = Path(__file__).parents[1] / "tests" / "support" / "rules.cpp"
 RANK = 8
 DIRECT_LIMIT_S = 20
 
@@ -50,4 +52,7 @@ if __name__ == "__main__":
     timed("library, 2 jobs", "--jobs", "2")
     for rule in ("mended", "accepts"):
         timed(f"{rule}, rank {RANK}", "--classifier", f"{RULES}:{rule}", "--rank", str(RANK))
+    for rule in re.findall(r"bool (\w+)\(const (?:Dims&|int64_t\*) shape", CPP_RULES.read_text()):
+        name = "layout::" * (rule == "multiples") + rule
+        timed(f"{name} in C++, rank 4", "--classifier", f"{CPP_RULES}:{name}", "--rank", "4")
     direct()

@@ -5,8 +5,9 @@ they run. The others may be `unknown`."""
 
 PRELUDE = """\
 #include <bits/stdc++.h>
+#include <cassert>
 using Dims = std::vector<int64_t>;
-struct Big { int64_t x[3]; };
+struct Big { int64_t x[3], last; };
 struct Bits { unsigned low : 3, high : 5; };
 struct Base { virtual ~Base() = default; virtual int64_t of(int64_t n) const { return n; } };
 struct Twice : Base { int64_t of(int64_t n) const override { return 2 * n; } };

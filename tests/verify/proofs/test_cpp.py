@@ -129,7 +129,8 @@ def test_a_theorem_calls_cpp_within_its_parameters(tmp_path):
 @pytest.mark.parametrize(("name", "status"), [("contiguous", 0), ("span_in_an_int", 1)])
 def test_the_command(name, status, tmp_path):
     path = tmp_path / "my: rules.cpp"
-    path.write_text(RULES.read_text() + "int main() {}\n", encoding="utf-8-sig", newline="\r\n")
+    more = '#include <cstdio>\nstatic int alarm = (puts("hello"), fflush(stdout));\nint main() {}\n'
+    path.write_text(RULES.read_text() + more, encoding="utf-8-sig", newline="\r\n")
     ran = cli("prove", "--classifier", f"{path}:{name}", "--rank", 2, "--json")
     assert ran.status == status and "below 2^48" in ran.json["results"][0]["scope"]
 

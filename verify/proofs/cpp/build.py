@@ -19,6 +19,9 @@ _FLAGS = (
     *(f"-fsanitize={_CHECKS}", "-fno-sanitize-recover=all", "-D_GLIBCXX_ASSERTIONS"),
     *("-fsigned-char", "-fPIC", "-fno-stack-protector", "-U_FORTIFY_SOURCE"),
     *("-Wno-c++11-narrowing", "-Dmain=strideproof_users_main"),
+)
+_LINK_FLAGS = (
+    *("-std=gnu++20", "-w", "-fPIC", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"),
     f"-DSTRIDEPROOF_MAX_NUMBERS={MAX_NUMBERS}",
 )
 
@@ -70,5 +73,5 @@ def build(source: Path, call: str, folder: Path) -> tuple[str, Path]:
     except InputError:  # an open bracket in the file would be blamed on what comes after it
         _clang(source, *_FLAGS, "-fsyntax-only", "-x", "c++", source.resolve())
         raise
-    _clang(source, "-w", "-fPIC", "-ffunction-sections", "-Wl,--gc-sections", ir, "-o", program)
+    _clang(source, *_LINK_FLAGS, ir, Path(__file__).with_name("serve.cpp"), "-o", program)
     return ir.read_text(errors="replace"), program

@@ -1,21 +1,16 @@
-// Calls a user's function on a list of numbers, and serves such calls as a program. It is compiled
-// after the user's file. The prover follows strideproof_entry; the program runs the same IR.
+// Calls a user's function on a list of numbers. It is compiled after the user's file. The prover
+// follows strideproof_entry, and serve.cpp runs the same IR.
 //
 // The numbers hold each argument in turn: -1 and an integer, or a length and that many integers.
-#undef main
 #include <array>
-#include <cstdint>
-#include <cstdio>
-#include <csignal>
-#include <fcntl.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
+#include <stddef.h>
+#include <stdint.h>
 #include <tuple>
 #include <type_traits>
-#include <unistd.h>
 #include <vector>
 
 extern "C" {
+void strideproof_entry(const __int128* in, const __int128* end);
 void strideproof_put(uint64_t bits, bool is_signed);
 void strideproof_put_truth(bool value);
 [[noreturn]] void strideproof_wrong_arguments();
@@ -115,71 +110,4 @@ bool accepts(Rule rule, Input in) {
   }
 }
 
-// The program answers each list with one line, from a process that makes only that call.
-inline int replies = -1;
-
-[[noreturn]] inline void reply(const char* text) {
-  dprintf(replies, "%s", text);
-  _exit(0);
-}
-
-struct Place {
-  const char* file;
-  unsigned line;
-};
-
-[[noreturn]] inline void undefined(const char* check, const Place* place) {
-  dprintf(replies, "%s %u %s", check, place->line, place->file);
-  _exit(0);
-}
-
 }  // namespace strideproof_calls
-
-extern "C" {
-void strideproof_entry(const __int128* in, const __int128* end);
-
-void strideproof_put(uint64_t bits, bool is_signed) {
-  dprintf(strideproof_calls::replies, is_signed ? "%ld " : "%lu ", bits);
-}
-void strideproof_put_truth(bool value) {
-  dprintf(strideproof_calls::replies, value ? "True " : "False ");
-}
-void strideproof_wrong_arguments() { strideproof_calls::reply("wrong_arguments"); }
-void strideproof_argument_overflow() { strideproof_calls::reply("argument_overflow"); }
-
-#define STRIDEPROOF_CHECK(name, suffix)                                      \
-  void __ubsan_handle_##name##suffix(const strideproof_calls::Place* place) { \
-    strideproof_calls::undefined(#name, place);                              \
-  }
-STRIDEPROOF_CHECK(add_overflow, _abort)
-STRIDEPROOF_CHECK(sub_overflow, _abort)
-STRIDEPROOF_CHECK(mul_overflow, _abort)
-STRIDEPROOF_CHECK(negate_overflow, _abort)
-STRIDEPROOF_CHECK(divrem_overflow, _abort)
-STRIDEPROOF_CHECK(shift_out_of_bounds, _abort)
-STRIDEPROOF_CHECK(out_of_bounds, _abort)
-STRIDEPROOF_CHECK(missing_return, )
-}
-
-int main() {
-  int requests = dup(0), replies = strideproof_calls::replies = dup(1);
-  for (int stream : {0, 1, 2}) dup2(open("/dev/null", O_RDWR), stream);
-  FILE* in = fdopen(requests, "rb");
-  static __int128 numbers[STRIDEPROOF_MAX_NUMBERS];
-  for (__int128 count; fread(&count, sizeof count, 1, in) == 1;) {
-    if (fread(numbers, sizeof count, count, in) != static_cast<size_t>(count)) return 1;
-    pid_t child = fork();
-    if (child == 0) {
-      const rlimit seconds{1, 1}, bytes{rlim_t{1} << 30, rlim_t{1} << 30}, none{0, 0};
-      setrlimit(RLIMIT_CPU, &seconds);
-      setrlimit(RLIMIT_AS, &bytes);
-      setrlimit(RLIMIT_CORE, &none);
-      alarm(10);
-      strideproof_entry(numbers, numbers + count);
-      strideproof_calls::reply("returned");
-    }
-    int status = 0;
-    if (child < 0 || waitpid(child, &status, 0) < 0) return 1;
-    dprintf(replies, WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL ? "overrun\n" : "\n");
-  }
-}

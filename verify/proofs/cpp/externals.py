@@ -59,9 +59,7 @@ class Externals:
     def model_of(self, name: str, is_defined: bool) -> Callable[..., Any] | None:
         """It takes a state and the arguments. A user's own `abs` or `operator new` is followed."""
         found = _model(name)
-        if not found or (
-            is_defined and not name.startswith(("@strideproof", "@__ubsan", "@_ZSt", "@_ZNSo"))
-        ):
+        if not found or (is_defined and not name.startswith(("@_ZSt", "@_ZNSo"))):
             return None
         return partial(getattr(self, found[0]), *found[1])
 
@@ -92,13 +90,15 @@ class Externals:
             raise NoModel("the absolute value of the least integer")
         return self._integers.choose(value >= 0, +value, -value)
 
-    def _count_bits(self, name: str, width: str, state: RunState, value: Any, *_: Any) -> int:
+    def _count_bits(
+        self, name: str, width: str, state: RunState, value: Any, zero_is_undefined: bool = True
+    ) -> Any:
         decide, bits = partial(self._integers.decide, state), int(width)
         value = self._integers.wrapped(state, value, bits, False)
         if name == "ctpop":
             return self._integers.constant(state, value, range(MAX_CHOICES), "popcount").bit_count()
         if decide(value == 0):
-            raise NoModel("a count of the zeros in 0")
+            return UNSET if zero_is_undefined else bits
         if name == "ctlz":
             return bits - next((n for n in range(1, bits) if decide(value < 1 << n)), bits)
         value = self._integers.constant(state, value, range(0), "a size's trailing zeros, or gcd")
