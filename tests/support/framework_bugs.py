@@ -56,5 +56,5 @@ def _in_onnxruntime(case, one, args):
         return args[0].ndim == 0
     if one.op == "arange":
         return min(args) < 0 and any(one.out in later.index_args for later in case.nodes)
-    expands = one.op in ("broadcast", "index", "index_put")
+    expands = one.op in ("broadcast", "index", "index_put", "index_fill", "masked_scatter")
     return expands and any(0 in case.types[name].shape for name in (*one.args, one.out))

@@ -2,7 +2,6 @@
 
 import importlib
 import logging
-import os
 import re
 import warnings
 from collections.abc import Callable
@@ -56,7 +55,6 @@ def describe(options: TargetOptions, case: Case) -> tuple[Case, TorchProgram]:
 
 
 def load(device: str, threads: int, compiled: bool) -> Backend:
-    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # or its hints are printed
     import torch
 
     warnings.simplefilter("ignore")

@@ -54,6 +54,8 @@ def open_target(spec: TargetSpec, *, searching: bool = False) -> Target:
 
 def _isolated(spec: TargetSpec, searching: bool) -> Target:
     load, describe = _backend(spec)
+    # Compiled code logs its hints on speed past Python, and reads the level as it is imported.
+    quiet = {"TORCH_CPP_LOG_LEVEL": "ERROR"} if abilities(spec.text).is_torch else {}
     start = partial(
         IsolatedTarget,
         spec.text,
@@ -62,7 +64,7 @@ def _isolated(spec: TargetSpec, searching: bool) -> Target:
         updated=partial(updated, spec),
         timeout_s=spec.timeout_s,
         searching=searching,
-        environment=conditions.environment(spec),
+        environment=conditions.environment(spec) | quiet,
     )
     try:
         return start()
