@@ -164,7 +164,7 @@ def test_onnx_models_of_the_corpus_run_and_agree_or_are_refused(tmp_path):
         onnx.checker.check_model(tmp_path / "m.onnx", full_check=True)
         if case.finding and case.finding.target == "onnxruntime":
             continue
-        if path.stem.startswith("torch_index_reduce"):  # 16-bit scatters, which it refuses mid-run
+        if path.stem.startswith("torch_index_reduce"):  # scatters of dtypes that it refuses
             continue
         try:
             session = runtime.InferenceSession(tmp_path / "m.onnx")
