@@ -12,6 +12,7 @@ from strideproof.models.ir.form.operands import Operand
 from strideproof.models.ir.json_schema import json_schema
 from strideproof.models.ir.ops import INDEXED_OPS, indexed_op
 from strideproof.models.kernels.protocol import Switch
+from strideproof.verify.formats.claims import entries
 
 DOCS = Path(__file__).parent
 
@@ -45,6 +46,8 @@ _SECTIONS = {
     "the faulty rule and gives the sizes.",
     None: "## Only a decline\n\nThese cost a fusion and never a wrong value.",
 }
+
+_FORMATS = {"ttk": "TTK", "atk": "ATK", "pypto": "PyPTO", "onnx": "ONNX"}
 
 
 def _repro(switch: Switch) -> str:
@@ -97,6 +100,11 @@ def ops_page() -> str:
             "Results": results,
             "Spelled in": ["NumPy", *forms],
             "Other names": [f"`{alias}`" for alias in op.aliases],
+            "Imported from": [
+                f"{title} " + ", ".join(f"`{one}`" for one in known)
+                for form, title in _FORMATS.items()
+                if (known := dict.fromkeys(word for word, _ in entries(op, form) if word != name))
+            ],
         }
         lines += [f"## {name}", "", cleandoc(sys.modules[op.reference.__module__].__doc__), ""]
         lines += [f"- {key}: {'; '.join(items)}" for key, items in rows.items() if items] + [""]

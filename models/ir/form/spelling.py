@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from strideproof.models.ir.dtypes import DTYPES, Array
+from strideproof.models.ir.dtypes import COMPLEX, DTYPES, Array
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +74,8 @@ class OnnxGraph:
         return name
 
     def full(self, shape: Sequence[int], value: object, dtype: str) -> str:
+        if dtype in COMPLEX:  # which ConstantOfShape lacks
+            return self.add("Expand", self.constant(value, dtype), self.constant(shape))
         one = np.full(1, value, DTYPES[dtype])
         return self.add("ConstantOfShape", self.constant(shape), value=one)
 

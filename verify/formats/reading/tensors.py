@@ -73,7 +73,8 @@ def _one(every: list[TableTensor], at: int, axes: NamedAxes, how: Foreign, seed:
         raise Skip(f"the {argument.role} is {given.dtype}; only integers can be expressed there")
     if isinstance(operand, Index) and given.values is None:
         return _index(every, at, operand, axes, how, seed)
-    if given.values is not None:
+    of_a_model = isinstance(operand, Data) and given.name  # its reader decides what to keep
+    if given.values is not None and not of_a_model:
         made = Tensor.dense(given.values)
     elif isinstance(operand, Data | Mask):
         banned = isinstance(operand, Data) and operand.constrained

@@ -1,11 +1,9 @@
 """TTK CSV: one kernel call to a row."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 
 from strideproof.models.ir.case import Case
-from strideproof.models.ir.errors import CaseError
 from strideproof.models.ir.form.foreign import Skip, TableRow, TableTensor
 from strideproof.verify.formats.claims import Claims, claims, plain_name
 from strideproof.verify.formats.reading import calls, sheet
@@ -40,9 +38,9 @@ def _case(kernels: Claims, cells: sheet.Cells, seed: int) -> Case:
     if "indexed_sizes" in attrs:
         marks = listed(attrs["indexed_sizes"], "indexed_sizes")
         attrs["axes"] = tuple(d for d, mark in enumerate(marks) if mark)
-    declared = None
-    with suppress(Skip, CaseError):  # a size that hangs on values may be given as -1
-        declared = shape_of(outputs[0]) if outputs else None
+    first = outputs[0] if outputs else None
+    is_open = first is None or (isinstance(first, list) and (-1 in first or -2 in first))
+    declared = None if is_open else shape_of(first)
     row = TableRow(kernel, tensors, attrs, declared)
     return calls.build(row, kernels[plain_name(kernel)], seed, unknown).case
 

@@ -40,7 +40,9 @@ def torch_script(export: Export) -> Files:
 
 
 def pytest_module(export: Export) -> Files:
-    return _files(ScriptSetting.of(export, abilities(export.spec.text).is_torch), as_test=True)
+    return _files(
+        ScriptSetting.of(export, "torch" in abilities(export.spec.text).packages), as_test=True
+    )
 
 
 def _files(setting: ScriptSetting, as_test: bool) -> Files:
