@@ -27,7 +27,7 @@ docs: .venv/.core  ## the pages that are derived from the code
 	$(BIN)/python docs/generate.py
 
 all-extras: .venv/.test
-	$(BIN)/pip install -q torch==2.13.0 -e '.[torch,onnx,cluster]'
+	$(BIN)/pip install -q torch==2.13.0 -e '.[torch,triton,onnx,cluster]'
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -185,7 +185,7 @@ def _failure(
         status="fail",
         kind=finding.kind,
         site=finding.site,
-        message=finding.message,
+        message=f"{finding.message} ({run.remark})" if run.remark else finding.message,
         variant=run.variant,
         threads=run.threads,
         difference=difference,

@@ -19,7 +19,7 @@ from strideproof.verify.user_code import load_ops, split_op
 OWN_FILE, PROJECT_FILE = "strideproof.toml", "pyproject.toml"
 FROM_PROMISES = ("in_place", "stray_indices")  # the domain's fields that follow a target's options
 _DOMAIN_KEYS = tuple(field.name for field in fields(Domain) if field.name not in FROM_PROMISES)
-_SWITCHES = ("in_place", "negative_out_of_range", "accumulates_float32", "fresh_result")
+_SWITCHES = ("in_place", "negative_out_of_range", "accumulates_float32", "fresh_result", "huge")
 KEYS = (
     *_DOMAIN_KEYS,
     "contiguous",
@@ -51,6 +51,7 @@ class Config:
     negative_out_of_range: bool = False
     accumulates_float32: bool = False
     fresh_result: bool = False
+    huge: bool = False
 
 
 def load(

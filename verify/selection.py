@@ -10,6 +10,7 @@ from strideproof.models.ir.errors import InputError, suggest
 from strideproof.verify import config
 from strideproof.verify.compare import Tolerance
 from strideproof.verify.oracle.promises import OUT_OF_RANGE
+from strideproof.verify.targets.abilities import abilities
 from strideproof.verify.targets.protocol import TargetOptions, TargetSpec, flag_of
 from strideproof.verify.user_code import load_ops, named_op, split_op
 
@@ -73,6 +74,8 @@ def checked_options(options: TargetOptions, names: Sequence[str]) -> TargetOptio
         raise InputError(
             f"{flag_of(name)}: the built-in models promise no such thing; add --target"
         )
+    if options.huge and not any(abilities(name).launches for name in names):
+        raise InputError("--huge acts on Triton kernels; add --target triton:FILE.py:FUNC")
     if options.in_place and options.op and not getattr(named_op(options.op).op, "written", ()):
         raise InputError(f"--in-place: {options.op} writes to no operand; drop the flag")
     if not (isfinite(options.timeout_s) and options.timeout_s > 0):

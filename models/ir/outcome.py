@@ -68,7 +68,8 @@ class Run:
     `plan` is what `--explain` prints. `reached` holds coverage tags, as `feature:value`.
     `slack` is extra absolute error, per output, for a kernel that has a bound of its own.
     `threads` is set if the case's record chose their number. `lacks` is a condition in that record
-    which this run did not meet, so that a right result decides nothing.
+    which this run did not meet, so that a right result decides nothing. A failure's message ends
+    with the `remark`, which says how this run differs from others of the case.
     """
 
     result: Mapping[str, Array] | Finding | Declined
@@ -78,3 +79,4 @@ class Run:
     slack: Mapping[str, Array] = field(default_factory=dict)
     threads: int | None = None
     lacks: str = ""
+    remark: str = ""

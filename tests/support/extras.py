@@ -1,6 +1,6 @@
 """Tests that need an optional extra or program: a user may lack it, CI may not.
 
-CI's second run, on the lowest versions, names the one that it lacks in `TESTS_WITHOUT`.
+CI's second run, on the lowest versions, names those that it lacks in `TESTS_WITHOUT`.
 """
 
 import importlib
@@ -11,7 +11,7 @@ import pytest
 
 
 def _missing(what):
-    if os.environ.get("CI") and what != os.environ.get("TESTS_WITHOUT"):
+    if os.environ.get("CI") and what not in os.environ.get("TESTS_WITHOUT", "").split(","):
         pytest.fail(f"{what} must be installed in CI", pytrace=False)
     pytest.skip(f"{what} is not installed", allow_module_level=True)
 

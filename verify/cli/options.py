@@ -75,7 +75,7 @@ _TARGET_FLAGS: dict[str, Any] = {
             "--target",
             metavar="TARGET",
             help="simd, simt, sk, torch, inductor, onnxruntime, FILE.py:FUNC, MODULE:FUNC, "
-            "either after torch: or "
+            "either of those after torch: or triton:, or "
             "exec:COMMAND. Repeatable. Default: the built-in models.",
         ),
     ],
@@ -94,6 +94,10 @@ _TARGET_FLAGS: dict[str, Any] = {
     "negative_out_of_range": NegativeOutOfRange,
     "accumulates_float32": AccumulatesFloat32,
     "fresh_result": FreshResult,
+    "huge": Annotated[
+        bool | None,
+        Option("--huge", help="Also check a triton: target's bounds on over 2^31 elements."),
+    ],
 }
 Targeting = dict[str, Any]  # those of these flags that were given
 

@@ -13,7 +13,7 @@ class Abilities:
     framework is run from `packages`, which `extra` installs, on the device and threads that we
     choose. Where a compile costs as much as thousands of runs, a search should draw
     `fills_per_compile` cases for each graph and layout. A function that gets PyTorch `tensors`
-    needs `packages` too, but knows only its own op.
+    needs `packages` too, but knows only its own op. Its Triton `launches` may be checked.
     """
 
     is_model: bool = False
@@ -21,6 +21,7 @@ class Abilities:
     extra: str = ""
     fills_per_compile: int = 0
     tensors: bool = False
+    launches: bool = False
     lacks_dtypes: tuple[str, ...] = ()
 
     @property
@@ -40,6 +41,13 @@ FRAMEWORKS = {
 _BARE = ("uint16", "uint32", "uint64")  # PyTorch has their names, and almost no kernels
 _PREFIXED = {
     "torch:": Abilities(packages=("torch",), extra="torch", tensors=True, lacks_dtypes=_BARE),
+    "triton:": Abilities(
+        packages=("torch", "triton"),
+        extra="triton",
+        tensors=True,
+        launches=True,
+        lacks_dtypes=(*_BARE, "complex64", "complex128"),
+    ),
 }
 _NAMED = dict.fromkeys(MODELS, Abilities(is_model=True)) | FRAMEWORKS
 

@@ -21,6 +21,9 @@ class Call(NamedTuple):
 
 CALL: ContextVar[Call | None] = ContextVar("call", default=None)
 GUARD: ContextVar[Side] = ContextVar("guard", default="end")
+REMARK: ContextVar[str] = ContextVar(
+    "remark", default=""
+)  # joins the message, should the call fail
 SERVING: list[SharedBatch] = []  # the runner's mailbox, in a runner
 
 

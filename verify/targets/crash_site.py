@@ -16,7 +16,10 @@ _DUMPED_FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
 _PARTICULARS = re.compile(r"[\[({][-\d, ]*[\])}]|\S*/|-?\d+")  # shapes, folders, numbers
 _UNIQUE = re.compile(r"tmp[a-z0-9_]{8}|0x[0-9a-f]+|(?=[a-f]*\d)[0-9a-f]{8,}|[a-z2-7]{32,}|\d{4,}")
 GENERATED = "a generated file"
-_OURS = (Path(__file__).resolve().parent, Path(__file__).resolve().parents[1] / "native")
+_OURS = (
+    Path(__file__).resolve().parent,
+    *(Path(__file__).resolve().parents[1] / n for n in ("native", "triton")),
+)
 _LIBRARIES = tuple(
     Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib", "platlib")
 )
@@ -42,12 +45,12 @@ def place(frames: Sequence[Frame], exact: bool = False) -> str:
         return ""
     file, line, function = nearest
     called = next(frame[0] for frame in reversed(frames[:entered]) if _distance(frame[0]) < 2)
-    if not exact and file != called and _is_generated(Path(file)):
+    if not exact and file != called and is_generated(Path(file)):
         return f" at {GENERATED} in {wording(function)}"
     return f" at {Path(file).name}:{line} in {function}"
 
 
-def _is_generated(path: Path) -> bool:
+def is_generated(path: Path) -> bool:
     """Whether it is gone, or is named by a number, a hash or `tempfile`, whose files are 0600."""
     try:
         private = stat.S_IMODE(path.stat().st_mode) == 0o600

@@ -237,7 +237,7 @@ class IsolatedTarget:
                 note = mailbox.read_note(job)
                 if isinstance(note, InputError):
                     raise InputError(f"target {self.name}: {note}")
-                return [Run(note)]
+                return [Run(note, remark=mailbox.read_remark(job))]
             if memory[job.note_start_bytes] != DONE:
                 return [Run(Declined("not run: an earlier case of its batch hung"))]
             raws = [
@@ -248,6 +248,7 @@ class IsolatedTarget:
                     slot.name: np.ndarray(slot.shape, DTYPES[slot.dtype], raw)
                     for slot, raw in zip(job.outputs, raws, strict=True)
                 }
-                runs.append(Run(outputs, plan=(_SECOND_RUN,) if runs else ()))
+                plan = (_SECOND_RUN,) if runs else ()
+                runs.append(Run(outputs, plan=plan, remark=mailbox.read_remark(job)))
             previous = raws
         return runs

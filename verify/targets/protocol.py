@@ -32,6 +32,7 @@ class TargetOptions:
     negative_out_of_range: bool = False
     accumulates_float32: bool = False
     fresh_result: bool = False
+    huge: bool = False
 
     @property
     def chosen(self) -> dict[str, Any]:

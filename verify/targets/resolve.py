@@ -10,7 +10,7 @@ from typing import Any
 from strideproof.models.ir.case import MODELS
 from strideproof.models.ir.errors import InputError, suggest
 from strideproof.models.ir.ops import NamedOp
-from strideproof.verify.targets import conditions, function
+from strideproof.verify.targets import conditions, function, torch_function, triton_target
 from strideproof.verify.targets.abilities import FRAMEWORKS, abilities, split_prefix
 from strideproof.verify.targets.isolated import Describe, IsolatedTarget
 from strideproof.verify.targets.protocol import DEFAULT_TIMEOUT_S, Target, TargetSpec
@@ -60,18 +60,19 @@ def _isolated(spec: TargetSpec, searching: bool) -> Target:
         IsolatedTarget,
         spec.text,
         load,
-        describe,
         updated=partial(updated, spec),
         timeout_s=spec.timeout_s,
         searching=searching,
         environment=conditions.environment(spec) | quiet,
     )
+    if abilities(spec.text).launches and spec.op is not None:
+        return triton_target.EveryConfiguration(spec, named_op(spec.op), start, searching)
     try:
-        return start()
+        return start(describe)
     except (InputError, PicklingError):
         if not isinstance(spec, CallableSpec):
             raise
-    return start(inherit=True)  # a closure over a ctypes library, say, cannot be sent
+    return start(describe, inherit=True)  # a closure over a ctypes library, say, cannot be sent
 
 
 def _backend(spec: TargetSpec) -> tuple[Loader, Describe]:
@@ -99,6 +100,7 @@ def _backend(spec: TargetSpec) -> tuple[Loader, Describe]:
         "FILE.py:FUNC",
         "MODULE:FUNC",
         "torch:FILE.py:FUNC",
+        "triton:FILE.py:FUNC",
         "exec:COMMAND",
     )
     raise InputError(f"unknown target {text!r}; {suggest(text, forms)}")
@@ -115,14 +117,16 @@ def _need_packages(spec: TargetSpec) -> None:
 
 
 def _on_tensors(spec: TargetSpec, op: NamedOp | None) -> tuple[Loader, Describe]:
-    from strideproof.verify.targets import torch_function
-
     _need_packages(spec)
     if op is None or spec.op is None:
         raise InputError(f"target {spec.text}: say which op it computes with --op")
     _, source = split_prefix(spec.text)
     found = (source, function.OpShape.of(op), spec.op)
     load = partial(torch_function.load, *found, spec.device, conditions.threads(spec))
+    if abilities(spec.text).launches:
+        if spec.device != "cpu":
+            raise InputError(f"triton: runs on the CPU; for {spec.device}, use torch:{source}")
+        load = partial(triton_target.load, *found, spec.timeout_s)
     return load, partial(torch_function.describe, spec, op)
 
 

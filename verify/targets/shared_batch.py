@@ -21,6 +21,8 @@ Note = Finding | Declined | InputError  # why a job has no outputs
 PENDING, DONE, NOTED = 0, 1, 2  # the first byte of a job's note
 NOTE_BYTES = 1 << 13
 HEADER_BYTES = 64
+_REMARK_BYTES = 512  # at a note's end
+_TEXT_BYTES = NOTE_BYTES - 8 - _REMARK_BYTES
 _PROGRESS = struct.Struct("qqd")  # the job being run, a count of its steps, extra seconds allowed
 _LENGTH = struct.Struct("i")
 _SPARE_BYTES = 1 << 26
@@ -79,8 +81,11 @@ class SharedBatch:
     def set_progress(self, job: int, step: int = 0, extra_s: float = 0.0) -> None:
         _PROGRESS.pack_into(self.memory, 0, job, step, extra_s)
 
-    def write_note(self, job: Job, note: Note | None) -> None:
+    def write_note(self, job: Job, note: Note | None, remark: str = "") -> None:
         start = job.note_start_bytes
+        raw = remark.encode(errors="replace")[: _REMARK_BYTES - 1] + b"\0"
+        at = start + NOTE_BYTES - _REMARK_BYTES
+        self.memory[at : at + len(raw)] = raw
         if note is not None:
             if isinstance(note, Finding):
                 kind = "raised" if isinstance(note, Raised) else str(note.kind)
@@ -89,11 +94,19 @@ class SharedBatch:
                 kind, text, site = "gap" if note.gap else "declined", str(note), ""
             else:
                 kind, text, site = "", str(note), ""
-            while len(raw := json.dumps([kind, text, site]).encode()) > NOTE_BYTES - 8:
+            while len(raw := json.dumps([kind, text, site]).encode()) > _TEXT_BYTES:
                 text = text[: len(text) // 2] + "..."
             _LENGTH.pack_into(self.memory, start + 4, len(raw))
             self.memory[start + 8 : start + 8 + len(raw)] = raw
         self.memory[start] = DONE if note is None else NOTED
+
+    def read_remark(self, job: Job) -> str:
+        at = job.note_start_bytes + NOTE_BYTES - _REMARK_BYTES
+        if not self.memory[at]:
+            return ""
+        return (
+            bytes(self.memory[at : at + _REMARK_BYTES]).partition(b"\0")[0].decode(errors="replace")
+        )
 
     def read_note(self, job: Job) -> Note:
         start = job.note_start_bytes

@@ -18,7 +18,7 @@ from strideproof.models.ops.aten import ATEN
 from strideproof.strategies.traits import layout_kinds
 from strideproof.verify.emit.torch_arrays import from_torch, to_torch
 from strideproof.verify.emit.torch_source import size_to_add
-from strideproof.verify.targets import crash_site, function, pytorch
+from strideproof.verify.targets import crash_site, function
 from strideproof.verify.targets.function import Function, FunctionCall, OpShape
 from strideproof.verify.targets.protocol import TargetOptions
 from strideproof.verify.targets.runner import Backend
@@ -51,6 +51,8 @@ def describe(options: TargetOptions, named: NamedOp, case: Case) -> tuple[Case, 
 
 
 def load(source: str, op: OpShape, spelled: str, device: str, threads: int) -> Backend:
+    from strideproof.verify.targets import pytorch
+
     eager = pytorch.load(device, threads, False)  # while it lives, a CPU fallback is declined
     return partial(TensorFunction(source, op, spelled, device), partial(_plainly, eager))
 

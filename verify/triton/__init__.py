@@ -1,0 +1,1 @@
+"""Triton kernels on the CPU: their IR, run on NumPy with every access checked."""
