@@ -58,6 +58,13 @@ def test_an_unknown_size_is_refused(tmp_path):
     assert (ran.status, "did you mean 'tokens'" in ran.err) == (2, True)
 
 
+def test_an_op_name_that_is_no_text_is_damage(tmp_path):
+    path = saved(tmp_path)
+    path.write_bytes(path.read_bytes().replace(b"Add", b"A\xffd"))
+    ran = cli("import", path, "--out", tmp_path / "out")
+    assert (ran.status, "is damaged" in ran.err) == (2, True)
+
+
 def test_damaged_models_give_cases_or_exit_2(tmp_path, rounds=100):
     path, rng, seen = saved(tmp_path), random.Random(0), set()
     raw = path.read_bytes()

@@ -40,7 +40,8 @@ def read(raw: bytes, sizes: Mapping[str, int], preferred: str | None) -> list[Ro
         names = [nodes[at].name or nodes[at].output[0] for at in roots]
     except (DecodeError, UnicodeDecodeError):
         return None
-    if not model.HasField("graph") or not model.ir_version:
+    garbled = any(isinstance(node.op_type, bytes) for node in nodes)  # not valid UTF-8
+    if garbled or not model.HasField("graph") or not model.ir_version:
         return None
     facts = infer(model, sizes)
     results = {value.name for value in model.graph.output}
