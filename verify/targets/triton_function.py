@@ -12,7 +12,7 @@ import torch
 
 from strideproof.models.ir.dtypes import Array
 from strideproof.models.ir.errors import InputError
-from strideproof.models.ir.outcome import Declined, Finding, Raised
+from strideproof.models.ir.outcome import CannotCheck, Declined, Finding, Raised
 from strideproof.verify.targets import crash_site
 from strideproof.verify.targets.call_context import REMARK, off_the_clock
 from strideproof.verify.targets.function import Function, OpShape
@@ -65,8 +65,8 @@ def _call(session: Session, program: TritonCall, call: Function, tensors: list[A
 
 
 def _checked(session: Session, program: TritonCall, call: Function, tensors: list[Any]) -> Any:
-    for growth in program.growths:  # first, while an operand that is written is as it was
-        _check_huge(session.choice, program, growth, call, tensors)
+    # First, while an operand that is written is as it was.
+    dropped = [_check_huge(session.choice, program, one, call, tensors) for one in program.growths]
     made = _call(session, program, call, tensors)
     for tensor, (role, writable) in zip(tensors, program.roles, strict=True):
         if writable:
@@ -74,29 +74,32 @@ def _checked(session: Session, program: TritonCall, call: Function, tensors: lis
     for result in made if isinstance(made, tuple | list) else (made,):
         if isinstance(result, torch.Tensor):
             session.heap.check_defined(result, "the result")
+    if dropped and all(dropped):
+        raise CannotCheck(f"--huge: {dropped[0]}")
     return made
 
 
 def _check_huge(
     choice: int, program: TritonCall, growth: Growth, call: Function, tensors: list[Any]
-) -> None:
-    """Only a stray access or a grid counts: a wrapper may refuse such sizes in any other way."""
-    grown = [
-        None if tensor is None else _grown(tensor, shape, shift)
-        for tensor, shape, shift in zip(tensors, growth.shapes, growth.shifts, strict=True)
-    ]
+) -> str:
+    """Why the call did not end, if it did not. Only a stray access or a grid counts as a fault:
+    a wrapper may refuse such sizes in any other way."""
     session = Session(HUGE_BUDGET_S, choice=choice, huge=True, slow=off_the_clock)
     try:
+        grown = [
+            None if tensor is None else _grown(tensor, shape, shift)
+            for tensor, shape, shift in zip(tensors, growth.shapes, growth.shifts, strict=True)
+        ]
         _call(session, program, call, grown)
     except KernelFault as fault:
-        if fault.kind == "out_of_bounds" or "the grid" in fault.message:
-            pairs = zip(program.roles, growth.shapes, strict=True)
-            sizes = ", ".join(f"{role} {list(shape)}" for (role, _), shape in pairs if shape)
-            raise KernelFault(
-                fault.kind, f"{fault.message}; grown to {sizes}", fault.line
-            ) from None
-    except Exception:
-        return
+        if fault.kind != "out_of_bounds" and "the grid" not in fault.message:
+            return f"a {fault.kind} at {named(fault.line)}"
+        pairs = zip(program.roles, growth.shapes, strict=True)
+        sizes = ", ".join(f"{role} {list(shape)}" for (role, _), shape in pairs if shape)
+        raise KernelFault(fault.kind, f"{fault.message}; grown to {sizes}", fault.line) from None
+    except Exception as error:
+        return crash_site.wording(crash_site.first_line(error))[:100] or type(error).__name__
+    return ""
 
 
 def _grown(tensor: Any, shape: tuple[int, ...], shift: int) -> Any:

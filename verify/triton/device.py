@@ -78,6 +78,13 @@ _QUERIES = {
     "default_stream": _Stream(),
     **dict.fromkeys(("synchronize", "set_device", "empty_cache", "init", "_lazy_init")),
 }
+_ACCELERATOR = {
+    "is_available": True,
+    "device_count": 1,
+    "current_accelerator": torch.device("cuda"),
+    "current_device_index": 0,
+    "synchronize": None,
+}
 
 
 def _answering(value: object) -> Any:
@@ -87,8 +94,13 @@ def _answering(value: object) -> Any:
 @contextmanager
 def simulated_cuda() -> Iterator[None]:
     with ExitStack() as stack:
-        for name, value in _QUERIES.items():
-            stack.enter_context(patch.object(torch.cuda, name, _answering(value)))
+        for owner, answers in (
+            (torch.cuda, _QUERIES),
+            (torch.accelerator, _ACCELERATOR),
+            (torch, {"set_default_device": None}),
+        ):
+            for name, value in answers.items():
+                stack.enter_context(patch.object(owner, name, _answering(value)))
         for name in ("device", "device_of", "_DeviceGuard", "stream", "Stream", "Event"):
             stack.enter_context(patch.object(torch.cuda, name, _Stream))
         stack.enter_context(_SaysCuda())

@@ -177,7 +177,8 @@ def _fill(out, pair, BLOCK: tl.constexpr):
 
 def test_a_wrapper_finds_a_device_and_cannot_swallow_a_fault():
     with pytest.raises(KernelFault, match="element 2 of out"), checked():
-        out = torch.zeros(2).to("cuda:0").cuda()
+        torch.set_default_device("cuda")
+        out = torch.zeros(2).to("cuda:0").cuda().to(torch.accelerator.current_accelerator())
         assert out.is_cuda and out.device == torch.device("cuda", torch.cuda.current_device())
         assert torch.cuda.get_device_properties(out.device).multi_processor_count
         with torch.cuda.device(out.device), pytest.raises(KernelFault):

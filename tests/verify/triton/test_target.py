@@ -97,6 +97,13 @@ def test_a_planted_fault_is_found_at_its_line(tmp_path, name):
         assert {result.status for result in results(source, False)} == {"pass"}
 
 
+def test_a_case_that_cannot_grow_is_declined_and_does_not_pass(tmp_path):
+    text = EXAMPLES.read_text().replace("assert x.is_cuda", "x.sum(), index.sum()")
+    (tmp_path / "k.py").write_text(text)
+    (result,) = results(f"{tmp_path}/k.py:embedding", True)
+    assert result.gap and result.reason.startswith("--huge: the wrapper calls sum")
+
+
 def test_a_campaign_finds_the_one_wrong_configuration_and_records_it(tmp_path):
     text = EXAMPLES.read_text().replace("inside = at < total", "inside = at < total - BLOCK // 128")
     (tmp_path / "k.py").write_text(f"import os\nos.environ['TRITON_INTERPRET'] = '1'\n{text}")
