@@ -77,7 +77,9 @@ def checked_options(options: TargetOptions, names: Sequence[str]) -> TargetOptio
     if options.huge and not any(abilities(name).launches for name in names):
         raise InputError("--huge acts on Triton kernels; add --target triton:FILE.py:FUNC")
     if options.in_place and options.op and not getattr(named_op(options.op).op, "written", ()):
-        raise InputError(f"--in-place: {options.op} writes to no operand; drop the flag")
+        raise InputError(
+            f"--in-place: {options.op} writes to no operand; drop the flag, or declare one as written"
+        )
     if not (isfinite(options.timeout_s) and options.timeout_s > 0):
         raise InputError(f"--timeout: is {options.timeout_s}; give a number of seconds above 0")
     return options

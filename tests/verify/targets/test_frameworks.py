@@ -27,7 +27,7 @@ from strideproof.verify.findings.screen import Allowances, FailureCounts, Screen
 from strideproof.verify.findings.subject import Subject
 from strideproof.verify.replay import shipped_corpus
 from strideproof.verify.targets import pytorch
-from strideproof.verify.targets.abilities import FRAMEWORKS, Abilities
+from strideproof.verify.targets.abilities import FRAMEWORKS
 from strideproof.verify.targets.protocol import TargetSpec
 from strideproof.verify.targets.resolve import open_target
 from support.cases import graph, index, node, single, tensor, view
@@ -223,8 +223,6 @@ def test_a_missing_device_or_extra_is_bad_input(monkeypatch):
     for name, device in (("torch", "cuda:99"), ("onnxruntime", "abacus")):
         with pytest.raises(InputError, match=device):
             open_target(TargetSpec(name, device=device))
-    monkeypatch.setitem(
-        FRAMEWORKS, "torch", Abilities(packages=("not_installed_anywhere",), extra="torch")
-    )
+    monkeypatch.setattr("strideproof.verify.targets.resolve.find_spec", lambda module: None)
     with pytest.raises(InputError, match=r"pip install .*\[torch\]"):
         open_target(TargetSpec("torch"))
