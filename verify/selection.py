@@ -78,7 +78,7 @@ def checked_options(options: TargetOptions, names: Sequence[str]) -> TargetOptio
         raise InputError("--huge acts on Triton kernels; add --target triton:FILE.py:FUNC")
     if options.in_place and options.op and not getattr(named_op(options.op).op, "written", ()):
         raise InputError(
-            f"--in-place: {options.op} writes to no operand; drop the flag, or declare one as written"
+            f"--in-place: {options.op} writes to no operand; drop it, or mark one written"
         )
     if not (isfinite(options.timeout_s) and options.timeout_s > 0):
         raise InputError(f"--timeout: is {options.timeout_s}; give a number of seconds above 0")

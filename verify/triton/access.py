@@ -55,7 +55,7 @@ class LaneAccess:
         """The entries of the storage's maps, `units` for each lane."""
         if self.units == 1:
             return self.places
-        return (self.places[:, None] * self.units + np.arange(self.units)).reshape(-1)
+        return np.ravel(self.places[:, None] * self.units + np.arange(self.units))
 
     def per_cell(self, values: Array) -> Array:
         return values if self.units == 1 else values.repeat(self.units)

@@ -146,7 +146,7 @@ class CallMemory:
     def addresses(self, pointers: Array) -> Array:
         starts = np.array([0, *(one.address for one in self.allocations)])
         numbers = (pointers + SPACING // 2) // SPACING
-        return pointers - numbers * SPACING + starts.take(numbers, mode="clip")
+        return np.asarray(pointers - numbers * SPACING + starts.take(numbers, mode="clip"))
 
     def pointers(self, addresses: Array) -> Array:
         """An address belongs to the storage that holds it or ends at it. Others belong to none."""

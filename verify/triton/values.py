@@ -55,7 +55,8 @@ def dtype_of(element: str) -> np.dtype[np.generic]:
         return np.dtype(np.int64)
     if element not in _DTYPES:
         raise CannotCheck(f"the Triton executor lacks the type {element.partition('<')[0]}")
-    return np.dtype(_DTYPES[element])
+    dtype: np.dtype[np.generic] = np.dtype(_DTYPES[element])
+    return dtype
 
 
 @cache

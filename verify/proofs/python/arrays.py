@@ -42,7 +42,7 @@ class SymbolicArray:
 
     def stand_in(self) -> Any:
         """A real value of the same type, dtype and shape."""
-        array = np.zeros(len(self.items), np.bool_ if self.is_bool else np.int64)
+        array: Any = np.zeros(len(self.items), np.bool_ if self.is_bool else np.int64)
         return array[0] if self.is_scalar else array
 
     def elements(self) -> list["SymbolicArray"]:
@@ -216,7 +216,7 @@ class Arrays:
     def _count(self, value: Any) -> Any:
         """NumPy's releases differ in the type of the result."""
         count = sum(self._truths(value).items)
-        return count if type(np.count_nonzero([1])) is int else self.of(count)
+        return count if type(np.count_nonzero([1])).__name__ == "int" else self.of(count)
 
     def _positions(self, value: Any) -> Any:
         truths = self._truths(self._vector(value)).items

@@ -44,7 +44,7 @@ def _mangle(node: ast.AST, owner: str = "") -> None:
 
 
 def _first_line(node: Any) -> int:
-    return min(n.lineno for n in (node, *getattr(node, "decorator_list", ())))
+    return min(int(n.lineno) for n in (node, *getattr(node, "decorator_list", ())))
 
 
 class _Source:
@@ -68,9 +68,11 @@ class _Source:
         for top in tops:
             _mangle(top)
             matches += [node for node in ast.walk(top) if _defines(node, code)]
-        return matches[0] if len(matches) == 1 else self._among_lambdas(code, matches)
+        found: ast.FunctionDef | ast.Lambda | None
+        found = matches[0] if len(matches) == 1 else self._among_lambdas(code, matches)
+        return found
 
-    def _among_lambdas(self, code: CodeType, matches: list[Any]) -> Any:
+    def _among_lambdas(self, code: CodeType, matches: list[ast.FunctionDef | ast.Lambda]) -> Any:
         """Several start on one line. Give each a line of its own, and see which gives the code."""
         tree = ast.parse(self.text)
         copies = [node for top in tree.body for node in ast.walk(top) if _defines(node, code)]
