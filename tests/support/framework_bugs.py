@@ -1,13 +1,28 @@
-"""Which cases meet a bug that a framework is known to have."""
+"""The frameworks as targets, and which cases meet a bug that one is known to have."""
 
+from contextlib import closing, contextmanager
 from dataclasses import replace
 
 import numpy as np
 
 from strideproof.models.ir.dtypes import COMPLEX, FLOATS
 from strideproof.verify import oracle
+from strideproof.verify.targets.protocol import TargetSpec
+from strideproof.verify.targets.resolve import open_target
+from support.extras import need
 
 COUNTS_UP_TO = {"bfloat16": 256, "float16": 2048}
+
+
+@contextmanager
+def opened_frameworks():
+    for module in ("torch", "onnx"):
+        need(module)
+    with (
+        closing(open_target(TargetSpec("torch"), searching=True)) as torch,
+        closing(open_target(TargetSpec("onnxruntime"), searching=True)) as onnxruntime,
+    ):
+        yield {"torch": torch, "onnxruntime": onnxruntime}
 
 
 def meets_a_known_bug(framework, case):

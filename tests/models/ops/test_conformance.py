@@ -2,7 +2,6 @@
 
 import runpy
 from collections import Counter
-from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -23,10 +22,7 @@ from strideproof.verify import oracle
 from strideproof.verify.check import judge
 from strideproof.verify.emit import numpy_source
 from strideproof.verify.minimize import minimize
-from strideproof.verify.targets.protocol import TargetSpec
-from strideproof.verify.targets.resolve import open_target
-from support.extras import need
-from support.framework_bugs import meets_a_known_bug
+from support.framework_bugs import meets_a_known_bug, opened_frameworks
 
 EXAMPLE = runpy.run_path(str(Path(__file__).parents[3] / "examples" / "ops" / "kv_write.py"))
 EVERY_OP = [*INDEXED_OPS, EXAMPLE["kv_write"].name]
@@ -79,13 +75,8 @@ def test_draws_are_valid_and_the_numpy_spelling_agrees(op, narrowed):
 
 @pytest.fixture(scope="module")
 def frameworks():
-    for module in ("torch", "onnx"):
-        need(module)
-    with (
-        closing(open_target(TargetSpec("torch"), searching=True)) as torch,
-        closing(open_target(TargetSpec("onnxruntime"), searching=True)) as onnxruntime,
-    ):
-        yield [torch, onnxruntime]
+    with opened_frameworks() as opened:
+        yield list(opened.values())
 
 
 @pytest.mark.parametrize("op", INDEXED_OPS)

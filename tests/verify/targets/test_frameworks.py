@@ -32,7 +32,7 @@ from strideproof.verify.targets.protocol import TargetSpec
 from strideproof.verify.targets.resolve import open_target
 from support.cases import graph, index, node, single, tensor, view
 from support.extras import need
-from support.framework_bugs import meets_a_known_bug
+from support.framework_bugs import meets_a_known_bug, opened_frameworks
 
 SMALL = replace(
     EVERYTHING, max_elements=200, batch_dims=True, reduces=("none", "add", "mul", "max", "min")
@@ -42,13 +42,8 @@ EVERY_OP = replace(SMALL, ops=INDEXED_OPS)
 
 @pytest.fixture(scope="module")
 def targets():
-    for module in ("torch", "onnx"):
-        need(module)
-    with (
-        closing(open_target(TargetSpec("torch"), searching=True)) as torch,
-        closing(open_target(TargetSpec("onnxruntime"), searching=True)) as onnxruntime,
-    ):
-        yield {"torch": torch, "onnxruntime": onnxruntime}
+    with opened_frameworks() as opened:
+        yield opened
 
 
 def agreements(targets, cases):
