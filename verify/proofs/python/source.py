@@ -68,9 +68,8 @@ class _Source:
         for top in tops:
             _mangle(top)
             matches += [node for node in ast.walk(top) if _defines(node, code)]
-        found: ast.FunctionDef | ast.Lambda | None
         found = matches[0] if len(matches) == 1 else self._among_lambdas(code, matches)
-        return found
+        return found if isinstance(found, ast.FunctionDef | ast.Lambda) else None
 
     def _among_lambdas(self, code: CodeType, matches: list[ast.FunctionDef | ast.Lambda]) -> Any:
         """Several start on one line. Give each a line of its own, and see which gives the code."""
