@@ -71,6 +71,8 @@ def _consult(case: Case, tolerance: Tolerance, promises: Promises) -> tuple[Resu
     except oracle.IndexOutOfRange as error:
         if case.expect_index_error:
             return _PASS, Declined(UNDEFINED)
+        if way := case.finding and case.finding.options.get("out_of_range"):
+            return _PASS, Declined(f"an index is out of range on purpose; add --out-of-range {way}")
         message = f'{error}; correct the index, or add "expect": {{"error": "index"}}'
         return Result(ORACLE, "fail", "out_of_bounds", "index", message), Declined(UNDEFINED)
     if case.expect_index_error and promises.out_of_range is None:

@@ -11,10 +11,8 @@ from strideproof.verify import config
 from strideproof.verify.compare import Tolerance
 from strideproof.verify.oracle.promises import OUT_OF_RANGE
 from strideproof.verify.targets.abilities import abilities
-from strideproof.verify.targets.protocol import TargetOptions, TargetSpec, flag_of
+from strideproof.verify.targets.protocol import PROMISES, TargetOptions, TargetSpec, flag_of
 from strideproof.verify.user_code import load_ops, named_op, split_op
-
-_PROMISES = {"in_place", "out_of_range", "accumulates_float32", "fresh_result"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +68,7 @@ def checked_options(options: TargetOptions, names: Sequence[str]) -> TargetOptio
         raise InputError(f"--out-of-range: is {options.out_of_range!r}; {fix}")
     if options.negative_out_of_range and options.out_of_range is None:
         raise InputError("--negative-out-of-range needs a promise; add --out-of-range")
-    for name in options.chosen.keys() & _PROMISES if set(names) & set(MODELS) else ():
+    for name in options.chosen.keys() & set(PROMISES) if set(names) & set(MODELS) else ():
         raise InputError(
             f"{flag_of(name)}: the built-in models promise no such thing; add --target"
         )

@@ -60,7 +60,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--only", action="append", metavar="NAME")
-    parser.add_argument("--no-baseline", action="store_true")
+    parser.add_argument("--quick", action="store_true", help="no baseline; stop at a finding")
     options = parser.parse_args()
     bugs = json.loads(options.index.read_text(encoding="utf-8"))
     bugs = [bug for bug in bugs if not options.only or bug["name"] in options.only]
@@ -75,8 +75,8 @@ def main() -> None:
     for bug in bugs:
         file = (options.index.parent / bug.get("file", "faulty.py")).resolve()
         job = (file, bug["name"], bug["op"], options.seconds)
-        flags = ["--in-place"] * bug.get("in_place", False)
-        compared = bug["op"] in DEFAULT_OPS and not options.no_baseline
+        flags = ["--in-place"] * bug.get("in_place", False) + ["--stop-after=1"] * options.quick
+        compared = bug["op"] in DEFAULT_OPS and not options.quick
         theirs = [by_baseline(*job, seed) for seed in seeds if compared]
         ours = [by_strideproof(*job, seed, *flags) for seed in seeds]
         sides["baseline"] += [theirs] * compared

@@ -1,6 +1,6 @@
 """One runnable problem: an immutable, validated graph with its inputs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from math import prod
 from typing import Any
@@ -99,7 +99,7 @@ class Case:
         cls, op: str, inputs: Mapping[str, Tensor], attrs: Mapping[str, Any], **rest: Any
     ) -> "Case":
         """One op on the inputs in their order, with the outputs `y`, `y1` and so on."""
-        node = with_results(Node(op, tuple(inputs), "y", attrs), inputs)
+        node = with_results(Node(op, tuple(inputs), result_name(inputs), attrs), inputs)
         return cls(inputs, (node,), node.outs, **rest)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -222,6 +222,14 @@ def _restored(values: Mapping[str, Any]) -> Case:
     for name, value in values.items():
         object.__setattr__(case, name, value)
     return case
+
+
+def result_name(taken: Iterable[str]) -> str:
+    """`y`, unless an operand is called that, or that with a number."""
+    stems, name = {one.rstrip("0123456789") for one in taken}, "y"
+    while name in stems:
+        name += "_"
+    return name
 
 
 def with_results(node: Node, inputs: Mapping[str, Tensor]) -> Node:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from math import prod
 from typing import Any, NamedTuple
 
-from strideproof.models.ir.case import Node
+from strideproof.models.ir.case import Node, result_name
 from strideproof.models.ir.dtypes import integer_range
 from strideproof.models.ir.errors import CaseError
 from strideproof.models.ir.form.attributes import (
@@ -48,7 +48,9 @@ class Problem(NamedTuple):
 
     @property
     def node(self) -> Node:
-        return Node(self.op, tuple(self.shapes), "y", self.attrs, absent=self.absent)
+        return Node(
+            self.op, tuple(self.shapes), result_name(self.shapes), self.attrs, absent=self.absent
+        )
 
     def axes(self, node: Node) -> NamedAxes:
         shapes = list(self.shapes.values())

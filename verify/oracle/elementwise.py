@@ -43,7 +43,7 @@ def evaluate(node: Node, args: Sequence[Expected]) -> Expected:
         chosen = move(lambda yes, no: np.asarray(np.where(cond.value, yes, no)), a, b)
         return with_unsure(chosen, cond.unsure)
     if node.op == "cast":
-        result = _cast(args[0], node.attrs["dtype"])
+        result = cast(args[0], node.attrs["dtype"])
     elif args[0].is_complex:
         result = _complex(node, args)
     elif not args[0].is_float:
@@ -158,8 +158,8 @@ def _corners(function: Callable[..., Array], ranges: Sequence[Range]) -> Range:
 def _cast_complex(x: Expected, dtype: str) -> Expected:
     real, imaginary = x.parts() if x.is_complex else (x, Expected(np.zeros(x.shape, np.float32)))
     if dtype in COMPLEX:
-        return joined(_cast(real, COMPLEX[dtype]), _cast(imaginary, COMPLEX[dtype]))
-    result, lost = _cast(real, dtype), _cast(imaginary, "bool")
+        return joined(cast(real, COMPLEX[dtype]), cast(imaginary, COMPLEX[dtype]))
+    result, lost = cast(real, dtype), cast(imaginary, "bool")
     if dtype == "bool":
         return Expected(
             np.asarray(result.value | lost.value), unsure=either(result.unsure, lost.unsure)
@@ -167,7 +167,7 @@ def _cast_complex(x: Expected, dtype: str) -> Expected:
     return with_unsure(result, lost.value, lost.unsure)  # a real dtype has no room for that part
 
 
-def _cast(x: Expected, dtype: str) -> Expected:
+def cast(x: Expected, dtype: str) -> Expected:
     if dtype == x.dtype:
         return x
     if x.is_complex or dtype in COMPLEX:

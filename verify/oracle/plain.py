@@ -6,6 +6,8 @@ in any order, with the terms' size measured in float64. `collisions` finds the s
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import product
 from math import prod
 from typing import NamedTuple
 
@@ -16,6 +18,7 @@ from strideproof.models.ir.form.declaration import IndexedOp
 from strideproof.models.ir.form.named_axes import NamedAxes
 from strideproof.models.ir.form.patterns import names_in
 from strideproof.models.ir.shapes import Attrs
+from strideproof.verify.oracle import elementwise
 from strideproof.verify.oracle.collisions import with_collisions
 from strideproof.verify.oracle.expected import Expected, either, identical, joined, with_unsure
 from strideproof.verify.oracle.probe import Probe
@@ -32,7 +35,7 @@ def evaluate(
     results = [Expected(value) for value in probe.results]
     if any(arg.low is not None or arg.unsure is not None for arg in args):
         return [with_unsure(one, np.ones(one.shape, bool)) for one in results]
-    if op.combines(attrs) != "none" and any(one.dtype in INEXACT for one in results):
+    if op.combines(attrs) != "none":
         results = list(_Bounds(probe).bounded(float32_sums))
     return with_collisions(probe, results)
 
@@ -71,41 +74,73 @@ class _Bounds:
         )
         return results and list(map(widened, results))
 
-    def _moved(self, at: int) -> tuple[Array, Array]:
-        """The elements that are copies or constants, and of those the ones that stayed in place."""
+    def _copies(self, at: int) -> Expected:
+        """The elements that are constants, copies or casts of copies. The others are `unsure`."""
         probe, result = self._probe, self.results[at]
-        moved, stayed = np.zeros(result.shape, bool), np.zeros(result.shape, bool)
+        dtype, wide = NAMES[result.dtype], widened(result)
         if self._op.combines(probe.attrs) is not None or probe.tagged is None:
-            return moved, stayed
-        for source in self._data:
-            values = self._values[source]
-            if values.size and values.dtype == result.dtype:
-                origin = probe.origins(probe.tagged[at], source)
-                copied = (origin >= 0) & identical(np.asarray(values.reshape(-1)[origin]), result)
-                moved |= copied
-                if values.shape == result.shape:
-                    stayed |= copied & (origin == np.arange(result.size).reshape(result.shape))
-        return np.asarray(moved | (probe.tagged[at] == widened(result))), stayed
+            return Expected(result, wide, wide, np.ones(result.shape, bool))
+        low, high, tagged = wide, wide, probe.tagged[at]
+        found = moved = np.asarray(widened(tagged) == wide)
+        for source in (one for one in self._data if self._values[one].size):
+            values, origin = self._values[source], probe.origins(tagged, source)
+            picked, fixed = (
+                np.asarray(values.reshape(-1)[origin]),
+                probe.confirmed(at, source, origin),
+            )
+            if values.dtype == result.dtype:
+                copied = (origin >= 0) & identical(picked, result)
+                # A maximum may be either zero, and so may one to which an empty sum is added.
+                own = values.shape == result.shape and origin == np.arange(result.size).reshape(
+                    result.shape
+                )
+                zero = (wide.real == 0) | ((wide.imag == 0) & (dtype in COMPLEX))
+                found, moved = found | copied, moved | (copied & ~(zero & (own | ~fixed)))
+            elif fixed.any():
+                cast = elementwise.cast(Expected(picked), dtype)
+                copied = fixed & ~cast.unsure_mask() & identical(cast.value, result)
+                low, high = (
+                    np.where(copied, *pair) for pair in zip(cast.bounds(), (low, high), strict=True)
+                )
+                found = found | copied
+        return Expected(result, low, high, either(np.asarray(~found)), moved=np.asarray(moved))
 
     def bounded(self, float32_sums: bool) -> Iterator[Expected]:
         sizes = None
         for at, result in enumerate(self.results):
-            dtype = NAMES[result.dtype]
-            if dtype not in INEXACT:
-                yield Expected(result)
+            if NAMES[result.dtype] not in INEXACT:
+                yield self._rounded_to_integers(at)
                 continue
-            # Adding an empty sum to -0.0 is a legal way to leave it alone.
-            (moved, stayed), wide = self._moved(at), widened(result)
-            zero = (wide.real == 0) | ((wide.imag == 0) & (dtype in COMPLEX))
-            if moved.all():
-                free = stayed & zero
-                yield Expected(result, wide, wide, moved=~free) if free.any() else Expected(result)
+            copies = self._copies(at)
+            if copies.unsure is None:
+                yield Expected(result) if copies.moved_mask().all() else copies
                 continue
             sizes = sizes or self._sizes()
-            found = self._within(result, sizes[at], float32_sums)
-            low, high = (np.where(moved, wide, end) for end in found.bounds())
-            unsure = either(found.unsure_mask() & ~moved)
-            yield Expected(result, low, high, unsure, moved=moved & ~zero)
+            found, computed = self._within(result, sizes[at], float32_sums), copies.unsure
+            # Under that promise the reference's own narrow sums are not good enough.
+            value = np.where(computed, found.value, result) if float32_sums else result
+            low, high = (
+                np.where(computed, *ends)
+                for ends in zip(found.bounds(), copies.bounds(), strict=True)
+            )
+            moved = copies.moved_mask() & ~computed & (widened(result) != 0)
+            yield Expected(value, low, high, either(found.unsure_mask() & computed), moved=moved)
+
+    def _rounded_to_integers(self, at: int) -> Expected:
+        """Narrow integers from floats are quantized data, and a rounding may tip one near a tie."""
+        result, dtypes = self.results[at], {NAMES[one.dtype] for one in self._values}
+        units = [FORMATS[name].unit for name in dtypes.intersection(FLOATS)]
+        if not units or result.itemsize > 2 or result.dtype == bool:
+            return Expected(result)
+        tipped = np.zeros(result.shape, bool)
+        for seed, sign in product(range(_NUDGED_RUNS), (1, -1)):
+            random, by = (
+                np.random.Generator(np.random.PCG64(seed)),
+                sign * FUNCTION_ULPS * max(units),
+            )
+            nudged = self._with_floats(partial(_nudged, random, by))
+            tipped |= nudged is not None and nudged[at] != result
+        return with_unsure(Expected(result), tipped)
 
     def _sizes(self) -> list[_Sizes]:
         nominal = self._with_floats(lambda one: one) or list(map(widened, self.results))
@@ -117,9 +152,7 @@ class _Bounds:
         terms = list(map(np.maximum, on_magnitudes(abs), (_finite(abs(one)) for one in nominal)))
         # Terms that cancel even as magnitudes show when each is nudged by a part of itself.
         for _ in range(_NUDGED_RUNS):
-            nudged = self._with_floats(
-                lambda one: one * (1 + _NUDGE * self._random.standard_normal(one.shape))
-            )
+            nudged = self._with_floats(partial(_nudged, self._random, _NUDGE))
             for at, other in enumerate(nudged or ()):
                 terms[at] = np.maximum(terms[at], _finite(abs(other - nominal[at])) * 4 / _NUDGE)
         peaks = on_magnitudes(lambda one: np.maximum(one, 1))
@@ -142,8 +175,12 @@ class _Bounds:
         form = max((FORMATS[name] for name in computing), key=lambda one: one.unit)
         wide = FORMATS["float32"] if float32_sums and form.digits < 24 else form
         count, nominal = self._most_terms(), np.asarray(nominal.real)
-        steps = count * wide.unit + 2 * FUNCTION_ULPS * form.unit
-        own = _finite(abs(widened(result) - nominal)) if dtype in computing else 0.0
+        steps = (count + 2 * FUNCTION_ULPS) * wide.unit
+        if self._op.combines(self._probe.attrs) is None:  # each term may be a rounded product
+            steps += form.unit
+        own = (
+            _finite(abs(widened(result) - nominal)) if dtype in computing and wide is form else 0.0
+        )
         finite, underflows = np.isfinite(nominal), dip < wide.smallest_normal
         lost = (count + 1) * form.underflow * np.where(underflows, np.maximum(peak, 1), 1)
         error = np.expm1(steps) * terms + lost + own
@@ -162,6 +199,10 @@ class _Bounds:
         kept = set.intersection(*results) if results else set()
         lacking = ({*names_in(one.dims)} - kept for one in arguments)
         return 1 + max(prod(sizes[name] for name in names) for names in lacking)
+
+
+def _nudged(random: np.random.Generator, by: float, values: Array) -> Array:
+    return np.asarray(values * (1 + by * random.standard_normal(values.shape)))
 
 
 def _finite(values: Array) -> Array:

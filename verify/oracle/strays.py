@@ -86,7 +86,7 @@ def _padded(op: IndexedOp, axes: NamedAxes, args: Sequence[Expected], attrs: Att
     several = any(
         len(dim.names) > 1 and dim.names[0].endswith(".0") for i in indices for dim in i.into
     )
-    if axes.partial or several or op.typed_by_reference:
+    if axes.partial or several:
         raise Declined("what it means to skip an index is not known for this call", gap=True)
     padded = [
         move(partial(_pad, axes, wider, argument), arg)
@@ -119,6 +119,8 @@ def _pad(axes: NamedAxes, wider: NamedAxes, argument: Argument, values: Array) -
 
 def _cropped(result: Expected, want: Type) -> Expected:
     corner = tuple(map(slice, want.shape))
+    if result.ndim != len(want.shape) or result.value[corner].shape != want.shape:
+        raise Declined("skipping an index changes the size of this op's result", gap=True)
     kept = result[corner]
     if result.stores is None:
         return kept

@@ -16,7 +16,7 @@ from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.limits import MAX_THREADS
 from strideproof.models.ir.outcome import Finding, Run
 from strideproof.verify.targets.abilities import abilities
-from strideproof.verify.targets.protocol import Target, TargetSpec
+from strideproof.verify.targets.protocol import PROMISES, Target, TargetSpec, flag_of
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
 
@@ -109,6 +109,9 @@ class AsFound:
             return runs
         has_device = abilities(self.name).packages and record.target in (None, self.name)
         lacks = self._lacks(record, is_framework) if has_device else ""
+        for key in PROMISES if record.target == self.name else ():
+            if record.options.get(key) and not getattr(self._spec, key):
+                lacks = f"it was found under {flag_of(key)}; add that"
         wanted = record.threads or self._threads
         if wanted != self._threads and not any(isinstance(run.result, Finding) for run in runs):
             try:

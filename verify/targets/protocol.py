@@ -10,6 +10,7 @@ from strideproof.verify.oracle.promises import NO_PROMISES, Promises
 from strideproof.verify.targets.abilities import abilities
 
 DEFAULT_TIMEOUT_S = 10.0
+PROMISES = ("in_place", "out_of_range", "accumulates_float32", "fresh_result")
 _UNRECORDED = ("op", "faults", "op_files")  # two have their own keys; a case file loads no code
 
 

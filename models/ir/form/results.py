@@ -97,7 +97,7 @@ def _tamed(axes: NamedAxes, argument: Argument, values: Array) -> Array:
     operand = argument.operand
     if isinstance(operand, Data | Mask):
         return values
-    values = values.astype(np.int64)
+    values = as_int64(values)
     if isinstance(operand, Lengths):
         return np.asarray(values.clip(0, _LONGEST))
     if isinstance(operand, Index):
@@ -106,6 +106,13 @@ def _tamed(axes: NamedAxes, argument: Argument, values: Array) -> Array:
             return np.where((values < 0) | (values >= limits), padding_value(operand), values)
         return np.asarray(values % np.maximum(limits, 1))
     return values
+
+
+def as_int64(values: Array) -> Array:
+    """An unsigned value that is too large stays large."""
+    if values.dtype == np.uint64:
+        values = np.asarray(np.minimum(values, np.uint64(2**63 - 1)))
+    return values.astype(np.int64, copy=False)
 
 
 def padding_value(index: Index) -> int:

@@ -9,6 +9,7 @@ from strideproof.models.ir.dtypes import INEXACT, NAMES, Array, widened
 from strideproof.models.ir.form.declaration import IndexedOp
 from strideproof.models.ir.form.named_axes import NamedAxes, ask
 from strideproof.models.ir.form.operands import Data, Index, Integers, Lengths, Mask, Offsets
+from strideproof.models.ir.form.results import as_int64 as as_int64
 from strideproof.models.ir.form.results import everything, padding_value
 from strideproof.models.ir.form.signature import Argument
 from strideproof.models.ir.shapes import Attrs
@@ -61,13 +62,6 @@ def limits_of(axes: NamedAxes, argument: Argument) -> Any:
     if argument.has_coordinates:
         return np.array(limits, np.int64)
     return int(limits[0]) + (argument.into[0].name in axes.partial)
-
-
-def as_int64(values: Array) -> Array:
-    """An unsigned value that is too large stays large."""
-    if values.dtype == np.uint64:
-        values = np.asarray(np.minimum(values, np.uint64(2**63 - 1)))
-    return values.astype(np.int64, copy=False)
 
 
 def is_padding(index: Index, values: Array, limits: Any) -> Array:

@@ -17,8 +17,11 @@ from strideproof.ops import Axis, Data, Index, Number, on_torch, op
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import Domain
 from strideproof.strategies.draw import one_op
+from strideproof.verify import oracle
 from strideproof.verify.check import judge
+from strideproof.verify.compare import accepted
 from strideproof.verify.minimize import minimize
+from strideproof.verify.oracle.promises import Promises
 from support import own_ops
 from support.cases import index, single, tensor
 from support.cli import cli
@@ -91,6 +94,55 @@ def test_moved_values_are_exact_and_computed_ones_have_a_bound():
     cancels = single("take_away_rows", tensor([[1000.4]]), index([0, 0]), rows)
     for error, wanted in ((1e-4, "pass"), (0.1, "fail")):
         assert status(cancels, lambda *_, alpha, by=error: np.float32([[by]])) == wanted
+
+
+def test_a_cast_has_one_rounding_and_a_maximum_either_zero():
+    @op(x="n", y=Index("k", into="n"))
+    def widen(x, y):
+        return x[y].astype(np.float32)
+
+    @op(x="n")
+    def greatest(x):
+        return x.max()
+
+    case = single("widen", tensor([3, 1025], "float16"), index([1]))
+    assert [status(case, lambda *_, v=v: np.float32([v])) for v in (1025, 1024)] == ["pass", "fail"]
+    assert all(one.outputs == ("y_",) for one in drawn(widen, 3))
+    zeros = single("greatest", tensor([0.0, -0.0]))
+    assert [status(zeros, lambda x, v=v: np.float32(v)) for v in (0.0, -0.0)] == ["pass", "pass"]
+
+
+def test_a_quantized_value_near_a_tie_is_not_compared():
+    @op(x="n", dtypes="float32")
+    def quantize(x):
+        return np.rint(x / (abs(x).max() / 127)).astype(np.int8)
+
+    case = single("quantize", tensor([100, 50, 10]))
+    got = ([127, 63, 13], [127, 64, 13], [127, 64, 12])
+    assert [status(case, lambda x, v=v: np.int8(v)) for v in got] == ["pass", "pass", "fail"]
+
+
+@pytest.mark.parametrize(
+    ("case", "promises", "right", "wrong"),
+    [
+        (("lookup", tensor([[1], [2]]), index([2, 1])), Promises("skip"), [[0], [2]], [[2], [2]]),
+        (
+            (
+                "combine_rows",
+                tensor([[2048]], "float16"),
+                index([0] * 4),
+                tensor([[1]] * 4, "float16"),
+            ),
+            Promises(float32_sums=True),
+            [[2052]],
+            [[2048]],
+        ),
+    ],
+)
+def test_promises_hold_for_a_plain_reference(case, promises, right, wrong):
+    (expected,) = oracle.evaluate(single(*case), promises).values()
+    verdicts = [accepted(expected, np.array(v, expected.value.dtype)).all() for v in (right, wrong)]
+    assert verdicts == [True, False]
 
 
 def test_optional_operands_and_several_results_in_a_file():

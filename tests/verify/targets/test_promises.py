@@ -1,8 +1,11 @@
 """What a target may promise: in place, indices out of range, float32 sums, fresh results."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from strideproof.models.ir.case import Record
 from strideproof.models.ir.casefile import read_case, write_case
 from strideproof.models.ir.ops import INDEXED_OPS
 from strideproof.models.ir.outcome import Declined
@@ -77,6 +80,15 @@ def test_a_campaign_draws_indices_out_of_range_only_on_request(tmp_path):
     assert max(one.size for one in repro.inputs.values()) == 1
     assert repro.finding.options == {"out_of_range": "raise"}
     assert "--out-of-range raise" in repro.finding.found["command"]
+    unpromised = cli("check", found[0]["path"], "--target", target("clamps"), "--op", "take")
+    assert unpromised.status == 3 and "add --out-of-range raise" in unpromised.out
+
+
+def test_a_finding_run_without_its_promise_is_undecided(tmp_path):
+    record = Record(target("adds_narrow"), options={"accumulates_float32": True})
+    write_case(replace(ONES, finding=record), tmp_path / "case.json")
+    ran = cli("replay", tmp_path, "--target", target("adds_narrow"), "--op", "segment_sum")
+    assert ran.status == 3 and "--accumulates-float32" in ran.out + ran.err
 
 
 def test_an_in_place_campaign_draws_only_views_that_can_be_updated(tmp_path):
