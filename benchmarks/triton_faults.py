@@ -16,6 +16,7 @@ for name in sys.argv[1:] or PLANTS:
         source, site = plant.write(Path(folder))
         words = ["--target", f"triton:{source}", "--op", OPS[plant.function], "--seed", "1"]
         words += ["--huge"] * plant.huge + ["--in-place"] * (plant.function == "write_cache")
+        words += ["--layouts", "gapped"] * ("gap" in name)  # on other views it is a mismatch
         words += ["--time", "10s", "--stop-after", "1", "--jobs", "1", "--out", f"{folder}/out"]
         command = [sys.executable, "-m", "strideproof", "fuzz", *words, "--json"]
         ran = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)

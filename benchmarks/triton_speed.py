@@ -4,24 +4,32 @@ Both times include the wrapper. With triton-viz installed, its sanitizer is time
 """
 
 import os
-import runpy
 import subprocess
 import sys
 from contextlib import ExitStack
 from importlib.util import find_spec
-from pathlib import Path
 from time import process_time
 
 import torch
+import triton
+import triton.language as tl
 
-EXAMPLES = Path(__file__).parents[1] / "examples" / "triton" / "kernels.py"
 SIZES = {64: 20, 16_384: 10, 1_048_576: 2}  # elements, and how often each is timed
-COLUMNS, BLOCK = 64, 256
+COLUMNS, ROWS = 64, 4  # of a program's block
+
+
+@triton.jit
+def gather_rows(x, index, out, count, ROWS: tl.constexpr, COLUMNS: tl.constexpr):
+    rows, cols = tl.program_id(0) * ROWS + tl.arange(0, ROWS), tl.arange(0, COLUMNS)[None, :]
+    picked = tl.load(index + rows, mask=rows < count, other=0)
+    live = rows[:, None] < count
+    values = tl.load(x + picked[:, None] * COLUMNS + cols, mask=live)
+    tl.store(out + rows[:, None] * COLUMNS + cols, values, mask=live)
 
 
 def gather(kernel, x, index):
     out = torch.empty(len(index), COLUMNS)
-    kernel[(-(-out.numel() // BLOCK),)](x, index, out, out.numel(), COLUMNS, *x.stride(), BLOCK)
+    kernel[(triton.cdiv(len(index), ROWS),)](x, index, out, len(index), ROWS, COLUMNS)
     return out
 
 
@@ -41,7 +49,7 @@ def checked(kernel, x, index):
 def measure(way):
     """Prints the least processor time for each size."""
     with ExitStack() as stack:
-        kernel = runpy.run_path(str(EXAMPLES))["gather_rows"]
+        kernel = gather_rows
         if way == "executor":
             from strideproof.verify.triton.lowering import catching_launches
 

@@ -73,6 +73,14 @@ PLANTS = {
         "tl.store(cache",
         huge=True,
     ),
+    "grid_too_tall": Plant(
+        "write_cache",
+        "crash",
+        "write_slots[(len(slots),)]",
+        "write_slots[(len(slots), triton.cdiv(rows.shape[1:].numel(), 512))]",
+        "write_slots[",
+        huge=True,
+    ),
     "program_id_wraps": Plant(
         "embedding",
         "out_of_bounds",

@@ -72,6 +72,8 @@ class Session:
     def launch(self, kernel: IrKernel, grid: Grid, args: Sequence[tuple[str, Any]]) -> None:
         """`args` has the name and the value of each parameter of the IR."""
         with self.checking():
+            if self.huge and grid[0] > GRID_LIMITS[0]:  # so many rows, and not so many elements
+                raise CannotCheck("the grown call has over 2^31 programs")
             if any(not 0 <= size <= most for size, most in zip(grid, GRID_LIMITS, strict=True)):
                 line = caller()
                 message = f"the grid {grid} of {kernel.name} is outside the limits {GRID_LIMITS}"

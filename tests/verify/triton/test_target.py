@@ -43,7 +43,8 @@ CASES = {
             tensor([[[1, 2], [3, 4]]]),
             tensor([[5, 6], [7, 8], [9, 9]]),
             index([1, -1, 1], "int32"),
-        )
+        ),
+        single("paged_scatter", tensor([[1]]), tensor([2]), index([0])),
     ],
 }
 
