@@ -81,12 +81,12 @@ class Session:
             types = kernel.body[ENTRY].types
             if len(types) != len(args):
                 raise CannotCheck("a kernel has an argument of an unknown kind")
-            tiles = [self._argument(kind, *arg) for kind, arg in zip(types, args, strict=True)]
             transfers = Transfers(self.heap, grid, self.collisions, self.huge)
             transfers.partial = self.huge and prod(grid) > _MOST_PROGRAMS
             started = process_time()
             execution = Execution(kernel, grid, self.heap, transfers, started + self.budget_s)
             try:
+                tiles = [self._argument(kind, *arg) for kind, arg in zip(types, args, strict=True)]
                 execution.run(tiles, _edges(grid) if transfers.partial else None)
             except (KernelFault, Declined):
                 raise
@@ -97,9 +97,7 @@ class Session:
     def _argument(self, kind: IrType, name: str, value: Any) -> Tile:
         dtype = dtype_of(kind.element)
         if kind.element.startswith("!tt.ptr"):
-            while not hasattr(value, "untyped_storage") and hasattr(value, "base"):
-                value = value.base  # from `triton.reinterpret`
-            if hasattr(value, "untyped_storage"):
+            if hasattr(value, "storage_offset"):
                 pointer, one = self.heap.pointer(value), self.heap.allocation(value)
                 one.name = one.name if one.is_input else name
                 return Tile(np.array([pointer]))
@@ -112,6 +110,9 @@ class Session:
 
     def _at_address(self, name: str, value: Any) -> Array:
         """Anything with a `data_ptr` may stand for a tensor."""
+        for held in getattr(value, "__dict__", {}).values():  # as in `triton.reinterpret`'s
+            if hasattr(held, "storage_offset"):
+                self.heap.allocation(held)
         address = np.array([value.data_ptr() if hasattr(value, "data_ptr") else value or 0])
         pointer = self.heap.pointers(address)
         for one in self.heap.allocations:

@@ -2,6 +2,7 @@
 
 import linecache
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pytest
 
@@ -184,6 +185,19 @@ def test_a_wrapper_finds_a_device_and_cannot_swallow_a_fault():
         with torch.cuda.device(out.device), pytest.raises(KernelFault):
             _fill[(1,)](out, 2.0, 4)
     assert not out.is_cuda
+
+
+def test_anything_with_an_address_may_stand_for_a_tensor():
+    out = torch.zeros(3)
+    tail = SimpleNamespace(
+        dtype=out.dtype, data_ptr=out[1:].data_ptr, untyped_storage=out.untyped_storage, held=out
+    )
+    with checked():
+        _fill[(1,)](tail, 2.0, 2)
+        _fill[(1,)](triton.reinterpret(out.view(torch.int32), tl.float32), 1.0, 1)
+    assert out.tolist() == [1, 2, 2]
+    with pytest.raises(KernelFault, match="element 3 of out"), checked():
+        _fill[(1,)](tail, 2.0, 4)
 
 
 def test_a_custom_op_is_a_wrapper_too():
