@@ -35,6 +35,7 @@ class TensorCall(NamedTuple):
 
     call: FunctionCall
     wraps: dict[str, int]
+    results: int
 
 
 def describe(options: TargetOptions, named: NamedOp, case: Case) -> tuple[Case, TensorCall]:
@@ -47,7 +48,7 @@ def describe(options: TargetOptions, named: NamedOp, case: Case) -> tuple[Case, 
         for name, argument in zip(node.args, case.axes(node).arguments, strict=True):
             if isinstance(size := size_to_add(case, node, argument), int):
                 wraps[name] = size
-    return case, TensorCall(call, wraps)
+    return case, TensorCall(call, wraps, len(node.outs))
 
 
 def load(source: str, op: OpShape, spelled: str, device: str, threads: int) -> Backend:
@@ -91,11 +92,14 @@ class TensorFunction:
     def __call__(
         self, runs: Runs, program: TensorCall, inputs: dict[str, Array]
     ) -> Mapping[str, object]:
-        call = partial(self._on_tensors, runs)
+        all_in_place = len(program.call.updated) == program.results
+        call = partial(self._on_tensors, runs, all_in_place)
         with _wrapped(inputs, program.wraps if self._as_aten else {}):
             return function.serve_op(call, self._op, self._refused, program.call, inputs)
 
-    def _on_tensors(self, runs: Runs, /, *arrays: Array | None, **attrs: Any) -> Any:
+    def _on_tensors(
+        self, runs: Runs, all_in_place: bool, /, *arrays: Array | None, **attrs: Any
+    ) -> Any:
         given = {id(array): array for array in arrays if array is not None}
         hosts = {key: to_torch(_base(array)) for key, array in given.items()}
         storages = {key: host.to(self._device) for key, host in hosts.items()}
@@ -109,6 +113,8 @@ class TensorFunction:
         for key, host in hosts.items():
             if storages[key] is not host:  # so that a change made on the device is seen
                 host.copy_(storages[key].cpu())
+        if all_in_place:  # it may return anything, such as the kernel that it launched
+            return None
         if isinstance(made, tuple | list):
             return [_as_array(one) for one in made]
         return made if made is None else _as_array(made)

@@ -212,7 +212,7 @@ def _without_memory(
     free = name in (*_EMPTY, *_ZEROS, *_COPIES)
     if not free and any(one.numel() > HUGE_ELEMS for one in tensors):
         raise CannotCheck(f"the wrapper calls {name} on a huge tensor")
-    if name == "_local_scalar_dense":
+    if torch.Tag.data_dependent_output in func.tags or torch.Tag.dynamic_output_shape in func.tags:
         return func(*args, **kwargs)
     shapes = tree_map_only(
         torch.Tensor,

@@ -105,6 +105,11 @@ def test_a_case_that_cannot_grow_is_declined_and_does_not_pass(tmp_path):
     assert result.gap and result.reason.startswith("--huge: the wrapper calls sum")
 
 
+def test_in_place_a_wrapper_may_return_anything(tmp_path):
+    (tmp_path / "k.py").write_text(f"{EXAMPLES.read_text()}    return write_slots\n")
+    assert {one.status for one in results(f"{tmp_path}/k.py:write_cache", False)} == {"pass"}
+
+
 def test_a_campaign_finds_the_one_wrong_configuration_and_records_it(tmp_path):
     text = EXAMPLES.read_text().replace("inside = at < total", "inside = at < total - BLOCK // 128")
     (tmp_path / "k.py").write_text(f"import os\nos.environ['TRITON_INTERPRET'] = '1'\n{text}")
