@@ -31,7 +31,8 @@ def evaluate(
     try:
         if promises.out_of_range is None:
             values = prepared(op, axes, [arg.value for arg in args], node.attrs)
-            results = _run(op, axes, _replaced(axes, args, values), node.attrs, promises)
+            checked = strays.with_indices(axes, args, values)
+            results = _run(op, axes, checked, node.attrs, promises)
         else:
             within = strays.contained(op, axes, args, node.attrs, promises)
             made = _run(op, within.axes, within.args, within.attrs, promises)
@@ -51,11 +52,6 @@ def evaluate(
                 for result, own in zip(results, dims, strict=True)
             ]
     return results
-
-
-def _replaced(axes: NamedAxes, args: Sequence[Expected], values: Sequence[Array]) -> list[Expected]:
-    pairs = zip(axes.arguments, args, values, strict=True)
-    return [arg if isinstance(one.operand, Data) else Expected(value) for one, arg, value in pairs]
 
 
 def _run(

@@ -71,11 +71,17 @@ def contained(
         limits = limits_of(axes, axes.arguments[at])
         inside = limits if promises.out_of_range == "skip" else np.clip(values[at], 0, limits - 1)
         values[at] = np.where(mask, inside, values[at])
-    pairs = zip(axes.arguments, args, values, strict=True)
-    args = [arg if isinstance(one.operand, Data) else Expected(value) for one, arg, value in pairs]
+    args = with_indices(axes, args, values)
     if outside and promises.out_of_range == "skip":
         return _padded(op, axes, args, attrs)
     return Contained(axes, args, attrs)
+
+
+def with_indices(
+    axes: NamedAxes, args: Sequence[Expected], values: Sequence[Array]
+) -> list[Expected]:
+    pairs = zip(axes.arguments, args, values, strict=True)
+    return [arg if isinstance(one.operand, Data) else Expected(value) for one, arg, value in pairs]
 
 
 def _padded(op: IndexedOp, axes: NamedAxes, args: Sequence[Expected], attrs: Attrs) -> Contained:
