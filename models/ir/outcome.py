@@ -14,6 +14,8 @@ Kind = Literal[
     "race",
     "input_modified",
     "invariant",
+    "sync",
+    "misaligned",
     "crash",
     "hang",
 ]

@@ -27,6 +27,8 @@ KINDS = (
     "declined",
     "fenced_race",
     "no_memory",
+    "sync",
+    "misaligned",
 )
 FILL_KINDS = {"float16": 2, "bfloat16": 3, "float32": 4, "float64": 5}
 INTEGER_FILL = 1

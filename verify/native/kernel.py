@@ -11,6 +11,7 @@ from strideproof.models.ir.outcome import CannotCheck, Finding
 from strideproof.verify.native import abi, program, sources
 from strideproof.verify.native.arguments import Arguments
 from strideproof.verify.native.arrays import WorkspaceArgument
+from strideproof.verify.native.chips import DEFAULT_CHIP, chip_named
 from strideproof.verify.native.plan import Plan
 from strideproof.verify.native.program import KernelSource, LoadedKernel
 from strideproof.verify.native.report import Reporter
@@ -20,7 +21,7 @@ from strideproof.verify.native.trace import TRACE
 from strideproof.verify.targets.call_context import CALL
 
 Collisions = Literal["auto", "none", "rivals", "any"]
-IGNORABLE = ("race", "uninitialized", "unwritten")
+IGNORABLE = ("race", "uninitialized", "unwritten", "sync", "misaligned")
 BASE_TIMEOUT_S = 2.0
 TIMEOUT_S_PER_ELEM = 5e-6
 HUGE_TIMEOUT_S = 120.0
@@ -36,6 +37,7 @@ class Kernel:
     A value of `defines` is text, a number or a NumPy dtype. `tiling` supplies the structs that the
     host code defines by macro, and `prelude` headers are read before the source. `per_key` makes
     one build for each tiling key, as a source that tests TILING_KEY_VAR in `#if` gets anyway.
+    `chip` chooses sizes and rules, and `auto_sync` is the vendor compiler's option of that name.
     """
 
     def __init__(
@@ -49,6 +51,8 @@ class Kernel:
         tiling: HostTiling | None = None,
         flags: Sequence[str] = (),
         per_key: bool = False,
+        chip: str = DEFAULT_CHIP,
+        auto_sync: bool = True,
     ) -> None:
         folder = sources.callers_folder()
         path = sources.locate(source, folder)
@@ -65,6 +69,8 @@ class Kernel:
             tuple(sources.locate(one, folder) for one in sources.listed(prelude)),
             tiling.structs if tiling else "",
             tuple(flags),
+            chip_named(chip),
+            bool(auto_sync),
         )
         self._per_key = per_key or program.selects_key_when_built(path)
         self._programs: dict[int | None, LoadedKernel] = {}
@@ -101,6 +107,7 @@ class Kernel:
                 plan.key if key is None else key,
                 plan.workspace_bytes,
                 plan.ub_bytes if ub_bytes is None else ub_bytes,
+                plan.local_bytes,
             )
         if collisions != "auto" or ignore or timeout_s is not None:
             _check_options(collisions, ignore, timeout_s)

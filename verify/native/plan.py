@@ -7,14 +7,21 @@ from strideproof.models.ir.limits import MAX_CORES
 from strideproof.models.ir.settings import PRESETS
 
 DEVICE = PRESETS["950"]
-_LIMITS = {"cores": MAX_CORES, "key": 2**64 - 1, "workspace_bytes": 2**64 - 1, "ub_bytes": 1 << 20}
+_LIMITS = {
+    "cores": MAX_CORES,
+    "key": 2**64 - 1,
+    "workspace_bytes": 2**64 - 1,
+    "ub_bytes": 1 << 20,
+    "local_bytes": 2**32 - 1,
+}
 
 
 @dataclass(frozen=True, slots=True)
 class Plan:
     """As the last argument of a launch it stands for the workspace and the tiling record.
 
-    An entry with one parameter left gets the record alone.
+    An entry with one parameter left gets the record alone. `local_bytes` is the part of UB that
+    the tiling claims by `SetLocalMemorySize`, which binds a kernel that starts threads.
     """
 
     data: bytes
@@ -22,9 +29,12 @@ class Plan:
     key: int = 0
     workspace_bytes: int = 0
     ub_bytes: int = DEVICE.ub_bytes
+    local_bytes: int | None = None
 
     def __post_init__(self) -> None:
         for name, most in _LIMITS.items():
             value = getattr(self, name)
+            if value is None and name == "local_bytes":
+                continue
             if not hasattr(value, "__index__") or not 0 <= value <= most:
                 raise InputError(f"{name} is {value!r}; use an integer from 0 to {most}")

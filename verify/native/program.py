@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from strideproof.verify.native import abi, diagnostics, headers, sources
+from strideproof.verify.native.chips import CHIPS, DEFAULT_CHIP, Chip
 from strideproof.verify.native.lines import Line
 from strideproof.verify.native.toolchain import PACKAGE, BuildSpec, build, compiler
 
@@ -49,6 +50,8 @@ class KernelSource:
     prelude: tuple[Path, ...]
     structs: str
     flags: tuple[str, ...]
+    chip: Chip = CHIPS[DEFAULT_CHIP]
+    auto_sync: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +71,9 @@ def build_spec(source: KernelSource, more_macros: Mapping[str, object]) -> Build
         *_FLAGS,
         # A local that was never written then holds a huge value, and not whatever the stack held.
         *(["-ftrivial-auto-var-init=pattern"] if compiler().major >= 12 else []),
-        *sources.macro_flags({**sources.DT_CODES, **dict(source.macros), **more_macros}),
+        *sources.macro_flags(
+            {**sources.DT_CODES, **source.chip.macros, **dict(source.macros), **more_macros}
+        ),
         *sources.include_flags([*stand_ins, *source.prelude], source.includes),
         *("-include", "tiling_structs.h"),
         *sources.include_flags([source.path], ()),

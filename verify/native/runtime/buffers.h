@@ -51,7 +51,7 @@ inline void open_arguments() {
   }
   g.local_count = 0;
   for (uint32_t core = 0; core < g.request->cores; ++core) {
-    cores[core] = {};
+    cores[core].parts = cores[core].used_bytes = 0;
     ub[core].used_bytes = ub[core].next = 0;
     ub[core].slots.clear();
     ub[core].whole = nullptr;

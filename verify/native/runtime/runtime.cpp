@@ -134,6 +134,40 @@ void sp_fail(Kind kind, const char* format, ...) {
   fail(report);
 }
 
+void sp_on(Pipe) { g.site = SP_CALLER(); }
+void sp_on_register(const void*) { g.site = SP_CALLER(); }
+void sp_vector_begin() {}
+void sp_vector_end() {}
+void sp_local_barrier(Traffic, Traffic) {}
+void sp_block_bound(uint32_t) {}
+
+void sp_violate(Kind kind, const char* format, ...) {
+  if (ignored(kind)) return;
+  char text[sizeof Report::text];
+  va_list values;
+  va_start(values, format);
+  vsnprintf(text, sizeof text, format, values);
+  va_end(values);
+  sp_fail(kind, "%s", text);
+}
+
+void sp_aligned(const void* at, size_t alignment, const char* what) {
+  if (const size_t past = uintptr_t(at) % alignment)
+    sp_violate(Kind::misaligned, "%s starts %zu bytes past a multiple of %zu", what, past, alignment);
+}
+
+void sp_in_range(int64_t value, int64_t least, int64_t most, const char* what) {
+  if (value < least || value > most)
+    sp_violate(Kind::misaligned, "%s is %ld, outside the range from %ld to %ld", what, value, least, most);
+}
+
+void sp_apart(const void* a, size_t a_bytes, const void* b, size_t b_bytes, bool may_coincide, const char* what) {
+  const int64_t distance = intptr_t(b) - intptr_t(a);
+  if (!a_bytes || !b_bytes || distance >= int64_t(a_bytes) || -distance >= int64_t(b_bytes)) return;
+  if (distance || !may_coincide)
+    sp_violate(Kind::misaligned, "%s overlap, starting %ld bytes apart", what, distance < 0 ? -distance : distance);
+}
+
 void sp_load(void* to, Bytes* defined, const void* from, size_t bytes, size_t slack) {
   size_t inside = bytes;
   if (const Buffer* buffer = slot_of(from)) {
@@ -192,7 +226,17 @@ void sp_core_barrier() {
   wait(g.core);
 }
 
-Core* sp_core() { return &cores[g.core]; }
+void* sp_core_state(const void* initial, size_t bytes) {
+  Core& core = cores[g.core];
+  for (uint32_t i = 0; i < core.parts; ++i)
+    if (core.keys[i] == initial) return core.places[i];
+  if (core.parts == Core::kMaxParts || core.used_bytes + bytes > kCoreStateBytes) decline("a core has too much state");
+  core.keys[core.parts] = initial;
+  void* place = core.places[core.parts++] = memcpy(core.bytes + core.used_bytes, initial, bytes);
+  core.used_bytes += (bytes + 15) / 16 * 16;
+  return place;
+}
+
 void* sp_ub_allocate(uint64_t bytes) { return allocate_local(bytes); }
 void sp_ub_reset() { ub[g.core].used_bytes = ub[g.core].next = 0; }
 

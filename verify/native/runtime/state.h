@@ -110,6 +110,15 @@ struct Actor {
   uint32_t core, thread;
 };
 
+// The structs of `per_core`, each known by the address of its initial value.
+struct Core {
+  static constexpr uint32_t kMaxParts = 16;
+  uint32_t parts, used_bytes;
+  const void* keys[kMaxParts];
+  void* places[kMaxParts];
+  alignas(16) Bytes bytes[kCoreStateBytes];
+};
+
 struct State {
   const Request* request;  // Null between launches.
   uintptr_t image, image_bytes;

@@ -1,7 +1,8 @@
 // What the stand-in headers ask of the checking runtime.
 //
 // A kernel is compiled with -fsanitize=thread, so its own loads and stores arrive through the
-// __tsan_* hooks. Everything that the device does on a kernel's behalf arrives through these.
+// __tsan_* hooks. Those are on pipe S, or on V inside a vector function or a block of threads.
+// Everything that the device does on a kernel's behalf arrives through the functions below.
 #pragma once
 #include <stddef.h>
 #include <stdint.h>
@@ -12,17 +13,14 @@ namespace sp {
 enum class Kind : uint32_t {
   none, out_of_bounds, uninitialized, unwritten, race, input_modified, crash, hang, declined,
   fenced_race,  // A race by the rules of barriers, in a kernel that also orders by fences.
-  no_memory,
+  no_memory, sync, misaligned,
 };
 
-enum class AtomicMode : uint32_t { none, add, max, min };
+// `all` is for barriers, and for library routines that hold flags of their own.
+enum class Pipe : uint8_t { S, V, MTE2, MTE3, all };
 
-// Device state that each core has a copy of.
-struct Core {
-  void* pipe;
-  AtomicMode atomic_mode;  // Of transfers from UB to global memory.
-  uint32_t atomic_dtype;
-};
+// What a LocalMemBar puts in order. VEC_ALL is `both`.
+enum class Traffic : uint32_t { none, loads, stores, both };
 
 // One kernel argument. The entry's parameter type decides which field is read.
 struct Word {
@@ -32,17 +30,54 @@ struct Word {
 
 using Bytes = unsigned char;
 
+constexpr uint64_t kBlockBytes = 32;
+constexpr uint64_t whole_blocks(uint64_t bytes) { return (bytes + kBlockBytes - 1) / kBlockBytes * kBlockBytes; }
+
+constexpr size_t kCoreStateBytes = 4096;  // For all uses of `per_core` together.
+
 }  // namespace sp
 
 #pragma GCC visibility push(default)
 extern "C" {
-// Makes the caller's line the site of the bulk accesses and failures that follow.
-void sp_at();
-[[noreturn]] void sp_fail(sp::Kind kind, const char* format, ...);
 
-// Bulk accesses carry one `defined` flag per byte, since moving undefined padding is harmless.
+// ---- Starting a call ----
+// A stand-in starts with one of these three, inlined into the user's code. Each makes the caller's
+// line the site of the bulk accesses and failures that follow, up to the next of the three.
+
+// A call that is no work for a pipe. Its bulk accesses are not judged for their order among pipes.
+void sp_at();
+// One instruction on tensor objects, which the compiler's auto-sync sees. Accesses of one
+// instruction never conflict with each other. With Pipe::all it is a library routine, which comes
+// after all earlier work of the core and before all later work.
+void sp_on(sp::Pipe pipe);
+// One register load or store, on V. `reg` is the address of the register that it fills or
+// empties. Of a load with slack, only the first element counts as used when pipes are judged.
+void sp_on_register(const void* reg);
+
+// A vector function lies between these two; see sp::VectorFunction. They nest, and the outermost
+// counts. A `__simd_vf__` function that is called directly has neither: its register accesses are
+// on V all the same, but none of them is asked for a LocalMemBar.
+void sp_vector_begin();
+void sp_vector_end();
+void sp_local_barrier(sp::Traffic earlier, sp::Traffic later);
+
+// ---- Failing ----
+
+[[noreturn]] void sp_fail(sp::Kind kind, const char* format, ...);
+// The same, but it returns if the launch ignores the kind. For `misaligned` and `sync`.
+void sp_violate(sp::Kind kind, const char* format, ...);
+
+// These raise `misaligned`, or return if that is ignored. `what` reads like "Add's source".
+void sp_aligned(const void* at, size_t alignment, const char* what);
+void sp_in_range(int64_t value, int64_t least, int64_t most, const char* what);
+// Operands may not overlap, except that with `may_coincide` they may start at one address.
+void sp_apart(const void* a, size_t a_bytes, const void* b, size_t b_bytes, bool may_coincide, const char* what);
+
+// ---- Bulk accesses ----
+// They carry one `defined` flag per byte, since moving undefined padding is harmless.
 // A load may pass the end of its buffer by `slack` bytes, which come back undefined.
 // A null `defined` demands, or promises, that every byte is defined.
+// One call for a run of elements is many times quicker than one for each.
 void sp_load(void* to, sp::Bytes* defined, const void* from, size_t bytes, size_t slack);
 void sp_store(void* to, const void* from, const sp::Bytes* defined, size_t bytes);
 void sp_copy(void* to, const void* from, size_t bytes, size_t slack);
@@ -50,14 +85,40 @@ void sp_copy(void* to, const void* from, size_t bytes, size_t slack);
 void sp_atomic(void* at, size_t bytes, bool compare_and_swap);
 void sp_fence();
 
+// ---- Threads and cores ----
+
+// The whole block is one piece of work on V.
 void sp_block(void (*thread)(void*), void* context, uint32_t x, uint32_t y, uint32_t z);
+// Limits the next sp_block. Pass sp::launch_bound<Function>().
+void sp_block_bound(uint32_t threads);
 void sp_block_barrier();
 void sp_core_barrier();
 
-sp::Core* sp_core();
+// ---- A core's memory ----
+
+void* sp_core_state(const void* initial, size_t bytes);  // See sp::per_core.
 void* sp_ub_allocate(uint64_t bytes);
 void* sp_ub_whole();
 void sp_ub_reset();
 void* sp_user_workspace(void* workspace);
 }
 #pragma GCC visibility pop
+
+namespace sp {
+
+// The running core's own copy of a plain struct, which every launch starts as `State{}`. It is the
+// home of device state such as masks, modes and special registers: declare a struct beside its use.
+template <class State>
+__attribute__((always_inline)) inline State& per_core() {
+  static constexpr State kInitial{};
+  return *static_cast<State*>(sp_core_state(&kInitial, sizeof(State)));
+}
+
+// Its lifetime is one vector function. `__VEC_SCOPE__` makes one, and so must a call such as
+// `asc_vf_call` without extents.
+struct VectorFunction {
+  __attribute__((always_inline)) VectorFunction() { sp_vector_begin(); }
+  __attribute__((always_inline)) ~VectorFunction() { sp_vector_end(); }
+};
+
+}  // namespace sp

@@ -40,7 +40,7 @@
 #define __ubuf__
 #define __local_mem__
 #define __tiling_data_ptr__
-#define __VEC_SCOPE__
+#define __VEC_SCOPE__ if (::sp::VectorFunction sp_vector_function; true)
 #define __forceinline__ inline
 #define __launch_bounds__(...)
 #define LAUNCH_BOUND(...)
@@ -58,6 +58,12 @@
 #ifndef __NPU_ARCH__
 #define __NPU_ARCH__ 3510
 #endif
+namespace sp {
+constexpr bool kAscend950 = __NPU_ARCH__ == 3510;  // Otherwise the chip is an Ascend 910B.
+
+// The most threads that a block of this function may have.
+template <auto Function> constexpr uint32_t launch_bound() { return 2048; }
+}  // namespace sp
 #ifndef ASC_DEVKIT_MAJOR
 #define ASC_DEVKIT_MAJOR 9
 #endif

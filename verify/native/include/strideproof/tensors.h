@@ -175,7 +175,7 @@ class TQue : public TQueBind<Position, Position, Depth, Mask> {};
 class TPipe {
  public:
   TPipe() { Init(); }
-  void Init() { sp_core()->pipe = this, sp_ub_reset(); }
+  void Init() { sp::per_core<TPipe*>() = this, sp_ub_reset(); }
   void Reset() { sp_ub_reset(); }
   void Destroy() { sp_ub_reset(); }
 
@@ -202,5 +202,5 @@ class TPipe {
 
 }  // namespace AscendC
 
-inline AscendC::TPipe* GetTPipePtr() { return static_cast<AscendC::TPipe*>(sp_core()->pipe); }
+inline AscendC::TPipe* GetTPipePtr() { return sp::per_core<AscendC::TPipe*>(); }
 namespace AscendC { using ::GetTPipePtr; }

@@ -62,8 +62,11 @@ template <class T, uint8_t Rank> using MultiCopyParams = NdDmaParams<T, Rank>;
 
 namespace sp {
 
-constexpr uint64_t kBlockBytes = 32;
-constexpr uint64_t whole_blocks(uint64_t bytes) { return (bytes + kBlockBytes - 1) / kBlockBytes * kBlockBytes; }
+enum class AtomicMode : uint32_t { none, add, max, min };
+struct TransferModes {
+  AtomicMode atomic_mode;  // Of transfers from UB to global memory.
+  uint32_t atomic_dtype;
+};
 
 // A null `value` leaves the elements undefined.
 SP_UNCHECKED void fill(void* to, const void* value, size_t itemsize, uint64_t count) {
@@ -94,7 +97,7 @@ SP_UNCHECKED void combine(void* to, const void* from, uint64_t bytes, AtomicMode
 }
 
 SP_UNCHECKED void copy_out(void* to, const void* from, uint64_t bytes) {
-  const Core& core = *sp_core();
+  const TransferModes& core = per_core<TransferModes>();
   if (core.atomic_mode == AtomicMode::none) return sp_copy(to, from, bytes, 0);
   switch (core.atomic_dtype) {
     case kInt8: return combine<int8_t>(to, from, bytes, core.atomic_mode);
@@ -200,11 +203,11 @@ SP_API void DataCopyPad(const GlobalTensor<T>& to, const LocalTensor<T>& from, c
   sp::copy_rows(to.sp_data(), from.sp_data(), rows, true, 0);
 }
 
-template <class T> SP_API void SetAtomicType() { sp_core()->atomic_dtype = sp::kAtomicDtype<T>; }
-template <class T> SP_API void SetAtomicAdd() { sp_core()->atomic_mode = sp::AtomicMode::add, SetAtomicType<T>(); }
-template <class T> SP_API void SetAtomicMax() { sp_core()->atomic_mode = sp::AtomicMode::max, SetAtomicType<T>(); }
-template <class T> SP_API void SetAtomicMin() { sp_core()->atomic_mode = sp::AtomicMode::min, SetAtomicType<T>(); }
-SP_API void SetAtomicNone() { sp_core()->atomic_mode = sp::AtomicMode::none; }
+template <class T> SP_API void SetAtomicType() { sp::per_core<sp::TransferModes>().atomic_dtype = sp::kAtomicDtype<T>; }
+template <class T> SP_API void SetAtomicAdd() { sp::per_core<sp::TransferModes>().atomic_mode = sp::AtomicMode::add, SetAtomicType<T>(); }
+template <class T> SP_API void SetAtomicMax() { sp::per_core<sp::TransferModes>().atomic_mode = sp::AtomicMode::max, SetAtomicType<T>(); }
+template <class T> SP_API void SetAtomicMin() { sp::per_core<sp::TransferModes>().atomic_mode = sp::AtomicMode::min, SetAtomicType<T>(); }
+SP_API void SetAtomicNone() { sp::per_core<sp::TransferModes>().atomic_mode = sp::AtomicMode::none; }
 SP_API void DisableDmaAtomic() { SetAtomicNone(); }
 
 template <class T>
