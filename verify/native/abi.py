@@ -15,6 +15,11 @@ from strideproof.verify.native.toolchain import PACKAGE, BuildSpec, build
 MAX_BUFFERS = 128
 SCALAR_CODE = NO_BUFFER = 0xFFFFFFFF
 READ_ONLY, UNDEFINED, MUST_WRITE, EXCLUSIVE, LAZY, PARAMETERS, WRITTEN = (1 << n for n in range(7))
+PLANNED = 1 << 7
+ANY_COLLISION, SCATTERS, AUTO_SYNC, ORDERED_VECTORS, QUEUE_LOCKS, STRICT = (
+    1 << n for n in range(6)
+)
+PIPES = ("S", "V", "MTE2", "MTE3")
 KINDS = (
     "none",
     "out_of_bounds",
@@ -29,6 +34,8 @@ KINDS = (
     "no_memory",
     "sync",
     "misaligned",
+    "shared_line",
+    "cached_store",
 )
 FILL_KINDS = {"float16": 2, "bfloat16": 3, "float32": 4, "float64": 5}
 INTEGER_FILL = 1
@@ -36,12 +43,15 @@ _LEAST_RESERVED_BYTES = 100 << 30
 
 WORD = struct.Struct("Qd")
 ARGUMENT = struct.Struct("QQIIQQQQdd")
-REQUEST = struct.Struct("12Q")
+REQUEST = struct.Struct("14Q")
 SAMPLE = np.dtype([("offset", "u8"), ("value", "u8"), ("buffer", "u4"), ("pc", "u4")])
 
 
 class Side(ctypes.Structure):
-    _fields_ = [(name, ctypes.c_uint32) for name in ("pc", "core", "thread", "access")]
+    _fields_ = (
+        *((name, ctypes.c_uint32) for name in ("pc", "core", "thread", "access")),
+        ("pipe", ctypes.c_uint8),
+    )
 
 
 class RuntimeReport(ctypes.Structure):

@@ -103,7 +103,8 @@ class Arguments:
         if value is None:
             return 0
         if isinstance(value, WorkspaceArgument):
-            return self._place(LaunchBuffer(name, 0, value.bytes, 8, abi.UNDEFINED))
+            flags = abi.UNDEFINED | abi.PLANNED * value.planned
+            return self._place(LaunchBuffer(name, 0, value.bytes, 8, flags))
         if isinstance(value, bytearray):
             return self._array(name, np.frombuffer(value, np.uint8), dense=True)
         if isinstance(value, np.generic) and not isinstance(value, np.void):

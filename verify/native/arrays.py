@@ -34,9 +34,13 @@ class Storage(np.ndarray[Any, np.dtype[np.uint8]]):
 
 @dataclass(frozen=True, slots=True)
 class WorkspaceArgument:
-    """Scratch memory for one launch. It starts undefined."""
+    """Scratch memory for one launch. It starts undefined.
+
+    The size of a `planned` one comes from a tiling, which has to count the system's part in.
+    """
 
     bytes: int
+    planned: bool = False
 
 
 @dataclass(frozen=True, slots=True)

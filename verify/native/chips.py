@@ -10,7 +10,8 @@ from strideproof.models.ir.settings import PRESETS
 class Chip:
     """`cores` counts vector cores. A kernel that starts threads leaves `cache_bytes` of UB to them.
 
-    With `orders_vectors`, the hardware runs vector instructions one after another.
+    With `orders_vectors`, the hardware runs vector instructions one after another. With
+    `locks_queues`, queues run on locks and not on flags.
     """
 
     name: str
@@ -20,6 +21,12 @@ class Chip:
     ub_bytes: int
     cache_bytes: int
     orders_vectors: bool
+    locks_queues: bool
+
+    def ub_beside_threads(self, ub_bytes: int, local_bytes: int | None) -> int:
+        """A smaller `ub_bytes` than the chip's stands for a tiling's choice, and loses nothing."""
+        left = max(ub_bytes, self.ub_bytes) - self.cache_bytes
+        return min(left, local_bytes or left)
 
     @property
     def macros(self) -> dict[str, int]:
@@ -38,8 +45,26 @@ DEFAULT_CHIP = "ascend950"
 CHIPS = {
     chip.name: chip
     for chip in (
-        Chip("ascend950", 3510, 310, _A5.cores, _A5.ub_bytes, 32 << 10, orders_vectors=True),
-        Chip("ascend910b", 2201, 220, _A2.cores, _A2.ub_bytes, 0, orders_vectors=False),
+        Chip(
+            "ascend950",
+            3510,
+            310,
+            _A5.cores,
+            _A5.ub_bytes,
+            32 << 10,
+            orders_vectors=True,
+            locks_queues=True,
+        ),
+        Chip(
+            "ascend910b",
+            2201,
+            220,
+            _A2.cores,
+            _A2.ub_bytes,
+            0,
+            orders_vectors=False,
+            locks_queues=False,
+        ),
     )
 }
 

@@ -11,8 +11,8 @@ from strideproof.models.ir.outcome import CannotCheck, Finding
 from strideproof.verify.native import abi, program, sources
 from strideproof.verify.native.arguments import Arguments
 from strideproof.verify.native.arrays import WorkspaceArgument
-from strideproof.verify.native.chips import DEFAULT_CHIP, chip_named
-from strideproof.verify.native.plan import Plan
+from strideproof.verify.native.chips import DEFAULT_CHIP, Chip, chip_named
+from strideproof.verify.native.plan import DEVICE, Plan
 from strideproof.verify.native.program import KernelSource, LoadedKernel
 from strideproof.verify.native.report import Reporter
 from strideproof.verify.native.sources import PathLike
@@ -72,6 +72,7 @@ class Kernel:
             chip_named(chip),
             bool(auto_sync),
         )
+        self._options = _chip_options(self._source)
         self._per_key = per_key or program.selects_key_when_built(path)
         self._programs: dict[int | None, LoadedKernel] = {}
         if not self._per_key:
@@ -90,6 +91,7 @@ class Kernel:
         collisions: Collisions = "auto",
         ignore: Collection[str] = (),
         timeout_s: float | None = None,
+        strict: bool = False,
     ) -> None:
         """Run the entry on every core, and raise `Finding` for the first thing that goes wrong.
 
@@ -97,6 +99,7 @@ class Kernel:
         made dense unless wrapped in `view`. A final `Plan` brings `cores`, `key` and `ub_bytes`.
         `collisions` says which unordered plain stores of different values may meet in an output.
         `ignore` names kinds of finding to pass over. `timeout_s` is in CPU time.
+        `strict` adds the documented rules that a device or its compiler may forgive.
         """
         last = arguments[-1] if arguments else None
         plan = last if isinstance(last, Plan) else _NO_PLAN
@@ -116,7 +119,7 @@ class Kernel:
             room = len(built.parameters) > len(arguments)
             arguments = (
                 *arguments[:-1],
-                *[WorkspaceArgument(plan.workspace_bytes)] * room,
+                *[WorkspaceArgument(plan.workspace_bytes, planned=True)] * room,
                 plan.data,
             )
         if len(arguments) != len(built.parameters):
@@ -135,13 +138,24 @@ class Kernel:
         packer = Arguments(abi.runtime(), call.arrays if call else (), output_flags)
         for (name, letter), value in zip(built.parameters, arguments, strict=True):
             packer.add(name, letter, value)
-        _run(built, packer, plan, collisions, ignore, timeout_s)
+        options = self._options | abi.ANY_COLLISION * (collisions == "any")
+        options |= abi.STRICT * bool(strict) | abi.SCATTERS * (call is not None and call.overwrites)
+        _run(built, packer, plan, self._source.chip, options, ignore, timeout_s)
 
     def _program(self, key: int) -> LoadedKernel:
         constant = key if self._per_key else None
         if constant not in self._programs:
             self._programs[constant] = program.load(self._source, constant)
         return self._programs[constant]
+
+
+def _chip_options(source: KernelSource) -> int:
+    chip = source.chip
+    return (
+        abi.AUTO_SYNC * source.auto_sync
+        | abi.ORDERED_VECTORS * (source.auto_sync or chip.orders_vectors)
+        | abi.QUEUE_LOCKS * chip.locks_queues
+    )
 
 
 def _check_options(collisions: str, ignore: Collection[str], timeout_s: float | None) -> None:
@@ -159,7 +173,8 @@ def _run(
     built: LoadedKernel,
     packer: Arguments,
     plan: Plan,
-    collisions: str,
+    chip: Chip,
+    options: int,
     ignore: Collection[str],
     timeout_s: float | None,
 ) -> None:
@@ -175,6 +190,8 @@ def _run(
         raise CannotCheck("the output is too large to check whole; see native.check_huge")
     if timeout_s is None:
         timeout_s = HUGE_TIMEOUT_S if lazy else BASE_TIMEOUT_S + TIMEOUT_S_PER_ELEM * elems
+    # A plan that was made for no chip in particular has the largest UB.
+    ub_bytes = chip.ub_bytes if plan.ub_bytes == DEVICE.ub_bytes else plan.ub_bytes
     words = b"".join(packer.words)
     memory = bytearray().join([words, *[buffer.pack() for buffer in buffers], b"\0"])
     address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
@@ -185,14 +202,16 @@ def _run(
         len(buffers),
         plan.cores,
         plan.key,
-        plan.ub_bytes,
+        ub_bytes,
         max(1, int(timeout_s * 1e6)),
         sum(1 << abi.KINDS.index(kind) for kind in set(ignore)) if ignore else 0,
-        collisions == "any",
+        options,
         trace is not None,
         sampled,
+        chip.ub_beside_threads(ub_bytes, plan.local_bytes),
+        chip.cores,
     )
-    reporter = Reporter(built.path, built.entry_line, buffers)
+    reporter = Reporter(built.path, built.entry_line, buffers, chip)
     with _ONE_LAUNCH:  # the runtime's reports last only until the next launch
         if outcome := library.sp_launch(request):
             _raise_first(reporter, outcome.contents)

@@ -8,6 +8,7 @@ from typing import cast
 from strideproof.models.ir.outcome import CannotCheck, Finding, Kind
 from strideproof.verify.native import abi
 from strideproof.verify.native.arguments import LaunchBuffer
+from strideproof.verify.native.chips import Chip
 from strideproof.verify.native.lines import Line, lines_at
 from strideproof.verify.native.memory_limits import explain_refusal
 
@@ -22,6 +23,7 @@ class Reporter:
     library: Path
     entry: Line
     buffers: Sequence[LaunchBuffer]
+    chip: Chip
 
     def line(self, pc: int) -> Line:
         return (*lines_at(self.library, pc), self.entry)[0]
@@ -37,6 +39,9 @@ class Reporter:
         if kind in ("declined", "fenced_race"):
             return CannotCheck(text if kind == "declined" else _FENCED)
         line = self.line(report.now.pc)
+        if kind in ("shared_line", "cached_store"):
+            across = report.now.core != report.other.core
+            return Finding("race" if across else "sync", self._cached(kind, report), line.site)
         if kind == "race":
             line = self.line(_racing_side(report).pc)
         return Finding(cast(Kind, kind), self._message(kind, report, text), line.site)
@@ -55,6 +60,8 @@ class Reporter:
             nearest = f"the nearest store is by {self._who(now)}" if now.access else "none was"
             return f"{place} was never written ({count:,} of {extent}); {nearest}"
         did = f"{self._who(now)} {_VERBS[now.access]} {place}"
+        if kind == "sync":
+            return self._unordered(report, place)
         if kind == "race":
             other = report.other
             barrier = "block barrier" if other.core == now.core else "SyncAll"
@@ -70,11 +77,37 @@ class Reporter:
             return f"{did} from memory that nothing has written"
         return f"{did}, which nothing has written"
 
+    def _unordered(self, report: abi.RuntimeReport, place: str) -> str:
+        now, other = report.now, report.other
+        first, second = abi.PIPES[other.pipe], abi.PIPES[now.pipe]
+        if first != second:
+            cure = f"SetFlag and WaitFlag of {first}_{second}"
+        elif first == "V" and self.chip.orders_vectors:
+            cure = f"LocalMemBar<VEC_STORE, VEC_{'LOAD' if now.access == 1 else 'STORE'}>"
+        else:
+            cure = f"PipeBarrier<PIPE_{first}>"
+        return (
+            f"{self._who(now)} {_VERBS[now.access]} {place} on pipe {second}, which pipe {first} "
+            f"({self._where(other)}) {_VERBS[other.access]}, with no {cure} between them"
+        )
+
+    def _cached(self, kind: str, report: abi.RuntimeReport) -> str:
+        now, other = report.now, self._who(report.other)
+        did = f"{self._who(now)} {_VERBS[now.access]} {self._place(report)[0]}"
+        if kind == "cached_store":
+            return f"{did}, which {other} has stored to its scalar cache and not written back"
+        return (
+            f"{did}, and {other} other bytes of the same 64-byte cache line; a core writes back "
+            "whole lines, so one store is lost without DataCacheCleanAndInvalid and SyncAll between"
+        )
+
+    def _where(self, side: abi.Side) -> str:
+        inner, *outer = lines_at(self.library, side.pc) or (self.entry,)
+        return f"{inner.site}, from {outer[0].site}" if outer else inner.site
+
     def _who(self, side: abi.Side) -> str:
         thread = "" if side.thread == abi.SCALAR_CODE else f" thread {side.thread}"
-        inner, *outer = lines_at(self.library, side.pc) or (self.entry,)
-        caller = f", from {outer[0].site}" if outer else ""
-        return f"core {side.core}{thread} ({inner.site}{caller})"
+        return f"core {side.core}{thread} ({self._where(side)})"
 
     def _place(self, report: abi.RuntimeReport) -> tuple[str, str]:
         """What was touched, and the size of its buffer."""

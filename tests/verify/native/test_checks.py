@@ -39,7 +39,7 @@ def zeros(count=4):
         ("CopyOverrun", "out_of_bounds", "copy", "writes y[0:8]"),
         ("WriteAfterRead", "race", "stale", "no block barrier"),
         ("ThreadSkips", "hang", "threads", "3 of 4 threads wait at a barrier that thread 2"),
-        ("EmptyQueue", "hang", "deque", "nothing was enqueued"),
+        ("EmptyQueue", "sync", "deque", "nothing was enqueued"),
         ("NeverFreed", "hang", "alloc", "is free"),
         ("DivideByZero", "crash", "divide", "division by zero"),
         ("ModuloZero", "crash", "modulo", "division by zero"),

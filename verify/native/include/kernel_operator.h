@@ -4,6 +4,8 @@
 #include "strideproof/arithmetic.h"
 #include "strideproof/keywords.h"
 #include "strideproof/numbers.h"
+#include "strideproof/ordering.h"
+#include "strideproof/queues.h"
 #include "strideproof/registers.h"
 #include "strideproof/scalar.h"
 #include "strideproof/simt.h"

@@ -1,11 +1,9 @@
 // Gives each argument and each UB allocation a slot of address space, far from all others.
 #pragma once
+#include "hazards.h"
 #include "schedule.h"
-#include "shadow.h"
 
 namespace sp {
-
-constexpr uint64_t kUbBlockBytes = 32;
 
 struct {
   uint64_t used_bytes;
@@ -34,6 +32,8 @@ inline void open_buffer(Buffer& buffer, Bytes* data, uint64_t bytes, uint32_t fl
   buffer.shift = __builtin_ctzll(itemsize | bytes | 16);
   buffer.born = g.actor;
   buffer.low = ~uint64_t(0), buffer.high = 0;
+  for (int pipe = 0; pipe < 4; ++pipe) buffer.written[pipe] = buffer.read[pipe] = 0;
+  buffer.origins = buffer.number < kGlobalSlots ? buffer.source_bit : 0;
   open_data(buffer);
   if (!(flags & kReadOnly)) open_shadow(buffer, buffer.shift);
 }
@@ -53,6 +53,7 @@ inline void open_arguments() {
   for (uint32_t core = 0; core < g.request->cores; ++core) {
     cores[core].parts = cores[core].used_bytes = 0;
     ub[core].used_bytes = ub[core].next = 0;
+    flags[core].raised = flags[core].enqueued = 0;
     ub[core].slots.clear();
     ub[core].whole = nullptr;
   }
@@ -97,13 +98,20 @@ inline uint32_t new_local_slot() {
 
 inline Bytes* allocate_local(uint64_t bytes) {
   auto& mine = ub[g.core];
-  const uint64_t rounded = (bytes + kUbBlockBytes - 1) / kUbBlockBytes * kUbBlockBytes;
+  const uint64_t rounded = whole_blocks(bytes);
   if (bytes > g.request->ub_bytes || mine.used_bytes + rounded > g.request->ub_bytes)
     sp_fail(Kind::out_of_bounds, "a buffer of %lu bytes does not fit in UB, where %lu of %lu are taken",
             bytes, mine.used_bytes, g.request->ub_bytes);
   mine.used_bytes += rounded;
   if (mine.next == mine.slots.size()) mine.slots.push_back(new_local_slot());
   return open_local(mine.slots[mine.next++], rounded);
+}
+
+// Threads use a part of UB as their cache.
+inline void check_room_for_threads() {
+  if (ub[g.core].used_bytes > g.request->simt_ub_bytes)
+    sp_fail(Kind::out_of_bounds, "the buffers take %lu bytes of UB, but a kernel with threads has %lu (at most what "
+            "SetLocalMemorySize claims)", ub[g.core].used_bytes, g.request->simt_ub_bytes);
 }
 
 }  // namespace sp

@@ -42,21 +42,25 @@ inline void close_data(Buffer& buffer) {
   buffer.open_bytes = 0;
 }
 
-// Makes room for a cell for each granule of `1 << shift` bytes. The cells may move.
-inline void open_shadow(Buffer& buffer, uint32_t shift) {
+// Makes room for a record for each granule of `1 << shift` bytes. The records may move.
+template <class Record>
+void open_records(const Buffer& buffer, uint32_t shift, Record*& records, uint64_t& capacity) {
   const uint64_t needed = buffer.bytes >> shift;
-  if (needed <= buffer.capacity) return;
-  const uint64_t capacity = buffer.bytes < kKeptBytes ? 2 * needed : needed;
-  const size_t before = buffer.capacity * sizeof(Cell), after = capacity * sizeof(Cell);
-  void* cells = buffer.cells ? mremap(buffer.cells, before, after, MREMAP_MAYMOVE)
-                             : map(after, PROT_READ | PROT_WRITE);
-  if (!cells || cells == MAP_FAILED) out_of_memory("the checks of a buffer", after - before);
-  buffer.cells = static_cast<Cell*>(cells), buffer.capacity = capacity;
+  if (needed <= capacity) return;
+  const uint64_t wanted = buffer.bytes < kKeptBytes ? 2 * needed : needed;
+  const size_t before = capacity * sizeof(Record), after = wanted * sizeof(Record);
+  void* at = records ? mremap(records, before, after, MREMAP_MAYMOVE) : map(after, PROT_READ | PROT_WRITE);
+  if (!at || at == MAP_FAILED) out_of_memory("the checks of a buffer", after - before);
+  records = static_cast<Record*>(at), capacity = wanted;
 }
+
+inline void open_shadow(Buffer& buffer, uint32_t shift) { open_records(buffer, shift, buffer.cells, buffer.capacity); }
+inline void open_movers(Buffer& buffer) { open_records(buffer, buffer.shift, buffer.movers, buffer.mover_capacity); }
 
 inline void drop_shadow(Buffer& buffer) {
   if (buffer.cells) munmap(buffer.cells, buffer.capacity * sizeof(Cell));
-  buffer.cells = nullptr, buffer.capacity = 0;
+  if (buffer.movers) munmap(buffer.movers, buffer.mover_capacity * sizeof(Mark));
+  buffer.cells = nullptr, buffer.movers = nullptr, buffer.capacity = buffer.mover_capacity = 0;
 }
 
 }  // namespace sp

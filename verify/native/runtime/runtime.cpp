@@ -1,16 +1,11 @@
-// The checking runtime's entry points: for Python, for the stand-in headers, and for the compiler.
+// The checking runtime's entry points: for Python and for the compiler. calls.h has the stand-ins'.
 // It is one translation unit, so that the checks inline into the hooks.
 #include <link.h>
-#include <stdarg.h>
 
-#include "buffers.h"
+#include "calls.h"
 #include "guard.h"
 
-using namespace sp;
-
 namespace {
-
-constexpr uint64_t kSystemWorkspaceBytes = 16 << 20;
 
 void find_image(const void* entry) {
   if (uintptr_t(entry) - g.image < g.image_bytes) return;
@@ -44,6 +39,7 @@ void reset(const Request* request) {
   collisions.clear();
   samples.clear();
   lazy = {};
+  forget_cache_lines();
   collision.at = nullptr;
   g.report.kind = g.held.kind = Kind::none;
   g.fenced = false;
@@ -118,137 +114,6 @@ SP_EXPORT const Report* sp_collisions(uint64_t* count) {
 SP_EXPORT const Sample* sp_samples(uint64_t* count) {
   *count = samples.size();
   return samples.data();
-}
-
-// ---- For the stand-in headers ----
-
-void sp_at() { g.site = SP_CALLER(); }
-
-void sp_fail(Kind kind, const char* format, ...) {
-  Report report{kind, kNoBuffer};
-  report.now = here(g.site, Access::none);
-  va_list values;
-  va_start(values, format);
-  vsnprintf(report.text, sizeof report.text, format, values);
-  va_end(values);
-  fail(report);
-}
-
-void sp_on(Pipe) { g.site = SP_CALLER(); }
-void sp_on_register(const void*) { g.site = SP_CALLER(); }
-void sp_vector_begin() {}
-void sp_vector_end() {}
-void sp_local_barrier(Traffic, Traffic) {}
-void sp_block_bound(uint32_t) {}
-
-void sp_violate(Kind kind, const char* format, ...) {
-  if (ignored(kind)) return;
-  char text[sizeof Report::text];
-  va_list values;
-  va_start(values, format);
-  vsnprintf(text, sizeof text, format, values);
-  va_end(values);
-  sp_fail(kind, "%s", text);
-}
-
-void sp_aligned(const void* at, size_t alignment, const char* what) {
-  if (const size_t past = uintptr_t(at) % alignment)
-    sp_violate(Kind::misaligned, "%s starts %zu bytes past a multiple of %zu", what, past, alignment);
-}
-
-void sp_in_range(int64_t value, int64_t least, int64_t most, const char* what) {
-  if (value < least || value > most)
-    sp_violate(Kind::misaligned, "%s is %ld, outside the range from %ld to %ld", what, value, least, most);
-}
-
-void sp_apart(const void* a, size_t a_bytes, const void* b, size_t b_bytes, bool may_coincide, const char* what) {
-  const int64_t distance = intptr_t(b) - intptr_t(a);
-  if (!a_bytes || !b_bytes || distance >= int64_t(a_bytes) || -distance >= int64_t(b_bytes)) return;
-  if (distance || !may_coincide)
-    sp_violate(Kind::misaligned, "%s overlap, starting %ld bytes apart", what, distance < 0 ? -distance : distance);
-}
-
-void sp_load(void* to, Bytes* defined, const void* from, size_t bytes, size_t slack) {
-  size_t inside = bytes;
-  if (const Buffer* buffer = slot_of(from)) {
-    const uint64_t offset = uintptr_t(from) - uintptr_t(buffer->data);
-    if (offset <= buffer->bytes + slack && offset + bytes <= buffer->bytes + slack &&
-        offset + bytes > buffer->bytes)
-      inside = offset < buffer->bytes ? buffer->bytes - offset : 0;
-  }
-  if (defined) memset(defined, 1, inside), memset(defined + inside, 0, bytes - inside);
-  if (inside) check(from, inside, {Access::read, g.site, false, defined});
-  memcpy(to, from, inside);
-  // What an earlier launch left behind must not steer this one.
-  for (size_t i = 0; defined && i < bytes; ++i) static_cast<Bytes*>(to)[i] &= -defined[i];
-}
-
-void sp_store(void* to, const void* from, const Bytes* defined, size_t bytes) {
-  // Runs of equal definedness go separately, so that no granule is part defined.
-  for (size_t start = 0, end; start < bytes; start = end) {
-    const void* change = defined ? memchr(defined + start, !defined[start], bytes - start) : nullptr;
-    end = change ? static_cast<const Bytes*>(change) - defined : bytes;
-    Bytes* at = static_cast<Bytes*>(to) + start;
-    const Bytes* value = static_cast<const Bytes*>(from) + start;
-    check(at, end - start, {Access::write, g.site, false, nullptr, defined ? defined + start : nullptr, value});
-    memcpy(at, value, end - start);
-  }
-}
-
-void sp_copy(void* to, const void* from, size_t bytes, size_t slack) {
-  constexpr size_t kChunkBytes = 4096;
-  static Bytes values[kChunkBytes], defined[kChunkBytes];
-  for (size_t done = 0; done < bytes; done += kChunkBytes) {
-    const size_t count = bytes - done < kChunkBytes ? bytes - done : kChunkBytes;
-    sp_load(values, defined, static_cast<const Bytes*>(from) + done, count, slack);
-    sp_store(static_cast<Bytes*>(to) + done, values, defined, count);
-  }
-}
-
-void sp_atomic(void* at, size_t bytes, bool compare_and_swap) {
-  check(at, bytes, {Access::atomic, g.site, compare_and_swap});
-}
-
-void sp_fence() { g.fenced = true; }
-
-void sp_block(void (*thread)(void*), void* context, uint32_t x, uint32_t y, uint32_t z) {
-  run_block(thread, context, {x, y, z});
-}
-
-void sp_block_barrier() {
-  if (g.thread == kScalarCode) return;
-  if (g.request->sampled) decline("a sampled run needs threads that meet at no barrier");
-  wait(g.thread);
-}
-
-void sp_core_barrier() {
-  if (g.thread != kScalarCode) sp_fail(Kind::crash, "a thread calls SyncAll, which is for scalar code");
-  wait(g.core);
-}
-
-void* sp_core_state(const void* initial, size_t bytes) {
-  Core& core = cores[g.core];
-  for (uint32_t i = 0; i < core.parts; ++i)
-    if (core.keys[i] == initial) return core.places[i];
-  if (core.parts == Core::kMaxParts || core.used_bytes + bytes > kCoreStateBytes) decline("a core has too much state");
-  core.keys[core.parts] = initial;
-  void* place = core.places[core.parts++] = memcpy(core.bytes + core.used_bytes, initial, bytes);
-  core.used_bytes += (bytes + 15) / 16 * 16;
-  return place;
-}
-
-void* sp_ub_allocate(uint64_t bytes) { return allocate_local(bytes); }
-void sp_ub_reset() { ub[g.core].used_bytes = ub[g.core].next = 0; }
-
-void* sp_ub_whole() {
-  Bytes*& whole = ub[g.core].whole;
-  return whole ? whole : whole = open_local(new_local_slot(), g.request->ub_bytes);
-}
-
-void* sp_user_workspace(void* workspace) {
-  const Buffer* buffer = slot_of(workspace);
-  const bool reserved = buffer && buffer->bytes >= kSystemWorkspaceBytes;
-  return static_cast<Bytes*>(workspace) + (reserved ? kSystemWorkspaceBytes : 0);
 }
 
 // ---- For the compiler's instrumentation ----

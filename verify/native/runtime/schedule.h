@@ -5,7 +5,10 @@
 #pragma once
 #include <ucontext.h>
 
+#include <utility>
+
 #include "memory.h"
+#include "pipes.h"
 
 namespace sp {
 
@@ -15,12 +18,13 @@ struct Fiber {
   void (*task)();
   bool waiting;
   uint32_t number, barrier_pc;  // The core or thread that waits, and where.
+  uint32_t joins;               // The number of cores at its barrier, if not all.
 };
 
 struct {
   void (*function)(void*);
   void* context;
-  uint32_t next, count, pc;
+  uint32_t next, count, pc, bound;
   std::vector<Fiber*> waiting;
 } block;
 
@@ -86,7 +90,8 @@ inline void spawn(void (*task)(), std::vector<Fiber*>& waiting) {
   if (switch_to(fiber, fiber->start)) waiting.push_back(fiber);
 }
 
-__attribute__((noinline)) void wait(uint32_t number) {
+__attribute__((noinline)) void wait(uint32_t number, uint32_t joins = 0) {
+  current->joins = joins;
   current->waiting = true;
   current->number = number;
   current->barrier_pc = g.site;
@@ -98,12 +103,14 @@ inline void begin_actor(uint32_t thread) {
   ++g.actor;
   g.thread = thread;
   g.just_read = g.last_sources = 0;
-  actors.push_back({g.core, thread});
+  g.pipe = thread == kScalarCode ? Pipe::S : Pipe::V;
+  actors.push_back({thread, uint16_t(g.core), g.pipe});
 }
 
-// Everything that this core has done so far is ordered before what follows.
+// Everything that this core's threads have done so far is ordered before what follows.
 inline void begin_segment() {
   begin_actor(kScalarCode);
+  g.pipe = kNoPipe;
   g.segment_first = g.actor;
 }
 
@@ -111,6 +118,10 @@ inline void begin_core(uint32_t core) {
   g.core = blockIdx.x = core;
   begin_segment();
   g.core_first = g.actor;
+  g.judged = true;
+  order = {};
+  order.call = Pipe::all;
+  join_pipes();
 }
 
 inline void begin_thread(uint32_t thread) {
@@ -119,10 +130,20 @@ inline void begin_thread(uint32_t thread) {
   else threadIdx = {thread % blockDim.x, thread / blockDim.x % blockDim.y, thread / blockDim.x / blockDim.y};
 }
 
+// Whether the first cores are all at a barrier that joins only them. `waiting` ascends.
+inline bool can_pass_in_part(const std::vector<Fiber*>& waiting) {
+  const uint32_t joins = waiting[0]->joins;
+  if (!joins || joins > waiting.size()) return false;
+  for (uint32_t core = 0; core < joins; ++core)
+    if (waiting[core]->number != core || !waiting[core]->joins) return false;
+  return true;
+}
+
 // Lets all `count` members pass barrier after barrier, until they have ended.
 inline void release(std::vector<Fiber*>& waiting, uint32_t count, bool threads) {
   while (!waiting.empty()) {
-    if (waiting.size() < count) {
+    const bool in_part = can_pass_in_part(waiting);
+    if (waiting.size() < count && !in_part) {
       uint32_t absent = 0;
       while (absent < waiting.size() && waiting[absent]->number == absent) ++absent;
       const Fiber& first = *waiting[0];
@@ -132,13 +153,17 @@ inline void release(std::vector<Fiber*>& waiting, uint32_t count, bool threads) 
       const char* member = threads ? "thread" : "core";
       snprintf(report.text, sizeof report.text,
                "%zu of %u %ss wait at a barrier that %s %u has ended without reaching",
-               waiting.size(), count, member, member, absent);
+               waiting.size(), first.joins ? first.joins : count, member, member, absent);
       fail(report);
     }
     if (threads) begin_segment();
     else g.grid_first = g.actor + 1;
     size_t still = 0;
     for (Fiber* fiber : waiting) {
+      if (in_part && !fiber->joins) {
+        waiting[still++] = fiber;
+        continue;
+      }
       if (threads) begin_thread(fiber->number);
       else begin_core(fiber->number);
       if (switch_to(fiber, fiber->resume)) waiting[still++] = fiber;
@@ -167,13 +192,20 @@ inline void run_block(void (*function)(void*), void* context, SpDim3 extents) {
   if (count > kMaxThreads)
     sp_fail(Kind::crash, "a block of %u x %u x %u threads is over the limit of %u", extents.x,
             extents.y, extents.z, kMaxThreads);
+  if (const uint32_t bound = std::exchange(block.bound, 0); bound && count > bound)
+    sp_fail(Kind::crash, "a block of %u threads is over its function's launch bound of %u", uint32_t(count), bound);
   blockDim = extents;
   block.function = function, block.context = context;
   block.next = 0, block.count = uint32_t(count), block.pc = g.site;
   block.waiting.clear();
+  issue(Pipe::V);
+  g.judged = others_in_flight() || has_option(kStrict);
+  g.bulk_sources = 0;
   begin_segment();
   while (block.next < block.count) spawn(thread_loop, block.waiting);
   release(block.waiting, block.count, true);
+  order.block_end = g.actor;
+  g.judged = true;
   begin_segment();
 }
 
@@ -181,10 +213,11 @@ inline void run_cores() {
   current = &host_fiber;
   idle = fibers;
   waiting_cores.clear();
+  block.bound = 0;
   g.grid_first = g.actor + 1;
   for (uint32_t core = 0; core < g.request->cores; ++core) {
     begin_core(core);
-    spawn([] { g.request->entry(g.request->words); }, waiting_cores);
+    spawn([] { g.request->entry(g.request->words), check_flags_at_exit(); }, waiting_cores);
   }
   release(waiting_cores, g.request->cores, false);
   settle_collision();

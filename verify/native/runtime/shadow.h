@@ -49,6 +49,12 @@ inline bool is_private(const void* address) {
   fail(about(Kind::out_of_bounds, *buffer, uintptr_t(address) - uintptr_t(buffer->data), bytes, now));
 }
 
+template <class Record>
+void split_records(const Buffer& buffer, Record* records, uint32_t more) {
+  for (uint64_t i = buffer.high << more; i-- > buffer.low << more;) records[i] = records[i >> more];
+  for (uint64_t i = buffer.low; i < buffer.high && i < buffer.low << more; ++i) records[i] = {};
+}
+
 // Splits granules, so that neighbours that share one are never taken for a conflict.
 __attribute__((cold)) void refine(Buffer& buffer, uint32_t shift) {
   const uint32_t more = buffer.shift - shift;
@@ -57,9 +63,9 @@ __attribute__((cold)) void refine(Buffer& buffer, uint32_t shift) {
   if (buffer.low >= buffer.high) return;
   if ((buffer.high - buffer.low) << more > 4 * kMaxLazyCells)
     decline("the kernel accesses parts of the elements of a huge writable tensor");
-  for (uint64_t i = buffer.high << more; i-- > buffer.low << more;)
-    buffer.cells[i] = buffer.cells[i >> more];
-  for (uint64_t i = buffer.low; i < buffer.high && i < buffer.low << more; ++i) buffer.cells[i] = {};
+  split_records(buffer, buffer.cells, more);
+  if (buffer.read[int(Pipe::MTE2)] || buffer.read[int(Pipe::MTE3)])
+    open_movers(buffer), split_records(buffer, buffer.movers, more);
   buffer.low <<= more;
   buffer.high <<= more;
 }
@@ -98,11 +104,9 @@ struct {
   Bytes before[16];
 } collision;
 
-void settle_collision() {
-  const Bytes* at = collision.at;
-  collision.at = nullptr;
-  const Report& report = collision.report;
-  if (!at || !memcmp(at, collision.before, report.bytes) || g.held.kind != Kind::none) return;
+// Unordered stores of different values.
+inline void note_collision(const Report& report) {
+  if (g.held.kind != Kind::none) return;
   if (report.buffer < kGlobalSlots && (g.global[report.buffer].flags & kExclusive)) stop(report);
   // One statement may have been compiled twice. Only the caller can tell, by its line.
   for (const Report& known : collisions)
@@ -110,22 +114,38 @@ void settle_collision() {
   if (collisions.size() < kMaxCollisions) collisions.push_back(report);
 }
 
+void settle_collision() {
+  const Bytes* at = collision.at;
+  collision.at = nullptr;
+  const Report& report = collision.report;
+  if (!at || !memcmp(at, collision.before, report.bytes)) return;
+  if (report.kind == Kind::sync) stop(g.held.kind == Kind::none ? report : g.held);
+  note_collision(report);
+}
+
+// The report covers one granule, and stands if the coming store changes that.
+inline void watch_store(const Buffer& buffer, const Report& report) {
+  if (collision.at) return;
+  collision.report = report;
+  collision.at = buffer.data + report.offset;
+  memcpy(collision.before, collision.at, report.bytes);
+}
+
 // Two stores are rivals for one place, as in a scatter, if they are the same instruction or take
 // their values from the same buffer. Otherwise one was meant to come after the other.
 inline bool may_collide(const Buffer& buffer, const Cell& cell, uint32_t pc, uint16_t sources) {
-  if (g.request->any_collision || ignored(Kind::race)) return true;
+  if (has_option(kAnyCollision)) return true;
   return !(buffer.flags & kExclusive) && (cell.writer_pc == pc || (cell.sources & sources));
 }
 
 // `value` is what is about to be stored, if that is known.
 __attribute__((cold)) void collide(const Buffer& buffer, uint64_t index, Side now, const Bytes* value) {
   const uint64_t offset = index << buffer.shift, bytes = 1u << buffer.shift;
-  if (collision.at || (value && !memcmp(buffer.data + offset, value, bytes))) return;
+  if (ignored(Kind::race) || (value && !memcmp(buffer.data + offset, value, bytes))) return;
   const Cell& cell = buffer.cells[index];
-  collision.report = about(g.fenced ? Kind::fenced_race : Kind::race, buffer, offset, bytes, now);
-  collision.report.other = side_of(cell.writer, cell.writer_pc, Access::write);
-  collision.at = buffer.data + offset;
-  memcpy(collision.before, collision.at, bytes);
+  Report report = about(g.fenced ? Kind::fenced_race : Kind::race, buffer, offset, bytes, now);
+  report.other = side_of(cell.writer, cell.writer_pc, Access::write);
+  watch_store(buffer, report);
 }
 
 struct Operation {
@@ -135,7 +155,12 @@ struct Operation {
   Bytes* defined_out = nullptr;    // A load that tolerates undefined bytes.
   const Bytes* defined = nullptr;  // A store of bytes that may be undefined.
   const Bytes* value = nullptr;    // Known for a bulk store.
+  bool bulk = false;               // Made by a call, and not by the kernel's own code.
+  bool speculative = false;        // A register load, of which only the start is sure to be used.
 };
+
+// In hazards.h. The operation is passed by value, so that a hook builds it only if it gets there.
+__attribute__((noinline)) void check_order(Buffer& buffer, uint64_t offset, uint64_t bytes, Operation op);
 
 __attribute__((always_inline)) inline void check_cells(Buffer& buffer, uint64_t offset,
                                                        uint64_t bytes, const Operation& op) {
@@ -144,8 +169,11 @@ __attribute__((always_inline)) inline void check_cells(Buffer& buffer, uint64_t 
   const uint64_t first = offset >> shift, end = (offset + bytes) >> shift;
   if (first < buffer.low) buffer.low = first;
   if (end > buffer.high) buffer.high = end;
+  if (__builtin_expect(g.judged, 0)) check_order(buffer, offset, bytes, op);
   const Side now = here(op.pc, op.access);
-  uint16_t sources = 0;
+  uint16_t sources = op.value ? g.bulk_sources : 0;
+  // The cell's reader is the one on V, if this core has any. Other pipes only fill a vacancy.
+  const uint32_t kept_readers = g.pipe == Pipe::V ? ~0u : g.core_first;
   if (op.access == Access::write && !op.value) {
     if (g.just_read) g.last_sources = g.just_read;
     sources = g.last_sources;
@@ -171,7 +199,8 @@ __attribute__((always_inline)) inline void check_cells(Buffer& buffer, uint64_t 
       const bool defined = is_defined(buffer, cell);
       if (op.defined_out) memset(op.defined_out + within, defined, 1u << shift);
       else if (!defined) undefined_read(buffer, i, now);
-      if (!concurrent(cell.reader)) cell.reader = g.actor, cell.reader_pc = op.pc;
+      if (!concurrent(cell.reader) && cell.reader < kept_readers && !(op.speculative && i > first))
+        cell.reader = g.actor, cell.reader_pc = op.pc;
     } else if (op.access == Access::atomic) {
       if (!is_defined(buffer, cell)) undefined_read(buffer, i, now);
       if (!concurrent(cell.updater)) cell.updater = g.actor, cell.updater_pc = op.pc;
@@ -200,6 +229,7 @@ __attribute__((always_inline)) inline void check(const void* address, uint64_t b
   if (op.access == Access::read) {
     g.just_read |= buffer->source_bit;
     if (buffer->flags & kReadOnly) {
+      if (op.bulk && g.thread == kScalarCode) check_order(*buffer, offset, bytes, op);
       if (buffer->flags & kLazy) {
         touch_evictable(*buffer, offset, bytes);
         materialize(*buffer, offset, bytes);

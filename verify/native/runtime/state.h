@@ -41,6 +41,16 @@ enum Flag : uint32_t {
   kLazy = 16,       // Too large to copy: elements are fetched when they are touched.
   kParameters = 32, // Tiling data, which is no source of the values that are stored.
   kWritten = 64,    // Set by the runtime.
+  kPlanned = 128,   // A workspace whose size a tiling chose, which must cover the system's part.
+};
+
+enum Option : uint64_t {
+  kAnyCollision = 1,
+  kScatters = 2,        // The op has colliding stores, so copies of one tensor's values are rivals.
+  kAutoSync = 4,
+  kOrderedVectors = 8,  // By the hardware or by auto-sync.
+  kQueueLocks = 16,     // Queues run on locks, and not on flags.
+  kStrict = 32,         // Also the documented rules that a device may forgive.
 };
 
 enum class FillKind : uint32_t { none, integer, float16, bfloat16, float32, float64 };
@@ -59,9 +69,11 @@ struct Request {
   Argument* arguments;
   uint64_t count, cores, key, ub_bytes, timeout_us;
   uint64_t ignored;  // One bit for each Kind.
-  uint64_t any_collision;
+  uint64_t options;
   uint64_t traced;   // Note the instruction that stores each element of an output.
   uint64_t sampled;  // The same, running only a few threads.
+  uint64_t simt_ub_bytes;  // What is left of UB for a kernel that starts threads.
+  uint64_t chip_cores;
 };
 
 enum class Access : uint32_t { none, read, write, atomic };
@@ -69,6 +81,7 @@ enum class Access : uint32_t { none, read, write, atomic };
 struct Side {
   uint32_t pc, core, thread;
   Access access;
+  Pipe pipe;
 };
 
 struct Report {
@@ -94,6 +107,10 @@ struct Cell {
   bool undefined, swapped;
 };
 
+struct Mark {
+  uint32_t actor, pc;
+};
+
 struct Buffer {
   Bytes* data;
   uint64_t bytes, open_bytes;
@@ -103,11 +120,18 @@ struct Buffer {
   Cell* cells;
   uint64_t capacity, low, high;  // In cells; [low, high) covers all that were touched.
   const Argument* argument;
+  uint32_t written[4], read[4];  // Each pipe's last actor that did so.
+  uint16_t origins;              // The source bits of the tensors that its values come from.
+  Mark* movers;                  // For each cell, the last transfer that read it. Opened by the first.
+  uint64_t mover_capacity;
 };
 
-// An actor is a stretch of one thread, or of a core's scalar code, between two barriers.
+// An actor is a stretch of one thread, or of a core's scalar code, between two barriers, or one
+// instruction of another pipe.
 struct Actor {
-  uint32_t core, thread;
+  uint32_t thread;
+  uint16_t core;
+  Pipe pipe;
 };
 
 // The structs of `per_core`, each known by the address of its initial value.
@@ -131,7 +155,10 @@ struct State {
   uint32_t core, thread;
   uint32_t site;                    // The last place that called into the runtime.
   uint16_t just_read, last_sources; // Source bits since, and at, the actor's last store.
+  uint16_t bulk_sources;            // What stands for those in a bulk store.
   bool fenced;
+  bool judged;                      // Accesses go through check_order. Most threads need not.
+  Pipe pipe;                        // Of the actor.
 
   Report report;
   // The first read of an undefined value. It is held back, because a later store may show that
@@ -147,11 +174,13 @@ std::vector<Sample> samples;
 
 inline uint32_t image_offset(const void* pc) { return uint32_t(uintptr_t(pc) - g.image); }
 inline bool ignored(Kind kind) { return g.request->ignored >> uint32_t(kind) & 1; }
-inline Side here(uint32_t pc, Access access) { return {pc, g.core, g.thread, access}; }
+inline Side here(uint32_t pc, Access access) { return {pc, g.core, g.thread, access, g.pipe}; }
+inline bool has_option(Option option) { return g.request->options & option; }
+template <class T> T lesser(T a, T b) { return a < b ? a : b; }
 
 inline Side side_of(uint32_t actor, uint32_t pc, Access access) {
   const Actor& who = actors[actor - g.launch_first];
-  return {pc, who.core, who.thread, access};
+  return {pc, who.core, who.thread, access, who.pipe};
 }
 
 [[noreturn]] void stop(const Report& report);  // Ends the launch.

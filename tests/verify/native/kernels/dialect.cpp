@@ -119,6 +119,7 @@ __global__ __aicore__ void dialect(GM_ADDR in, GM_ADDR out, int64_t n, uint32_t 
     const auto ints = from.ReinterpretCast<T>();
     const auto a = first.Get<T>(), b = second.Get<T>();
     if (in_bytes) DataCopyPad(first.Get<uint8_t>(), from, {1, in_bytes, 0, 0, 0}, {});
+    PipeBarrier<PIPE_ALL>();
     uint32_t threads = 0;
     switch (sp_tiling_key) {
     case Place: asc_vf_call<Threads>(dim3{4, 3, 2}, in, out, nullptr, n); break;
@@ -156,6 +157,7 @@ __global__ __aicore__ void dialect(GM_ADDR in, GM_ADDR out, int64_t n, uint32_t 
     default: threads = 1;
     }
     if (threads) asc_vf_call<Threads>(dim3(threads), in, out, a.GetPhyAddr(), n);
+    PipeBarrier<PIPE_ALL>();
     if (out_bytes) DataCopyPad(to, second.Get<uint8_t>(), {1, out_bytes, 0, 0, 0});
 }
 }  // namespace tests

@@ -93,11 +93,12 @@ __global__ __aicore__ void hazards(GM_ADDR x, GM_ADDR y, int64_t n) {
     const auto block = [&](uint32_t threads) __attribute__((always_inline)) {
         asc_vf_call<Threads>(dim3(threads), (int32_t*)x, (int32_t*)y, tile.GetPhyAddr(), n);  // @block.
     };
+    const auto settle = [] { PipeBarrier<PIPE_ALL>(); };
     switch (sp_tiling_key) {
     case UbFull: pipe.InitBuffer(second, 1000); break;  // @full.
-    case CopyOverrun: Duplicate(tile, 1, 8), DataCopy(out, tile, 8); break;  // @copy.
-    case PaddingOut: DataCopy(tile, in, 8), DataCopy(out, tile, 8); break;  // @padding.
-    case PaddingKept: DataCopy(tile, in, 8), Adds(tile, tile, 1, 8), DataCopyPad(out, tile, {1, 16, 0, 0, 0}); break;
+    case CopyOverrun: Duplicate(tile, 1, 8), settle(), DataCopy(out, tile, 8); break;  // @copy.
+    case PaddingOut: DataCopy(tile, in, 8), settle(), DataCopy(out, tile, 8); break;  // @padding.
+    case PaddingKept: DataCopy(tile, in, 8), settle(), Adds(tile, tile, 1, 8), settle(), DataCopyPad(out, tile, {1, 16, 0, 0, 0}); break;
     case AcrossBlocks: for (int i = 0; i < 3; i++) tile(0) = i, block(4); break;
     case CoreSkips: if (GetBlockIdx() != 1) SyncAll(); break;  // @sync.
     case EmptyQueue: queue.DeQue<int32_t>(); break;  // @deque.

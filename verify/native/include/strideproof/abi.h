@@ -14,10 +14,20 @@ enum class Kind : uint32_t {
   none, out_of_bounds, uninitialized, unwritten, race, input_modified, crash, hang, declined,
   fenced_race,  // A race by the rules of barriers, in a kernel that also orders by fences.
   no_memory, sync, misaligned,
+  shared_line,   // A race: scalar stores of two cores to one cache line.
+  cached_store,  // A read that bypasses the cache in which a scalar store still waits.
 };
 
 // `all` is for barriers, and for library routines that hold flags of their own.
 enum class Pipe : uint8_t { S, V, MTE2, MTE3, all };
+
+using PipeSet = uint32_t;
+constexpr PipeSet pipe_bit(Pipe pipe) { return 1u << uint32_t(pipe); }
+
+// How far each pipe has got. Only the runtime reads it; a lock or a queue starts with zeros.
+struct Clock {
+  uint32_t done[4];
+};
 
 // What a LocalMemBar puts in order. VEC_ALL is `both`.
 enum class Traffic : uint32_t { none, loads, stores, both };
@@ -32,6 +42,19 @@ using Bytes = unsigned char;
 
 constexpr uint64_t kBlockBytes = 32;
 constexpr uint64_t whole_blocks(uint64_t bytes) { return (bytes + kBlockBytes - 1) / kBlockBytes * kBlockBytes; }
+
+struct QueueBuffer {
+  Bytes* data;
+  Clock forward, backward;
+  enum : uint32_t { free, taken, queued } state;
+};
+
+struct Queue {
+  static constexpr uint32_t kMaxBuffers = 64;
+  uint32_t count = 0, bytes = 0, next = 0, head = 0, length = 0;
+  uint8_t order[kMaxBuffers];
+  QueueBuffer buffers[kMaxBuffers];
+};
 
 constexpr size_t kCoreStateBytes = 4096;  // For all uses of `per_core` together.
 
@@ -60,6 +83,24 @@ void sp_on_register(const void* reg);
 void sp_vector_begin();
 void sp_vector_end();
 void sp_local_barrier(sp::Traffic earlier, sp::Traffic later);
+
+// ---- Order among pipes ----
+
+void sp_set_flag(sp::Pipe from, sp::Pipe to, int32_t id);
+void sp_wait_flag(sp::Pipe from, sp::Pipe to, int32_t id);
+void sp_pipe_barrier(sp::Pipe pipe);
+// The pipes' work so far comes before the later work of whichever pipes acquire the clock.
+void sp_release(sp::PipeSet pipes, sp::Clock* clock);
+void sp_acquire(sp::PipeSet pipes, const sp::Clock* clock);
+// Announces a scalar access through a tensor object, which auto-sync puts in order.
+void sp_tensor_access(const void* at, bool writes);
+// Writes back one line of the scalar cache, or all of them for a null address.
+void sp_flush_cache(const void* at);
+
+void* sp_queue_allocate(sp::Queue* queue, sp::PipeSet producers);
+void sp_queue_push(sp::Queue* queue, const void* data, uint32_t depth, sp::PipeSet producers);
+void* sp_queue_pop(sp::Queue* queue, const void* in_place, sp::PipeSet consumers);
+void sp_queue_free(sp::Queue* queue, const void* data, sp::PipeSet consumers);
 
 // ---- Failing ----
 
@@ -92,7 +133,8 @@ void sp_block(void (*thread)(void*), void* context, uint32_t x, uint32_t y, uint
 // Limits the next sp_block. Pass sp::launch_bound<Function>().
 void sp_block_bound(uint32_t threads);
 void sp_block_barrier();
-void sp_core_barrier();
+// Joins the first `cores` cores, or all for 0.
+void sp_core_barrier(uint32_t cores = 0);
 
 // ---- A core's memory ----
 

@@ -42,8 +42,11 @@
 #define __tiling_data_ptr__
 #define __VEC_SCOPE__ if (::sp::VectorFunction sp_vector_function; true)
 #define __forceinline__ inline
-#define __launch_bounds__(...)
-#define LAUNCH_BOUND(...)
+// The bound is written as that many no-ops in front of the function, where sp::launch_bound counts
+// them. GCC has no other attribute whose number a template can get at.
+#define __launch_bounds__(...)                                                    \
+  __attribute__((patchable_function_entry(::sp::bound_no_ops(__VA_ARGS__), ::sp::bound_no_ops(__VA_ARGS__))))
+#define LAUNCH_BOUND(...) __launch_bounds__(__VA_ARGS__)
 #define GM_ADDR uint8_t*
 #define likely(x) __builtin_expect(!!(x), 1)
 #define unlikely(x) __builtin_expect(!!(x), 0)
@@ -61,8 +64,24 @@
 namespace sp {
 constexpr bool kAscend950 = __NPU_ARCH__ == 3510;  // Otherwise the chip is an Ascend 910B.
 
+constexpr uint32_t kSpareNoOps = 4;  // More than the code in front of an unbounded function ends with.
+constexpr uint32_t bound_no_ops(uint32_t threads, uint32_t = 0) { return threads + kSpareNoOps; }
+
 // The most threads that a block of this function may have.
-template <auto Function> constexpr uint32_t launch_bound() { return 2048; }
+template <auto Function>
+SP_UNCHECKED uint32_t launch_bound() {
+#ifdef __aarch64__
+  constexpr uint32_t kNoOp = 0xD503201F;
+#else
+  constexpr uint8_t kNoOp = 0x90;
+#endif
+  static uint32_t bound;
+  if (bound) return bound;
+  auto code = reinterpret_cast<const volatile decltype(kNoOp)*>(Function);
+  uint32_t count = 0;
+  while (*--code == kNoOp) ++count;
+  return bound = count > kSpareNoOps ? count - kSpareNoOps : 1024;
+}
 }  // namespace sp
 #ifndef ASC_DEVKIT_MAJOR
 #define ASC_DEVKIT_MAJOR 9
