@@ -70,9 +70,9 @@ def test_atomics_return_the_old_value(run):
 
 
 def test_casts_round_by_mode_and_saturate(run):
-    values = np.array([2.5, -2.5, 1e10, np.nan, 2049, -2049], np.float32)
-    raw = run("Rounding", values, native.empty(180, np.uint8), 6, load=True, store=True)
-    whole, halves = raw[:120].view(np.int32).reshape(5, 6), raw[120:].view(np.float16).reshape(5, 6)
+    values = np.resize(np.float32([2.5, -2.5, 1e10, np.nan, 2049, -2049]), 16)
+    raw = run("Rounding", values, native.empty(480, np.uint8), 16, load=True, store=True)
+    whole, halves = raw[:320].view("i4").reshape(5, 16), raw[320:].view("f2").reshape(5, 16)
     # To nearest even, floor, ceiling, half away from zero, truncation.
     assert whole[:, :2].tolist() == [[2, -2], [2, -3], [3, -2], [3, -3], [2, -2]]
     assert (whole[:, 2:4] == [2**31 - 1, 0]).all()
@@ -103,8 +103,8 @@ def test_atomic_transfers_of_several_cores_add_up(run):
 
 
 def test_sort_is_stable_and_gives_the_permutation(run):
-    keys = np.random.default_rng(0).integers(-9, 9, 301, np.int32)
-    ordered, positions = run("Sorting", keys, ints((2, 301)), 301, load=True, store=True)
+    keys = np.random.default_rng(0).integers(-9, 9, 304, np.int32)
+    ordered, positions = run("Sorting", keys, ints((2, 304)), 304, load=True, store=True)
     assert (positions == np.argsort(-keys, kind="stable")).all()
     assert (ordered == keys[positions]).all()
 

@@ -11,5 +11,11 @@
 #include "strideproof/simt.h"
 #include "strideproof/tensors.h"
 #include "strideproof/transfers.h"
-#include "strideproof/vectors.h"
+#include "strideproof/vector/elementwise.h"
+#include "strideproof/vector/layouts.h"
+#include "strideproof/vector/library.h"
+#include "strideproof/vector/moving.h"
+#include "strideproof/vector/reductions.h"
+#include "strideproof/vector/selecting.h"
+#include "strideproof/vector/sorting.h"
 #endif

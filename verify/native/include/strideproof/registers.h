@@ -1,7 +1,7 @@
 // The part of the SIMD register language that SIMT files mix in: aligned loads and stores, masks,
 // casts, gathers and lane-wise arithmetic. Reaching any other name of it declines the case.
 #pragma once
-#include "vectors.h"
+#include "vector/operations.h"
 
 namespace AscendC {
 enum class SpecialPurposeReg { AR };
