@@ -5,17 +5,26 @@ from collections.abc import Iterable
 _SIMT = (
     "asc_simt asc_fp16 asc_bf16 asc_fp8 common_functions device_functions device_atomic_functions "
     "device_sync_functions device_warp_functions math_functions vector_functions "
-    "cpp/kernel_simt_intf cpp/kernel_simt_math_intf"
+    "device_types math_constants cpp/kernel_simt_intf cpp/kernel_simt_math_intf "
+    "cpp/kernel_simt_atomic_intf cpp/kernel_simt_cast_intf cpp/kernel_simt_common_intf"
 )
 _BASIC = (
     "kernel_basic_intf kernel_vec_intf kernel_operator_intf kernel_operator_list_tensor_intf "
     "kernel_common kernel_tensor kernel_tpipe kernel_type kernel_utils"
 )
+_REGISTERS = ",datacopy_,maskreg_,gather_mask_,vec_binary_,vec_vconv_"
 _TEMPLATE_KEYS = "ascendc/host_api/tiling/template_argument"
 
 KERNEL = (
     *(f"simt_api/{name}" for name in _SIMT.split()),
     *(f"{folder}{name}" for name in _BASIC.split() for folder in ("", "basic_api/")),
+    *(
+        f"{folder}reg_compute/kernel_reg_compute_{name}intf"
+        for name in _REGISTERS.split(",")
+        for folder in ("", "basic_api/")
+    ),
+    "micro_api/kernel_micro_intf",
+    "c_api/asc_simd",
     "kernel_tiling/kernel_tiling",
     "platform/platform_info",
     "adv_api/sort/sort",

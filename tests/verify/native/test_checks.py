@@ -143,7 +143,9 @@ def test_sound_sharing_is_no_race(run, mode, expected):
     assert y.tolist() == expected
 
 
-@pytest.mark.parametrize(("mode", "reason"), [("Fenced", "fences"), ("Shuffle", "asc_shfl")])
+@pytest.mark.parametrize(
+    ("mode", "reason"), [("Fenced", "fences"), ("Shuffle", "groups of 6 lanes")]
+)
 def test_what_cannot_be_judged_is_declined(run, mode, reason):
     with pytest.raises(NotImplementedError, match=reason):
         run(mode, X, zeros(5), 4)

@@ -120,6 +120,11 @@ void sp_atomic(void* at, size_t bytes, bool compare_and_swap) {
 
 void sp_fence() { g.fenced = true; }
 
+void sp_outside(const void* base, uint64_t offset, size_t bytes, Traffic access) {
+  const Side now = here(g.site, access == Traffic::stores ? Access::write : Access::read);
+  out_of_bounds(slot_of(base), static_cast<const Bytes*>(base) + offset, bytes, now);
+}
+
 void sp_block(void (*thread)(void*), void* context, uint32_t x, uint32_t y, uint32_t z) {
   check_room_for_threads();
   run_block(thread, context, {x, y, z});
@@ -131,6 +136,14 @@ void sp_block_barrier() {
   if (g.thread == kScalarCode) return;
   if (g.request->sampled) decline("a sampled run needs threads that meet at no barrier");
   wait(g.thread);
+}
+
+uint32_t sp_warp_exchange(uint64_t value, uint64_t* values) {
+  if (g.thread == kScalarCode) sp_fail(Kind::crash, "scalar code calls a warp function, which is for threads");
+  if (g.request->sampled) decline("a sampled run needs threads that call no warp function");
+  WarpCall call{value, values, 0, g.actor};
+  wait(g.thread, 0, &call);
+  return call.active;
 }
 
 void sp_core_barrier(uint32_t cores) {

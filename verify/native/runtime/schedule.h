@@ -12,6 +12,14 @@
 
 namespace sp {
 
+constexpr uint32_t kWarpThreads = 32;
+
+// The arguments and the result of sp_warp_exchange, and the actor that goes on after it.
+struct WarpCall {
+  uint64_t value, *values;
+  uint32_t active, actor;
+};
+
 struct Fiber {
   jmp_buf start, resume;
   Fiber* parent;
@@ -19,6 +27,7 @@ struct Fiber {
   bool waiting;
   uint32_t number, barrier_pc;  // The core or thread that waits, and where.
   uint32_t joins;               // The number of cores at its barrier, if not all.
+  WarpCall* warp_call;          // What it waits at, if that is no barrier.
 };
 
 struct {
@@ -90,8 +99,8 @@ inline void spawn(void (*task)(), std::vector<Fiber*>& waiting) {
   if (switch_to(fiber, fiber->start)) waiting.push_back(fiber);
 }
 
-__attribute__((noinline)) void wait(uint32_t number, uint32_t joins = 0) {
-  current->joins = joins;
+__attribute__((noinline)) void wait(uint32_t number, uint32_t joins = 0, WarpCall* warp_call = nullptr) {
+  current->joins = joins, current->warp_call = warp_call;
   current->waiting = true;
   current->number = number;
   current->barrier_pc = g.site;
@@ -124,10 +133,51 @@ inline void begin_core(uint32_t core) {
   join_pipes();
 }
 
-inline void begin_thread(uint32_t thread) {
-  begin_actor(thread);
+inline void place_thread(uint32_t thread) {
   if (thread < blockDim.x) threadIdx = {thread, 0, 0};
   else threadIdx = {thread % blockDim.x, thread / blockDim.x % blockDim.y, thread / blockDim.x / blockDim.y};
+}
+
+inline void begin_thread(uint32_t thread) { begin_actor(thread), place_thread(thread); }
+
+// Completes the warp function that some of one warp's threads wait at, and tells whether any did.
+// Threads that have ended or wait at a barrier are inactive. One that now ends is set to null.
+inline bool pass_warp_call(Fiber** first, Fiber** end) {
+  uint64_t values[kWarpThreads] = {};
+  uint32_t active = 0;
+  for (Fiber** at = first; at != end; ++at) {
+    if (!*at || !(*at)->warp_call) continue;
+    if (active && g.site != (*at)->barrier_pc) decline("the threads of a warp are at different warp functions");
+    g.site = (*at)->barrier_pc;
+    active |= 1u << (*at)->number % kWarpThreads;
+    values[(*at)->number % kWarpThreads] = (*at)->warp_call->value;
+  }
+  // A warp function orders no memory, so each thread goes on as the actor that it was.
+  const uint32_t newest = g.actor;
+  for (Fiber** at = first; at != end; ++at) {
+    if (!*at || !(*at)->warp_call) continue;
+    WarpCall& call = *(*at)->warp_call;
+    memcpy(call.values, values, sizeof values), call.active = active;
+    settle_collision();
+    g.actor = call.actor, g.just_read = g.last_sources = 0;
+    place_thread(g.thread = (*at)->number);
+    if (!switch_to(*at, (*at)->resume)) *at = nullptr;
+  }
+  g.actor = newest;
+  return active;
+}
+
+// Runs each warp on until its threads have ended or wait at a barrier.
+inline void pass_warp_calls(std::vector<Fiber*>& waiting) {
+  size_t still = 0;
+  for (size_t first = 0, end; first < waiting.size(); first = end) {
+    const uint32_t warp = waiting[first]->number / kWarpThreads;
+    for (end = first + 1; end < waiting.size() && waiting[end]->number / kWarpThreads == warp;) ++end;
+    while (pass_warp_call(waiting.data() + first, waiting.data() + end)) {}
+    for (size_t i = first; i < end; ++i)
+      if (waiting[i]) waiting[still++] = waiting[i];
+  }
+  waiting.resize(still);
 }
 
 // Whether the first cores are all at a barrier that joins only them. `waiting` ascends.
@@ -141,7 +191,9 @@ inline bool can_pass_in_part(const std::vector<Fiber*>& waiting) {
 
 // Lets all `count` members pass barrier after barrier, until they have ended.
 inline void release(std::vector<Fiber*>& waiting, uint32_t count, bool threads) {
-  while (!waiting.empty()) {
+  while (true) {
+    if (threads) pass_warp_calls(waiting);
+    if (waiting.empty()) return;
     const bool in_part = can_pass_in_part(waiting);
     if (waiting.size() < count && !in_part) {
       uint32_t absent = 0;

@@ -65,7 +65,7 @@ __simt_vf__ inline void Threads(int32_t* x, int32_t* y, int32_t* ub, int64_t n) 
     case ModuloZero: y[t] = uint64_t(n) % uint64_t(x[t]); break;  // @modulo.
     case Recursion: y[t] = Deep(x); break;
     case Assertion: assert(t < 3); break;  // @assert.
-    case Shuffle: y[t] = asc_shfl(x[t], 0); break;
+    case Shuffle: y[t] = asc_shfl(x[t], 0, 6); break;
     case Poke: asc_atomic_add(y + n - 1 - t % 2, x[n - 1]); break;
     }
 }

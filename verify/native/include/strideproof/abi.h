@@ -122,6 +122,8 @@ void sp_apart(const void* a, size_t a_bytes, const void* b, size_t b_bytes, bool
 void sp_load(void* to, sp::Bytes* defined, const void* from, size_t bytes, size_t slack);
 void sp_store(void* to, const void* from, const sp::Bytes* defined, size_t bytes);
 void sp_copy(void* to, const void* from, size_t bytes, size_t slack);
+// Reports an access so far past `base` that its address no longer tells the buffer.
+[[noreturn]] void sp_outside(const void* base, uint64_t offset, size_t bytes, sp::Traffic access);
 // Announces an indivisible update, which the caller then makes.
 void sp_atomic(void* at, size_t bytes, bool compare_and_swap);
 void sp_fence();
@@ -133,6 +135,9 @@ void sp_block(void (*thread)(void*), void* context, uint32_t x, uint32_t y, uint
 // Limits the next sp_block. Pass sp::launch_bound<Function>().
 void sp_block_bound(uint32_t threads);
 void sp_block_barrier();
+// Waits for the threads of the warp that make this call too. It fills in `values` at their lanes,
+// and returns a bit for each.
+uint32_t sp_warp_exchange(uint64_t value, uint64_t* values);
 // Joins the first `cores` cores, or all for 0.
 void sp_core_barrier(uint32_t cores = 0);
 
@@ -159,7 +164,10 @@ __attribute__((always_inline)) inline State& per_core() {
 // Its lifetime is one vector function. `__VEC_SCOPE__` makes one, and so must a call such as
 // `asc_vf_call` without extents.
 struct VectorFunction {
-  __attribute__((always_inline)) VectorFunction() { sp_vector_begin(); }
+  struct Count {
+    uint32_t begun;
+  };
+  __attribute__((always_inline)) VectorFunction() { ++per_core<Count>().begun, sp_vector_begin(); }
   __attribute__((always_inline)) ~VectorFunction() { sp_vector_end(); }
 };
 

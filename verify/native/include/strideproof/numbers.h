@@ -1,92 +1,27 @@
-// 16-bit floats, and conversions under a rounding mode.
+// Conversions under a rounding mode, and the control register that says whether they saturate.
 #pragma once
 #include <limits>
 
-#include "keywords.h"
-
-namespace sp {
-
-template <int FractionBits>
-struct Float16;
-template <class T> constexpr bool kIsFloat16 = false;
-template <int F> constexpr bool kIsFloat16<Float16<F>> = true;
-
-#if defined(__aarch64__) || defined(__FLT16_MAX__)
-// _Float16, which C++ on AArch64 has no name for before GCC 13. It converts as freely as the
-// device's type does, which no class can.
-typedef float Half __attribute__((mode(HF)));
-template <> constexpr bool kIsFloat16<Half> = true;
-#else
-using Half = Float16<10>;
-#endif
-
-template <class T> constexpr bool kIsFloat = std::is_floating_point_v<T> || kIsFloat16<T>;
-template <class T> constexpr bool kIsNumber = std::is_arithmetic_v<T> || kIsFloat16<T>;
-
-// Rounds once, to nearest even, and works at compile time.
-template <int FractionBits>
-struct Float16 {
-  static constexpr int kBias = (1 << (14 - FractionBits)) - 1;
-  static constexpr uint16_t kInfinity = (2 * kBias + 1) << FractionBits;
-  uint16_t bits;
-
-  Float16() = default;
-  template <class T, class = std::enable_if_t<kIsNumber<T>>>
-  SP_API constexpr Float16(T value) : bits(narrow(double(value))) {}
-  SP_API constexpr operator float() const { return widen(bits); }
-
-  static constexpr uint16_t narrow(double value) {
-    const uint64_t wide = __builtin_bit_cast(uint64_t, value);
-    const uint16_t sign = wide >> 48 & 0x8000;
-    const int exponent = int(wide >> 52 & 0x7FF) - 1023 + kBias;
-    if (value != value) return sign | kInfinity | 1 << (FractionBits - 1);
-    if (exponent > 2 * kBias) return sign | kInfinity;
-    const int dropped = 52 - FractionBits + (exponent < 1 ? 1 - exponent : 0);
-    if (dropped > 53) return sign;
-    const uint64_t significand = (wide & ((1ull << 52) - 1)) | 1ull << 52;
-    const uint64_t odd = significand >> dropped & 1;
-    const uint64_t kept = (significand + (1ull << (dropped - 1)) - 1 + odd) >> dropped;
-    return sign | (kept + (uint64_t(exponent < 1 ? 0 : exponent - 1) << FractionBits));
-  }
-
-  static constexpr float widen(uint16_t bits) {
-    if (FractionBits == 7) return __builtin_bit_cast(float, uint32_t(bits) << 16);
-    const uint32_t sign = uint32_t(bits & 0x8000) << 16, rest = uint32_t(bits & 0x7FFF) << 13;
-    if ((bits & kInfinity) == kInfinity) return __builtin_bit_cast(float, sign | rest | 0x7F800000);
-    return __builtin_bit_cast(float, sign | rest) * 0x1p112f;
-  }
-
-  SP_API constexpr Float16 operator-() const { return -float(*this); }
-#define SP_OPERATOR(OP)                                                                \
-  template <class T, class = std::enable_if_t<std::is_same_v<T, Float16>>>             \
-  SP_API constexpr Float16 operator OP(T other) const { return float(*this) OP float(other); } \
-  SP_API constexpr Float16& operator OP##=(float other) { return *this = float(*this) OP other; }
-  SP_OPERATOR(+) SP_OPERATOR(-) SP_OPERATOR(*) SP_OPERATOR(/)
-#undef SP_OPERATOR
-  SP_API constexpr Float16& operator++() { return *this += 1; }
-  SP_API constexpr Float16& operator--() { return *this -= 1; }
-  SP_API constexpr Float16 operator++(int) { const Float16 before = *this; return ++*this, before; }
-  SP_API constexpr Float16 operator--(int) { const Float16 before = *this; return --*this, before; }
-};
-
-}  // namespace sp
-
-using half = sp::Half;
-using float16_t = half;
-using float32_t = float;
-using bfloat16_t = sp::Float16<7>;
-
-// Moved, never computed with.
-struct fp8_e4m3fn_t { uint8_t bits; };
-struct fp8_e5m2_t { uint8_t bits; };
-struct fp8_e8m0_t { uint8_t bits; };
-struct hifloat8_t { uint8_t bits; };
-struct complex32 { half real, imag; };
-struct complex64 { float real, imag; };
+#include "number/types.h"
 
 namespace AscendC {
-enum class RoundMode { CAST_NONE, CAST_RINT, CAST_FLOOR, CAST_CEIL, CAST_ROUND, CAST_TRUNC, CAST_ODD, UNKNOWN };
-}
+
+enum class RoundMode {
+  CAST_NONE, CAST_RINT, CAST_FLOOR, CAST_CEIL, CAST_ROUND, CAST_TRUNC, CAST_ODD, CAST_HYBRID, UNKNOWN,
+};
+
+// How exactly the device computes a function. Here every choice gives what the C library does.
+#define SP_ALGORITHM(NAME, ...)                                                                       \
+  enum class NAME##Algo { INTRINSIC, PRECISION_1ULP_FTZ_TRUE, PRECISION_1ULP_FTZ_FALSE, __VA_ARGS__ }; \
+  struct NAME##Config {                                                                               \
+    NAME##Algo algo = NAME##Algo::INTRINSIC;                                                          \
+  };
+SP_ALGORITHM(Exp) SP_ALGORITHM(Ln) SP_ALGORITHM(Log) SP_ALGORITHM(Log2) SP_ALGORITHM(Log10) SP_ALGORITHM(Reciprocal)
+SP_ALGORITHM(Div, DIFF_COMPENSATION, PRECISION_0ULP_FTZ_TRUE, PRECISION_0ULP_FTZ_FALSE)
+SP_ALGORITHM(Sqrt, FAST_INVERSE, PRECISION_0ULP_FTZ_FALSE) SP_ALGORITHM(Rsqrt, FAST_INVERSE, PRECISION_0ULP_FTZ_FALSE)
+#undef SP_ALGORITHM
+
+}  // namespace AscendC
 
 namespace sp {
 
@@ -98,7 +33,7 @@ using Exact = long double;
 
 template <class T>
 SP_UNCHECKED Exact exact(T value) {
-  if constexpr (kIsFloat16<T>) return float(value);
+  if constexpr (kIsFloat16<T> || kIsFloat8<T>) return float(value);
   else return value;
 }
 
@@ -134,21 +69,88 @@ SP_UNCHECKED To round_to_float(Exact value, AscendC::RoundMode mode) {
   }
 }
 
-// A float always saturates into an integer, and NaN gives 0. An integer does if `saturate`, and
-// otherwise keeps its low bits. A float that overflows a float gives infinity.
+template <class T>
+SP_API constexpr Exact largest() {
+  if constexpr (std::is_same_v<T, half>) return 65504;
+  else if constexpr (std::is_same_v<T, bfloat16_t>) return 0x1.FEp127;
+  else if constexpr (kIsFloat8<T>) return T::widen(T::kOverflow - 1);
+  else return std::numeric_limits<T>::max();
+}
+
+// For a call with no saturation argument of its own, `saturate` is `saturates<To>()`.
+// With it, what does not fit becomes the nearest finite value, and NaN becomes 0. Without it
+// an integer keeps its low bits, and a float overflows. No cast to float32 saturates.
 template <class To, class From>
 SP_UNCHECKED To convert(From value, AscendC::RoundMode mode, bool saturate) {
-  if constexpr (std::is_same_v<To, From> && kIsFloat<To>) {
-    return mode == AscendC::RoundMode::CAST_NONE ? value : To(round_to_integer(exact(value), mode));
-  } else if constexpr (kIsFloat<To>) {
-    return round_to_float<To>(exact(value), mode);
+  using AscendC::RoundMode;
+  if constexpr (kIsOpaque<To> || kIsOpaque<From>) {
+    sp_fail(Kind::declined, "a cast of 4-bit numbers or of fp8_e8m0_t has no stand-in");
+  } else if constexpr (std::is_same_v<To, From> && kIsFloat<To>) {
+    return mode == RoundMode::CAST_NONE ? value : To(round_to_integer(exact(value), mode));
+  } else if constexpr (kIsFloat<To> || kIsFloat8<To>) {
+    if (mode == RoundMode::CAST_HYBRID) sp_fail(Kind::declined, "CAST_HYBRID has no stand-in");
+    Exact wide = exact(value);
+    if (saturate && sizeof(To) < 4)
+      wide = wide != wide ? 0 : wide > largest<To>() ? largest<To>() : wide < -largest<To>() ? -largest<To>() : wide;
+    if constexpr (kIsFloat8<To>) return To(wide);
+    else return round_to_float<To>(wide, mode);
   } else {
-    if constexpr (!kIsFloat<From>) if (!saturate) return To(value);
-    const Exact whole = round_to_integer(exact(value), mode);
-    if (whole != whole) return 0;
-    if (whole <= std::numeric_limits<To>::min()) return std::numeric_limits<To>::min();
-    return whole >= std::numeric_limits<To>::max() ? std::numeric_limits<To>::max() : To(whole);
+    constexpr To kLeast = std::numeric_limits<To>::min(), kMost = std::numeric_limits<To>::max();
+    if constexpr (std::is_integral_v<From>) {
+      // A cast that widens has no wrapping form, so it takes a negative number to an unsigned 0.
+      if (!saturate && sizeof(To) <= sizeof(From)) return To(value);
+      return __int128(value) < kLeast ? kLeast : __int128(value) > kMost ? kMost : To(value);
+    } else {
+      const Exact whole = round_to_integer(exact(value), mode);
+      if (whole != whole) return 0;
+      if (whole >= kLeast && whole <= kMost) return To(whole);
+      if (saturate || __builtin_isinf(whole)) return whole < 0 ? kLeast : kMost;
+      return To(__int128(__builtin_fmodl(whole, 0x1p64L)));
+    }
   }
+}
+
+// The CTRL register. The runtime may preset its bits, so only those that the kernel has set count.
+struct Control {
+  static constexpr int kFloatsOverflow = 48, kIntegerArithmeticSaturates = 53, kIntegersWrap = 59, kGlobal = 60;
+  uint64_t bits = uint64_t(1) << kGlobal, set = 0, read = 0;
+};
+
+// What a cast's own arguments say about values that do not fit.
+enum class Overflow { unsaid, wrap, saturate };
+
+// A cast does as it says, unless the kernel has set the global mode. If neither says anything,
+// integers saturate and floats overflow to infinity.
+template <class To>
+SP_UNCHECKED bool saturates(Overflow asked = Overflow::unsaid) {
+  const Control& control = per_core<Control>();
+  const int bit = std::is_integral_v<To> ? Control::kIntegersWrap : Control::kFloatsOverflow;
+  if (control.set >> bit & control.bits >> Control::kGlobal & 1) return !(control.bits >> bit & 1);
+  return asked == Overflow::unsaid ? std::is_integral_v<To> : asked == Overflow::saturate;
+}
+
+constexpr uint64_t bit_range(int first, int last) { return ~uint64_t(0) >> (63 - last) >> first << first; }
+
+SP_UNCHECKED void set_control(int first, int last, uint64_t value) {
+  Control& control = per_core<Control>();
+  const uint64_t range = bit_range(first, last), bits = value << first & range;
+  // To write back what was read restores the preset, whatever that is.
+  const uint64_t restored = control.read & range & ~(bits ^ Control().bits) & (control.bits ^ bits);
+  control.bits = (control.bits & ~range) | bits;
+  control.set = (control.set | range) & ~restored;
+  if (bits & (bit_range(6, 10) | uint64_t(1) << Control::kIntegerArithmeticSaturates))
+    sp_fail(Kind::declined, "SetCtrlSpr has no stand-in for atomic modes or saturating arithmetic");
+}
+
+SP_UNCHECKED uint64_t read_control(int first, int last) {
+  Control& control = per_core<Control>();
+  control.read |= bit_range(first, last) & ~control.set;
+  return (control.bits & bit_range(first, last)) >> first;
+}
+
+SP_UNCHECKED void reset_control(int first, int last) {
+  set_control(first, last, Control().bits >> first);
+  per_core<Control>().set &= ~bit_range(first, last);
 }
 
 // Both pass NaN on.
@@ -159,3 +161,12 @@ template <class T> SP_API constexpr T lesser(T a, T b) { return a < b || a != a 
 template <class T> using Given = typename std::enable_if<true, T>::type;
 
 }  // namespace sp
+
+namespace AscendC {
+
+template <int8_t First, int8_t Last>
+SP_API void SetCtrlSpr(int64_t value) { sp_at(), sp::set_control(First, Last, value); }
+template <int8_t First, int8_t Last> SP_API int64_t GetCtrlSpr() { return sp::read_control(First, Last); }
+template <int8_t First, int8_t Last> SP_API void ResetCtrlSpr() { sp::reset_control(First, Last); }
+
+}  // namespace AscendC

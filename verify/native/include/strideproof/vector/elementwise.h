@@ -15,7 +15,7 @@ SP_API T shift_right(T a, uint64_t by, bool round) {
 }
 
 template <class T, class A>
-SP_API T cast(A a, int mode = 0) { return convert<T>(a, AscendC::RoundMode(mode), true); }
+SP_API T cast(A a, int mode = 0) { return convert<T>(a, AscendC::RoundMode(mode), saturates<T>()); }
 
 // Products and sums of 16-bit floats are exact in a double, so that fused operations round once.
 template <class T>

@@ -13,27 +13,6 @@ template <class... A> constexpr bool kStartsWithTensor = false;
 template <class T, class... A> constexpr bool kStartsWithTensor<AscendC::LocalTensor<T>, A...> = true;
 
 template <class T>
-struct Lane {
-  T value;
-  bool defined;
-};
-
-template <class T>
-SP_UNCHECKED Lane<T> load_lane(const T* at, size_t slack = 0) {
-  Lane<T> lane{{}, true};
-  Bytes defined[sizeof(T)];
-  sp_load(&lane.value, defined, at, sizeof(T), slack);
-  for (Bytes flag : defined) lane.defined &= flag;
-  return lane;
-}
-
-template <class T>
-SP_UNCHECKED void store_lane(T* at, T value, bool defined) {
-  static constexpr Bytes kUndefined[sizeof(T)] = {};
-  sp_store(at, &value, defined ? nullptr : kUndefined, sizeof(T));
-}
-
-template <class T>
 SP_API bool compare(AscendC::CMPMODE mode, T a, T b) {
   using AscendC::CMPMODE;
   return mode == CMPMODE::LT ? a < b : mode == CMPMODE::GT ? a > b : mode == CMPMODE::EQ ? a == b :
