@@ -22,6 +22,11 @@ _CAUSES = (
         r"'SpTilingData' (?:was not declared|does not name|has not been)",
         "GET_TILING_DATA does not know its struct; give `tiling`, or use REGISTER_TILING_DEFAULT",
     ),
+    (
+        r"'nlohmann' (?:was not declared|does not name|has not been|is not a namespace)",
+        "nlohmann's JSON library is missing; install it (apt install nlohmann-json3-dev), "
+        "or add its folder to `includes`",
+    ),
     (r"'(\w+)' is not a member of '([\w:]+)", "{1}::{0} " + _NO_STAND_IN),
     (r"'(\w+)' in namespace '([\w:]+)' does not name", "{1}::{0} " + _NO_STAND_IN),
     (r"'(?:class|struct) ([\w:]+).*' has no member named '(\w+)'", "{0}::{1} " + _NO_STAND_IN),

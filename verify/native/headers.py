@@ -35,27 +35,35 @@ KERNEL = (
     _TEMPLATE_KEYS,
 )
 
-_UTILITIES = ("util", "op_host/util", "op_common/op_host/util")
-HOST = (
-    *(f"{folder}/{name}_util" for folder in _UTILITIES for name in ("math", "platform", "shape")),
-    *(
-        f"exe_graph/runtime/{name}"
-        for name in ("tiling_context", "tiling_parse_context", "kernel_run_context", "shape")
+_RUNTIME = (
+    "tiling_context tiling_parse_context tiling_data kernel_context kernel_run_context shape "
+    "storage_shape storage_format tensor stride range runtime_attrs continuous_vector "
+    "infer_shape_context infer_shape_range_context infer_datatype_context extended_kernel_context"
+)
+_HOST_LIBRARY = (
+    "util/math_util util/platform_util util/shape_util util/const_util util/fp16 "
+    "infershape_elewise_util infershape_broadcast_util infershape_reduce_util tiling_base_util"
+)
+_HOST_FOLDERS = {
+    ("", "op_host/", "op_common/op_host/"): _HOST_LIBRARY,
+    ("runtime/", "exe_graph/runtime/"): _RUNTIME,
+    (
+        "register/",
+    ): "op_def op_def_registry op_impl_registry op_impl_kernel_registry tilingdata_base",
+    ("platform/",): "platform_info platform_info_def platform_infos_def platform_ascendc soc_spec",
+    ("tiling/",): "tiling_api platform/platform_ascendc",
+    ("graph/",): "types operator operator_reg tensor ge_error_codes ascend_string utils/type_utils",
+    ("", "op_common/"): (
+        "log/log log/error_code atvoss/broadcast/broadcast_tiling atvoss/reduce/reduce_tiling "
+        "atvoss/elewise/elewise_tiling"
     ),
-    *(f"register/{name}" for name in ("op_def_registry", "op_impl_registry", "tilingdata_base")),
-    *(
-        f"platform/{name}"
-        for name in ("platform_info", "platform_infos_def", "platform_ascendc", "soc_spec")
-    ),
-    "tiling/tiling_api",
-    "tiling/platform/platform_ascendc",
-    "graph/types",
-    "graph/utils/type_utils",
-    "log/log",
-    "op_common/log/log",
-    "atvoss/broadcast/broadcast_tiling",
-    "op_common/atvoss/reduce/reduce_tiling",
-    _TEMPLATE_KEYS,
+    ("",): f"securec base/err_msg kernel_tiling/kernel_tiling {_TEMPLATE_KEYS}",
+}
+HOST = tuple(
+    folder + name
+    for folders, names in _HOST_FOLDERS.items()
+    for folder in folders
+    for name in names.split()
 )
 
 # Searched after the user's folders, so that a project's own header of the same name wins.

@@ -1,37 +1,39 @@
-"""The user's own C++ tiling code, built against a stand-in context."""
+"""The user's own C++ tiling and shape inference, built against stand-in contexts."""
 
-import ctypes
-import os
 import re
 import struct
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
 from numbers import Integral, Real
-from pathlib import Path
 
 import numpy as np
 
-from strideproof.models.ir.dtypes import Array, itemsize
+from strideproof.models.ir.dtypes import Array
 from strideproof.models.ir.errors import InputError, suggest
-from strideproof.models.ir.outcome import Finding
-from strideproof.verify.native import abi, headers, sources
+from strideproof.verify.native import sources
 from strideproof.verify.native.arrays import ViewArgument
-from strideproof.verify.native.plan import DEVICE, Plan
+from strideproof.verify.native.chips import DEFAULT_CHIP, chip_named
+from strideproof.verify.native.host_build import FORMATS, build_host
+from strideproof.verify.native.host_library import HostAnswer, HostLibrary, open_library
+from strideproof.verify.native.plan import Plan
 from strideproof.verify.native.sources import PathLike
-from strideproof.verify.native.toolchain import PACKAGE, BuildSpec, build
 
 Operand = Array | ViewArgument | Sequence[Array | ViewArgument] | None
-_DONE, _REFUSED, _THREW, _MISUSED = range(4)
-_ERROR_SUBJECTS = (
-    "ARGUMENT CONFIG DTYPE FORMAT LISTSIZE SHAPE SHAPEDIM SHAPESIZE STRIDE TENSORNUM VALUE"
-)
+Sizes = tuple[int, ...]
+BASE_TIMEOUT_MS = 1000
+ELEMS_PER_MS = 20_000  # a tiling may count through its tensors
+LONGEST_TIMEOUT_MS = 60_000
+LARGEST_COPY = 1 << 24
+_UNKNOWN_RANK = (-2,)
 
 
-class _Answer(ctypes.Structure):
-    _fields_ = (
-        *((n, ctypes.c_uint64) for n in ("status", "cores", "key", "workspace", "size", "data")),
-        ("reason", ctypes.c_char_p),
-    )
+@dataclass(frozen=True, slots=True)
+class PackedList:
+    """A list attribute whose items are not 64-bit integers, with their `struct` letter."""
+
+    letter: str
+    values: Sequence[object]
 
 
 class HostTiling:
@@ -50,6 +52,7 @@ class HostTiling:
         includes: PathLike | Iterable[PathLike] = (),
         prelude: PathLike | Iterable[PathLike] = (),
         flags: Sequence[str] = (),
+        chip: str = DEFAULT_CHIP,
     ) -> None:
         folder = sources.callers_folder()
         paths, folders, before = (
@@ -59,30 +62,42 @@ class HostTiling:
         if not paths:
             raise InputError("HostTiling is given no files; name the tiling's sources")
         sources.include_flags(paths, ())  # refuses what is no source
-        all_flags = [
-            *("-x", "c++", "-O0", "-fwrapv", "-fvisibility=hidden", "-fpermissive", "-w"),
-            "-fsanitize=integer-divide-by-zero",
-            *("-fmax-errors=3", "-iquote", "generated", *headers.SEARCH_FLAGS),
-            *sources.macro_flags(sources.macros(defines or {})),
-            *sources.include_flags([PACKAGE / "host" / "host_api.h", *before], folders),
-            *flags,
-        ]
-        units = [str(path) for path in (*paths, PACKAGE / "host" / "driver.cpp")]
-        self._spec = BuildSpec(paths[0].stem, units, all_flags, (), _generated())
-        self._library = _open(build(self._spec).library)
-        rows = [line.split() for line in self._library.sp_describe().decode().splitlines()]
-        self._ops = [row[1] for row in rows if row[0] == "op"]
+        self.chip = chip_named(chip)
+        macros = sources.macro_flags(sources.macros(defines or {}))
+        self._build = paths, [*macros, *sources.include_flags(before, folders), *flags]
+        self._load()
+        rows = self.library.rows
+        self._ops = [row[1] for row in rows if row[0] == "tiling"]
         if op is not None and self._ops and op not in self._ops:
             raise InputError(f"the sources register no tiling for {op!r}; {suggest(op, self._ops)}")
-        self._op = op or (self._ops[0] if len(self._ops) == 1 else None)
-        self.structs = _structs(rows, self._op)
+        self._op = op or (self._ops[0] if len(self._ops) == 1 else "")
+        self._infers = ["infer", self._op] in rows
+        self._classes = {row[1]: row[2] for row in rows if row[0] == "class"}
+        self._records = _records(rows)
+        self.structs = self.structs_for(None)
+
+    def _load(self) -> None:
+        self.built = build_host(*self._build)
+        self.library: HostLibrary = open_library(self.built.library)
 
     def __getstate__(self) -> dict[str, object]:
-        return {**vars(self), "_library": None}
+        return {**vars(self), "library": None}
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
-        self._library = _open(build(self._spec).library)
+        self._load()
+
+    def structs_for(self, key: int | None) -> str:
+        """The kernel's side of the records that the host defines by macro.
+
+        `GET_TILING_DATA` reads the one registered for this key, else the operator's own.
+        """
+        classes = self._classes
+        unkeyed = [record for name, record in classes.items() if not re.search(r"_\d+$", name)]
+        default = classes.get(f"{self._op}_{key}") or classes.get(self._op)
+        default = default or next(iter(unkeyed or self._records), None)
+        alias = f"using SpTilingData = {default};\n" if default in self._records else ""
+        return "".join(self._records.values()) + alias
 
     def plan(
         self,
@@ -90,80 +105,70 @@ class HostTiling:
         outputs: Sequence[Operand],
         attrs: Sequence[object] = (),
         *,
-        cores: int = DEVICE.cores,
-        ub_bytes: int = DEVICE.ub_bytes,
+        cores: int | None = None,
+        ub_bytes: int | None = None,
         deterministic: bool = False,
+        formats: Sequence[str] = (),
     ) -> Plan:
         """Run the tiling for a chip with these cores and UB. A refusal declines the case.
 
         Operands and attributes come in the operator's declared order. An operand is an array, a
-        `view`, a list of those, or None for an absent optional one.
+        `view`, a list of those, or None for an absent optional one. `formats` names the format of
+        each input and then of each output, where that is not "ND".
         """
         if self._op not in self._ops:
             fix = (
                 f"choose `op` among {self._ops}" if self._ops else "use IMPL_OP_OPTILING or OP_ADD"
             )
             raise InputError(f"the sources do not register exactly one tiling function; {fix}")
+        ub_bytes = self.chip.ub_bytes if ub_bytes is None else ub_bytes
+        machine = [self.chip.cores if cores is None else cores, ub_bytes, deterministic]
+        answer = self._call("tiling", machine, inputs, outputs, attrs, formats)
+        local_bytes = answer.local or None
+        return Plan(answer.data, answer.cores, answer.key, answer.workspace, ub_bytes, local_bytes)
+
+    def infer(
+        self,
+        inputs: Sequence[Operand],
+        outputs: Sequence[Operand],
+        attrs: Sequence[object] = (),
+        *,
+        formats: Sequence[str] = (),
+    ) -> list[Sizes | None] | None:
+        """The shape of each tensor in `outputs`, or None if the sources have no inference.
+
+        A size that only the kernel decides is the largest that the sources declare, else -1.
+        A shape is None if the inference does not set it, or does not know its rank.
+        """
+        if not self._infers:
+            return None
+        machine = [self.chip.cores, self.chip.ub_bytes, False]
+        answer = self._call("shape inference", machine, inputs, outputs, attrs, formats)
+        shapes = _shapes(iter(memoryview(answer.data).cast("q")))
+        return [_bounded(shape, next(shapes)) for shape in shapes]
+
+    def _call(
+        self,
+        what: str,
+        machine: Sequence[int],
+        inputs: Sequence[Operand],
+        outputs: Sequence[Operand],
+        attrs: Sequence[object],
+        formats: Sequence[str],
+    ) -> HostAnswer:
         kept: list[Array] = []
-        words = [
-            cores,
-            ub_bytes,
-            deterministic,
-            *_operands(inputs, kept),
-            *_operands(outputs, kept),
-        ]
+        words = [0, self.chip.arch, *machine]
+        words += _operands(inputs, formats, kept)
+        words += _operands(outputs, formats[len(inputs) :], kept)
+        elems = sum(array.size for array in kept)
+        words[0] = min(BASE_TIMEOUT_MS + elems // ELEMS_PER_MS, LONGEST_TIMEOUT_MS)
         words.append(len(attrs))
-        for letter, values in map(_attribute, attrs):
-            words += [ord(letter), len(values), *values]
-        answer = _Answer()
-        packed = struct.pack(f"{len(words)}q", *words)
-        self._library.sp_tile(f"{self._op}".encode(), packed, ctypes.byref(answer))
-        reason = re.sub(r"^[^:]*/", "", os.fsdecode(answer.reason or b"no error was logged"))
-        if answer.status == _REFUSED:
-            raise NotImplementedError(f"the tiling refuses the case: {reason[:200]}")
-        if answer.status == _THREW:
-            raise Finding("crash", f"the tiling throws: {reason}", f"tiling of {self._op}")
-        if answer.status == _MISUSED:
-            raise InputError(f"{reason} than it is given in; check the order of `attrs`")
-        if answer.cores > cores:
-            message = f"the tiling asks for {answer.cores} cores, and the chip has {cores}"
-            raise Finding("crash", message, f"tiling of {self._op}")
-        data = ctypes.string_at(answer.data, answer.size)
-        return Plan(data, answer.cores, answer.key, answer.workspace, ub_bytes)
+        for value in attrs:
+            words += _attribute(value)
+        return self.library.call(what, self._op, words)
 
 
-@cache
-def _open(path: Path) -> ctypes.PyDLL:
-    library = abi.load(path)
-    library.sp_describe.restype = ctypes.c_char_p
-    return library
-
-
-def _generated() -> dict[str, str]:
-    codes = ", ".join(f"{name} = {code}" for name, code in sources.DT_CODES.items())
-    names = "".join(f'if (t == {name}) return "{name}";\n' for name in sources.DT_CODES)
-    sizes = "".join(
-        f"if (t == {name}) return {itemsize(dtype)};\n"
-        for dtype, (_, name, _) in sources.C_TYPES.items()
-    )
-    logs = (
-        f"#define OP_LOGE_FOR_INVALID_{subject}{plural}{reason} SP_ERROR\n"
-        for subject in _ERROR_SUBJECTS.split()
-        for plural in ("", "S")
-        for reason in ("", "_WITH_REASON")
-    )
-    return headers.forwarders(headers.HOST, str(PACKAGE / "host" / "host_api.h")) | {
-        "generated/error_logs.h": "".join(logs),
-        "generated/dtypes.h": (
-            f"namespace ge {{\nenum DataType {{ {codes} }};\n"
-            f"inline int GetSizeByDataType(DataType t) {{\n{sizes}return -1; }}\n"
-            f'inline const char* sp_dtype_name(DataType t) {{\n{names}return "unknown"; }}\n}}\n'
-        ),
-    }
-
-
-def _structs(rows: Sequence[Sequence[str]], op: str | None) -> str:
-    """The kernel's side of the records that the host defines by macro."""
+def _records(rows: Sequence[Sequence[str]]) -> dict[str, str]:
     records: dict[str, list[str]] = {}
     fields: list[str] = []
     for kind, *row in rows:
@@ -172,37 +177,76 @@ def _structs(rows: Sequence[Sequence[str]], op: str | None) -> str:
         elif kind == "field":
             c_type, name, count, nested = row
             alignment = "alignas(8) " if nested == "1" else ""
+            c_type = c_type.removeprefix("optiling::")
             fields.append(f"{alignment}{c_type} {name}{f'[{count}]' if count != '0' else ''};")
-    text = "".join(f"struct alignas(8) {n} {{ {' '.join(f)} }};\n" for n, f in records.items())
-    classes = {row[1]: row[2] for row in rows if row[0] == "class"}
-    unkeyed = [record for name, record in classes.items() if not re.search(r"_\d+$", name)]
-    default = classes.get(op or "") or next(iter(unkeyed or records), None)
-    return text + (f"using SpTilingData = {default};\n" if default else "")
+    return {name: f"struct alignas(8) {name} {{ {' '.join(f)} }};\n" for name, f in records.items()}
 
 
-def _operands(operands: Sequence[Operand], kept: list[Array]) -> list[int]:
-    """`kept` takes the dense copies whose values the tiling may read."""
+def _shapes(words: Iterator[int]) -> Iterator[Sizes | None]:
+    for rank in words:
+        shape = tuple(islice(words, max(rank, 0)))
+        yield None if rank < 0 or shape == _UNKNOWN_RANK else shape
+
+
+def _bounded(shape: Sizes | None, largest: Sizes | None) -> Sizes | None:
+    if shape is None or largest is None or len(shape) != len(largest):
+        return largest if shape is None else shape
+    return tuple(most if size == -1 else size for size, most in zip(shape, largest, strict=True))
+
+
+def _operands(operands: Sequence[Operand], formats: Sequence[str], kept: list[Array]) -> list[int]:
+    """`kept` takes the dense copies whose values host code may read.
+
+    A huge array that is not dense, such as a broadcast one, gives its shape and no values.
+    """
     words = [len(operands)]
-    for operand in operands:
+    for at, operand in enumerate(operands):
         group = [operand] if isinstance(operand, np.ndarray | ViewArgument) else operand or ()
         words.append(len(group))
         for one in group:
-            array = one.array if isinstance(one, ViewArgument) else np.asarray(one, order="C")
+            is_view = isinstance(one, ViewArgument)
+            array = one.array if isinstance(one, ViewArgument) else np.asarray(one)
+            if not is_view and array.size <= LARGEST_COPY:
+                array = np.asarray(array, order="C")
             kept.append(array)
             code = sources.C_TYPES[sources.dtype_name(array.dtype)][2]
-            words += [code, isinstance(one, ViewArgument), array.ctypes.data, array.ndim]
-            for size, stride_bytes in zip(array.shape, array.strides, strict=True):
-                words += [size, stride_bytes // array.itemsize]
+            address = array.ctypes.data if is_view or array.flags.c_contiguous else 0
+            words += [code, FORMATS[formats[at] if at < len(formats) else "ND"], is_view, address]
+            words += [array.ndim, *array.shape]
+            words += (
+                [s // array.itemsize for s in array.strides] if is_view else _dense(array.shape)
+            )
     return words
 
 
-def _attribute(value: object) -> tuple[str, Sequence[int]]:
+def _dense(shape: Sizes) -> list[int]:
+    strides = [1] * len(shape)
+    for axis in range(len(shape) - 1, 0, -1):
+        strides[axis - 1] = strides[axis] * shape[axis]
+    return strides
+
+
+def _attribute(value: object) -> list[int]:
+    """A letter for its type, and its values."""
     if isinstance(value, str):
-        return "s", value.encode()
+        return [ord("s"), *_packed("B", value.encode() + b"\0")]
     if isinstance(value, Integral | np.bool_):
-        return "i", [int(value)]
+        return [ord("i"), *_packed("q", [int(value)])]
     if isinstance(value, Real):
-        return "f", struct.unpack("q", struct.pack("d", value))
+        return [ord("f"), *_packed("f", [np.float32(float(value))])]
+    if isinstance(value, PackedList) and value.letter == "L":
+        inner = (word for one in value.values for word in _attribute(one)[1:])
+        return [ord("L"), len(value.values), *inner]
+    if isinstance(value, PackedList):
+        return [ord("l"), *_packed(value.letter, value.values)]
     if isinstance(value, list | tuple) and all(isinstance(one, Integral) for one in value):
-        return "l", value
+        return [ord("l"), *_packed("q", value)]
     raise InputError(f"attrs holds {value!r}; use numbers, text and lists of integers")
+
+
+def _packed(letter: str, values: Sequence[object]) -> list[int]:
+    try:
+        raw = struct.pack(f"{len(values)}{letter}0q", *values)
+    except (struct.error, OverflowError) as error:
+        raise InputError(f"attrs holds {values!r}, which the device cannot take: {error}") from None
+    return [len(values), len(raw) // 8, *memoryview(raw).cast("q")]

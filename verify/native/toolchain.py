@@ -1,6 +1,5 @@
-"""Finds the compiler, and keeps what it builds in a cache keyed by content."""
+"""Finds the compiler and runs it. Headers, objects and libraries are each cached by content."""
 
-import json
 import os
 import platform
 import re
@@ -10,17 +9,17 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
-from hashlib import blake2b
 from pathlib import Path
-
-from platformdirs import user_cache_dir
 
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.textfile import write_atomic
 from strideproof.verify.native import diagnostics
+from strideproof.verify.native.build_cache import Entry, Product, digest, shadows
+from strideproof.verify.native.build_cache import cache_folder as cache_folder
 from strideproof.verify.targets.call_context import off_the_clock
 
 PACKAGE = Path(__file__).resolve().parent
@@ -30,6 +29,12 @@ _COMMON_FLAGS = (
     *("-std=gnu++17", "-shared", "-fPIC", "-fno-strict-aliasing"),
     *("-ffp-contract=off", "-fsigned-char"),  # so that AArch64 computes what x86-64 does
 )
+_HEADER = "precompiled.h"
+# Errors of the machine, which may pass, and not of the sources.
+_PASSING = re.compile(
+    r"internal compiler error|signal terminated|out of memory|memory exhausted|No space left"
+    r"|quota exceeded|Permission denied|Too many open files|Cannot allocate"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +42,20 @@ class Compiler:
     path: str
     identity: str
     major: int
+    system_folders: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Precompiled:
+    """A header that is compiled once, and read before every source of the builds that name it.
+
+    Its `flags` come before a build's own, and its `generated` files lie beside the build's. If
+    the build's flags do not suit it, as when they define a macro that it tests, it is read as text.
+    """
+
+    text: str
+    flags: Sequence[str]
+    generated: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +70,7 @@ class BuildSpec:
     compile_flags: Sequence[str]
     link_flags: Sequence[str] = ()
     generated: Mapping[str, str] = field(default_factory=dict)
+    precompiled: Precompiled | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +79,14 @@ class Built:
 
     library: Path
     inputs: tuple[Path, ...]
+
+
+class BuildError(InputError):
+    """`undefined` are the names that the linker missed."""
+
+    def __init__(self, message: str, undefined: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.undefined = undefined
 
 
 def compiler() -> Compiler:
@@ -73,81 +101,127 @@ def _find_compiler(wanted: str | None, search_path: str | None) -> Compiler:
         path = shutil.which(name, path=search_path)
         if path is None:
             continue
-        macros = _run([path, "-dM", "-E", "-x", "c++", os.devnull]).stdout
+        done = _run([path, "-dM", "-E", "-v", "-x", "c++", os.devnull])
+        macros, folders = done.stdout, re.findall(r"^ (/\S+)$", done.stderr, re.MULTILINE)
         major = re.search(r"#define __GNUC__ (\d+)", macros)
         if major and int(major[1]) >= OLDEST_GCC and "__clang__" not in macros:
-            return Compiler(path, _digest(sorted(macros.splitlines())), int(major[1]))
+            return Compiler(path, digest(sorted(macros.splitlines())), int(major[1]), (*folders,))
     raise InputError(f"native kernels need GCC, and none that fits was found; {_INSTALL}")
 
 
-def cache_folder() -> Path:
-    home = os.environ.get("STRIDEPROOF_CACHE") or user_cache_dir("strideproof")
-    folder = Path(home).absolute() / "native"
-    try:
-        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-    except OSError as error:
-        raise _unusable_cache(folder, error) from None
-    return folder
+def build(spec: BuildSpec, *parts: BuildSpec) -> Built:
+    """The library, compiled only as far as the spec or a file that it read has changed.
+
+    `parts` are linked into it. They have flags of their own, so many libraries can share them.
+    """
+    products = [product for one in (spec, *parts) for product in _objects(one)]
+    objects = [str(product.path) for product in products if product.path.suffix == ".o"]
+    words = [compiler().identity, *map(os.path.basename, objects), *spec.link_flags]
+    entry = Entry(spec.name, ".so", words)
+    library = entry.find()
+    if library is None:
+        with off_the_clock(), entry.locked(), _build_folder(spec.generated) as folder:
+            library = entry.find() or _link(entry, [*objects, *spec.link_flags], folder)
+    return Built(library.path, tuple(sorted({path for one in products for path in one.inputs})))
 
 
-def build(spec: BuildSpec) -> Built:
-    """The library, compiled only if the spec or a file that it read has changed."""
-    found = compiler()
-    key = _digest([found.identity, repr(spec)])
-    manifest = cache_folder() / f"{key}.json"
-    if built := _lookup(spec, manifest):
-        return built
-    with off_the_clock(), _locked(manifest.with_suffix(".lock")):
-        return _lookup(spec, manifest) or _compile(found, spec, manifest)
+def _objects(spec: BuildSpec) -> list[Product]:
+    """They follow the precompiled header, if there is one."""
+    flags, generated, before = list(spec.compile_flags), dict(spec.generated), []
+    if header := spec.precompiled:
+        files = {**header.generated, _HEADER: header.text}
+        before = _compiled([_HEADER], ".gch", [*header.flags, "-x", "c++-header"], files, None)
+        flags, generated = [*header.flags, "-include", _HEADER, *flags], files | generated
+    return before + _compiled(spec.sources, ".o", flags, generated, next(iter(before), None))
 
 
-def _lookup(spec: BuildSpec, manifest: Path) -> Built | None:
-    try:
-        inputs = tuple(map(Path, json.loads(manifest.read_bytes())))
-        library = _library_path(spec, manifest, inputs)
-    except (OSError, ValueError, TypeError):
-        return None
-    return Built(library, inputs) if library.is_file() else None
+def _compiled(
+    sources: Sequence[str],
+    suffix: str,
+    flags: Sequence[str],
+    generated: Mapping[str, str],
+    header: Product | None,
+) -> list[Product]:
+    shared = digest(
+        [compiler().identity, repr((flags, generated)), header.path.name if header else ""]
+    )
+    entries = {source: Entry(Path(source).stem, suffix, [shared, source]) for source in sources}
+    products = {source: entry.find() for source, entry in entries.items()}
+    if all(products.values()):
+        return list(filter(None, products.values()))
+
+    def make(source: str) -> Product:
+        with entries[source].locked():
+            return entries[source].find() or _compile(entries[source], source, flags, folder)
+
+    with off_the_clock(), _build_folder(generated) as folder:
+        if header:
+            (folder / f"{_HEADER}.gch").symlink_to(header.path)
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            return list(pool.map(make, entries))
 
 
-def _library_path(spec: BuildSpec, manifest: Path, inputs: Iterable[Path]) -> Path:
-    contents = _digest([manifest.stem, *(path.read_bytes() for path in inputs)])
-    return manifest.with_name(f"{re.sub(r'[^A-Za-z0-9_]', '_', spec.name)[:60]}-{contents}.so")
+@contextmanager
+def _build_folder(generated: Mapping[str, str]) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(dir=cache_folder(), prefix="build-") as scratch:
+        for name, text in generated.items():
+            path = Path(scratch, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(os.fsencode(text))
+        yield Path(scratch)
 
 
-def _compile(found: Compiler, spec: BuildSpec, manifest: Path) -> Built:
-    with tempfile.TemporaryDirectory(dir=manifest.parent, prefix="build-") as scratch:
-        folder = Path(scratch)
-        for name, text in spec.generated.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(os.fsencode(text))
-        while True:
-            started_ns = time.time_ns()
-            inputs = _compile_once(found, spec, folder, manifest.with_suffix(".log"))
-            library = _library_path(spec, manifest, inputs)
-            # A file saved during the build would put old code under the new content's name.
-            if not any(started_ns <= path.stat().st_mtime_ns <= time.time_ns() for path in inputs):
-                break
-        write_atomic(library, (folder / "library.so").read_bytes())
-    write_atomic(manifest, json.dumps(list(map(str, inputs))))
-    return Built(library, inputs)
-
-
-def _compile_once(found: Compiler, spec: BuildSpec, folder: Path, log: Path) -> tuple[Path, ...]:
-    def run(*arguments: str) -> None:
-        done = _run([found.path, *_COMMON_FLAGS, *arguments], folder)
+def _compile(entry: Entry, source: str, flags: Sequence[str], folder: Path) -> Product:
+    command = [compiler().path, *_COMMON_FLAGS, *flags]
+    output, rule = folder / f"{entry.key}.out", folder / f"{entry.key}.d"
+    while True:
+        started_ns = time.time_ns()
+        done = _run([*command, "-MMD", "-MF", rule.name, "-c", source, "-o", output.name], folder)
+        folders = _search_folders(flags)
         if done.returncode:
-            write_atomic(log, done.stderr)
-            raise InputError(f"{diagnostics.summarize(done.stderr, PACKAGE)} (full output: {log})")
+            listed = _run([*command, "-MM", "-MG", source], folder).stdout
+            if not listed or ": error" not in done.stderr.replace("fatal ", ""):
+                raise _failure(entry, done.stderr)
+            folders += compiler().system_folders  # what is missing may get installed
+        else:
+            listed = os.fsdecode(rule.read_bytes())
+        # Generated files have relative names, and are part of the spec.
+        inputs = sorted({path for path in _prerequisites(listed) if path.is_absolute()})
+        record = entry.record(inputs, shadows(inputs, folders))
+        # A file saved during the build would put old code under the new content's name.
+        if not any(started_ns <= path.stat().st_mtime_ns <= time.time_ns() for path in inputs):
+            break
+    if not done.returncode:
+        return entry.keep(record, output)
+    error = _failure(entry, done.stderr)
+    if not _PASSING.search(done.stderr):
+        entry.keep_failure(record, str(error))
+    raise error
 
-    objects = [f"{at}.o" for at in range(len(spec.sources))]
-    read: set[Path] = set()
-    for source, target in zip(spec.sources, objects, strict=True):
-        run(*spec.compile_flags, "-MMD", "-MF", "inputs.d", "-c", source, "-o", target)
-        read.update(_prerequisites(os.fsdecode((folder / "inputs.d").read_bytes())))
-    run(*objects, *spec.link_flags, "-Wl,--no-undefined", "-o", "library.so")
-    # Generated files have relative names, and are part of the spec.
-    return tuple(sorted(path for path in read if path.is_absolute()))
+
+def _link(entry: Entry, arguments: Iterable[str], folder: Path) -> Product:
+    command = [
+        compiler().path,
+        *_COMMON_FLAGS,
+        *arguments,
+        "-Wl,--no-undefined",
+        "-o",
+        "library.so",
+    ]
+    done = _run(command, folder)
+    if done.returncode:
+        raise _failure(entry, done.stderr)
+    return entry.keep(entry.record((), ()), folder / "library.so")
+
+
+def _failure(entry: Entry, output: str) -> InputError:
+    write_atomic(entry.log, output)
+    message = f"{diagnostics.summarize(output, PACKAGE)} (full output: {entry.log})"
+    return BuildError(message, re.findall(r"undefined reference to `(.*)'", output))
+
+
+def _search_folders(flags: Sequence[str]) -> list[str]:
+    return re.findall(r"\0-(?:I|iquote|isystem|idirafter)\0?(/[^\0]*)", "\0".join(["", *flags]))
 
 
 def _prerequisites(rule: str) -> Iterator[Path]:
@@ -166,31 +240,3 @@ def _run(command: Sequence[str], folder: Path | None = None) -> subprocess.Compl
         errors="replace",
         check=False,
     )
-
-
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    """Parallel jobs wait for one build. The lock ends with its process, however that ends."""
-    from filelock import FileLock  # slow to import, and needed only for a build
-
-    lock = FileLock(path)
-    try:
-        lock.acquire()
-    except OSError as error:
-        raise _unusable_cache(path.parent, error) from None
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def _unusable_cache(folder: Path, error: OSError) -> InputError:
-    return InputError(f"{folder}: {error.strerror}; set STRIDEPROOF_CACHE to a writable folder")
-
-
-def _digest(parts: Iterable[str | bytes]) -> str:
-    state = blake2b(digest_size=12)
-    for part in parts:
-        raw = os.fsencode(part)
-        state.update(len(raw).to_bytes(8, "little") + raw)
-    return state.hexdigest()

@@ -2,9 +2,6 @@
 
 import pickle
 import runpy
-import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -59,7 +56,6 @@ def test_a_throw_is_a_crash_and_a_wrong_attribute_is_the_users_error(host):
         native.HostTiling("kernels/host.cpp", op="echo")
 
 
-def test_a_division_by_zero_ends_the_process_on_every_host(host):
-    code = "import pickle, sys; h, *given = pickle.load(sys.stdin.buffer); h.plan(*given)"
-    given = pickle.dumps((host, [X, None, LISTED], [X], [0.5, "12", [7, 0]]))
-    assert subprocess.run([sys.executable, "-c", code], input=given).returncode == -signal.SIGFPE
+def test_a_division_by_zero_names_its_line(host):
+    found = finding(host.plan, [X, None, LISTED], [X], [0.5, "12", [7, 0]])
+    assert (found.kind, found.site) == ("crash", "host.cpp:32")

@@ -1,298 +1,187 @@
-// The context that a tiling function is given: tensors, attributes, the platform, and its results.
+// The contexts that host functions are given. All are views of the one call that the driver holds.
 #pragma once
-#include <cstdint>
-#include <initializer_list>
-#include <limits>
-#include <stdexcept>
-#include <string>
-#include <vector>
-
-#include "dtypes.h"  // Generated: ge::DataType and its sizes and names.
-
-namespace ge {
-
-using graphStatus = uint32_t;
-using char_t = char;
-constexpr graphStatus GRAPH_SUCCESS = 0, GRAPH_FAILED = 0xFFFFFFFF, GRAPH_PARAM_INVALID = 50331649;
-enum Format { FORMAT_NCHW, FORMAT_NHWC, FORMAT_ND };
-inline int32_t GetPrimaryFormat(int32_t format) { return format & 0xFF; }
-
-struct TypeUtils {
-  static std::string DataTypeToSerialString(DataType dtype) { return sp_dtype_name(dtype); }
-  static std::string FormatToSerialString(Format format) { return format == FORMAT_ND ? "ND" : "other"; }
-  static bool GetDataTypeLength(DataType dtype, uint32_t& bytes) { return int(bytes = GetSizeByDataType(dtype)) > 0; }
-};
-
-struct Shape {
-  std::vector<int64_t> dims;
-  Shape() = default;
-  explicit Shape(const std::vector<int64_t>& sizes) : dims(sizes) {}
-  std::vector<int64_t> GetDims() const { return dims; }
-};
-
-}  // namespace ge
-
-enum class NpuArch : uint32_t { DAV_1001 = 1001, DAV_2002 = 2002, DAV_2201 = 2201, DAV_3002 = 3002, DAV_3510 = 3510, DAV_5102 = 5102, DAV_RESV = 0xFFFF };
-
-namespace fe {
-struct PlatFormInfos {
-  uint32_t cores;
-  uint64_t ub_bytes;
-  uint32_t GetCoreNum() const { return cores; }
-  template <class... A> bool GetPlatformRes(A&&...) const { return false; }
-};
-}  // namespace fe
-
-namespace platform_ascendc {
-
-enum class CoreMemType { L0_A, L0_B, L0_C, L1, L2, UB, HBM };
-enum class SocVersion { ASCEND910, ASCEND910B, ASCEND310P, ASCEND310B, ASCEND950, ASCEND910_93, RESERVED_VERSION = 99999 };
-
-class PlatformAscendC {
- public:
-  explicit PlatformAscendC(const fe::PlatFormInfos* info) : info_(info) {}
-  uint32_t GetCoreNum() const { return info_->cores; }
-  uint32_t GetCoreNumAiv() const { return info_->cores; }
-  uint32_t GetCoreNumAic() const { return (info_->cores + 1) / 2; }
-  uint32_t GetLibApiWorkSpaceSize() const { return 16 << 20; }
-  uint32_t GetVecRegLen() const { return 256; }
-  SocVersion GetSocVersion() const { return SocVersion::ASCEND950; }
-  NpuArch GetCurNpuArch() const { return NpuArch::DAV_3510; }
-  void GetCoreMemSize(CoreMemType type, uint64_t& bytes) const { bytes = type == CoreMemType::UB ? info_->ub_bytes : 0; }
-
- private:
-  const fe::PlatFormInfos* info_;
-};
-
-}  // namespace platform_ascendc
+#include "platform.h"
+#include "tensors.h"
 
 namespace gert {
 
-class Shape {
- public:
-  static constexpr size_t kMaxDimNum = 25;
-  static constexpr int64_t kInvalidDimValue = std::numeric_limits<int64_t>::min();
-  Shape() = default;
-  Shape(std::initializer_list<int64_t> sizes) { for (int64_t size : sizes) AppendDim(size); }
-  size_t GetDimNum() const { return rank_; }
-  void SetDimNum(size_t rank) { rank_ = rank; }
-  bool IsScalar() const { return rank_ == 0; }
-  int64_t GetDim(size_t axis) const { return axis < kMaxDimNum ? sizes_[axis] : kInvalidDimValue; }
-  const int64_t& operator[](size_t axis) const { return sizes_[axis]; }
-  int64_t& operator[](size_t axis) { return sizes_[axis]; }
-  Shape& AppendDim(int64_t size) { return SetDim(rank_, size), *this; }
-  bool operator!=(const Shape& other) const { return !(*this == other); }
-
-  void SetDim(size_t axis, int64_t size) {
-    if (axis >= kMaxDimNum) return;
-    sizes_[axis] = size;
-    if (axis >= rank_) rank_ = axis + 1;
-  }
-
-  int64_t GetShapeSize() const {
-    int64_t count = 1;
-    for (size_t axis = 0; axis < rank_; ++axis)
-      if (__builtin_mul_overflow(count, sizes_[axis], &count)) return kInvalidDimValue;
-    return count;
-  }
-
-  bool operator==(const Shape& other) const {
-    for (size_t axis = 0; axis < rank_; ++axis)
-      if (sizes_[axis] != other.sizes_[axis]) return false;
-    return rank_ == other.rank_;
-  }
-
- private:
-  size_t rank_ = 0;
-  int64_t sizes_[kMaxDimNum] = {};
-};
-
-struct Stride : Shape {
-  using Shape::Shape;
-  int64_t GetStride(size_t axis) const { return GetDim(axis); }
-  void SetStride(size_t axis, int64_t stride) { SetDim(axis, stride); }
-  Stride& AppendStride(int64_t stride) { return AppendDim(stride), *this; }
-};
-
-// One class serves as the shape, the description and the tensor.
-struct Tensor {
-  Shape shape;
-  Stride strides;
-  ge::DataType dtype;
-  bool is_view;
-  const void* data;
-
-  const Shape& GetShape() const { return shape; }
-  const Shape& GetStorageShape() const { return shape; }
-  const Shape& GetOriginShape() const { return shape; }
-  Shape& MutableStorageShape() { return shape; }
-  Shape& MutableOriginShape() { return shape; }
-  int64_t GetShapeSize() const { return shape.GetShapeSize(); }
-  ge::DataType GetDataType() const { return dtype; }
-  ge::Format GetStorageFormat() const { return ge::FORMAT_ND; }
-  ge::Format GetOriginFormat() const { return ge::FORMAT_ND; }
-  template <class T> const T* GetData() const { return static_cast<const T*>(data); }
-};
-using StorageShape = Tensor;
-using CompileTimeTensorDesc = Tensor;
-
 struct ContinuousVector {
-  std::vector<int64_t> values;
-  size_t GetSize() const { return values.size(); }
-  const int64_t* GetData() const { return values.data(); }
-};
-template <class> using TypedContinuousVector = ContinuousVector;
-
-// An integer also reads as any narrower integer, and as a bool.
-struct Attribute {
-  char letter;
-  int64_t integer;
-  float real;
-  std::string text;
-  ContinuousVector list;
+  size_t size;
+  const void* data;
+  size_t GetSize() const { return size; }
+  size_t GetCapacity() const { return size; }
+  const void* GetData() const { return data; }
 };
 
-struct WrongAttribute : std::logic_error {
-  using logic_error::logic_error;
+template <class T>
+struct TypedContinuousVector : ContinuousVector {
+  const T* GetData() const { return static_cast<const T*>(data); }
 };
 
-struct RuntimeAttrs {
-  std::vector<Attribute> all;
-  size_t GetAttrNum() const { return all.size(); }
+struct ContinuousVectorVector : ContinuousVector {
+  const ContinuousVector* Get(size_t at) const { return static_cast<const ContinuousVector*>(data) + at; }
+};
+
+class RuntimeAttrs {
+ public:
+  size_t GetAttrNum() const;
   const int64_t* GetInt(size_t at) const { return GetAttrPointer<int64_t>(at); }
   const bool* GetBool(size_t at) const { return GetAttrPointer<bool>(at); }
   const float* GetFloat(size_t at) const { return GetAttrPointer<float>(at); }
   const char* GetStr(size_t at) const { return GetAttrPointer<char>(at); }
-  const ContinuousVector* GetListInt(size_t at) const { return GetAttrPointer<ContinuousVector>(at); }
+  auto GetListInt(size_t at) const { return GetAttrPointer<TypedContinuousVector<int64_t>>(at); }
+  auto GetListFloat(size_t at) const { return GetAttrPointer<TypedContinuousVector<float>>(at); }
+  auto GetListListInt(size_t at) const { return GetAttrPointer<ContinuousVectorVector>(at); }
 
+  // An integer also reads as any narrower integer, and as a bool.
   template <class T>
   const T* GetAttrPointer(size_t at) const {
-    if (at >= all.size()) return nullptr;
-    const Attribute& one = all[at];
-    const char wanted = std::is_same_v<T, char> ? 's' : std::is_integral_v<T> ? 'i' : std::is_same_v<T, float> ? 'f' : 'l';
-    if (one.letter != wanted) throw WrongAttribute("attribute " + std::to_string(at) + " is read as another type");
-    const void* value = wanted == 's' ? (const void*)one.text.c_str() : wanted == 'i' ? (const void*)&one.integer
-                      : wanted == 'f' ? (const void*)&one.real : &one.list;
-    return static_cast<const T*>(value);
+    constexpr bool integer = std::is_integral_v<T> || std::is_enum_v<T>;
+    return static_cast<const T*>(
+        value(at, std::is_same_v<T, char> ? 's' : integer ? 'i' : std::is_same_v<T, float> ? 'f' : 'l'));
   }
+
+ private:
+  const void* value(size_t at, char letter) const;
 };
 
-struct TilingData {
-  std::vector<uint64_t> words = std::vector<uint64_t>(8192);
-  size_t size = 0;
-  void* GetData() { return words.data(); }
-  size_t GetCapacity() const { return words.size() * 8; }
-  size_t GetDataSize() const { return size; }
-  void SetDataSize(size_t bytes) { size = bytes; }
+class TilingData {
+ public:
+  void* GetData() const;
+  size_t GetCapacity() const;
+  size_t GetDataSize() const;
+  void SetDataSize(size_t bytes);
+  template <class T> ge::graphStatus Append(const T& value) { return append(&value, sizeof(T)); }
+  template <class T> ge::graphStatus Append(const T* values, size_t count) { return append(values, count * sizeof(T)); }
 
-  template <class T>
-  ge::graphStatus Append(const T& value) {
-    if (size + sizeof(T) > GetCapacity()) return ge::GRAPH_FAILED;
-    __builtin_memcpy(static_cast<char*>(GetData()) + size, &value, sizeof(T));
-    size += sizeof(T);
-    return ge::GRAPH_SUCCESS;
-  }
+ private:
+  ge::graphStatus append(const void* from, size_t bytes);
 };
 
 struct AnchorInstanceInfo {
-  size_t count;
+  size_t start, count;
+  size_t GetInstanceStart() const { return start; }
   size_t GetInstanceNum() const { return count; }
 };
 
-class TilingContext {
+// The plain getters count tensors. The others count declared inputs, of which an absent optional
+// one has no tensor and a list has several.
+#define SP_INPUT_GETTERS(WHAT, TYPE, FROM)                                                  \
+  TYPE GetInput##WHAT(size_t at) const { return FROM(input(at)); }                          \
+  TYPE GetRequiredInput##WHAT(size_t at) const { return FROM(member(at, 0)); }              \
+  TYPE GetOptionalInput##WHAT(size_t at) const { return FROM(member(at, 0)); }              \
+  TYPE GetDynamicInput##WHAT(size_t at, size_t i) const { return FROM(member(at, i)); }
+
+class ExtendedKernelContext {
  public:
-  // By declared input: none for an absent optional one, and several for a list.
-  using Group = std::vector<Tensor>;
-  std::vector<Group> inputs, outputs;
-  RuntimeAttrs attrs;
-  mutable fe::PlatFormInfos platform;
-  const char* name = "";
-  void* compile_info = nullptr;
-  int32_t deterministic = 0;
-  TilingData data;
-  uint64_t key = 0;
-  uint32_t cores = 0;
-  size_t workspaces[16] = {};
+  SP_INPUT_GETTERS(Desc, const CompileTimeTensorDesc*, )
+  SP_INPUT_GETTERS(Tensor, const Tensor*, )
+  SP_INPUT_GETTERS(Stride, const Stride*, strides_of)
+  const CompileTimeTensorDesc* GetOutputDesc(size_t at) const { return output(at); }
+  const CompileTimeTensorDesc* GetInputTdInfo(size_t at) const { return input(at); }
+  const CompileTimeTensorDesc* GetOutputTdInfo(size_t at) const { return output(at); }
+  const Stride* GetOutputStride(size_t at) const { return strides_of(output(at)); }
+  bool InputIsView(size_t at) const { return is_view(input(at)); }
+  bool OutputIsView(size_t at) const { return is_view(output(at)); }
+  bool RequiredInputIsView(size_t at) const { return is_view(member(at, 0)); }
+  bool OptionalInputIsView(size_t at) const { return is_view(member(at, 0)); }
+  bool DynamicInputIsView(size_t at, size_t i) const { return is_view(member(at, i)); }
 
-  // The plain getters count tensors, and the others count declared inputs.
-#define SP_GETTERS(WHAT)                                                                   \
-  const Tensor* GetInput##WHAT(size_t at) const { return nth(inputs, at); }                \
-  const Tensor* GetOutput##WHAT(size_t at) const { return nth(outputs, at); }              \
-  const Tensor* GetRequiredInput##WHAT(size_t at) const { return member(at, 0); }          \
-  const Tensor* GetOptionalInput##WHAT(size_t at) const { return member(at, 0); }          \
-  const Tensor* GetDynamicInput##WHAT(size_t at, size_t i) const { return member(at, i); }
-  SP_GETTERS(Shape) SP_GETTERS(Desc) SP_GETTERS(Tensor)
-#undef SP_GETTERS
-
-  bool InputIsView(size_t at) const { return nth(inputs, at) && nth(inputs, at)->is_view; }
-  bool OutputIsView(size_t at) const { return nth(outputs, at) && nth(outputs, at)->is_view; }
-  const Stride* GetInputStride(size_t at) const { return nth(inputs, at) ? &nth(inputs, at)->strides : nullptr; }
-  const Stride* GetOutputStride(size_t at) const { return nth(outputs, at) ? &nth(outputs, at)->strides : nullptr; }
-  const TilingContext* GetComputeNodeInfo() const { return this; }
-  size_t GetInputsNum() const { return count(inputs); }
-  size_t GetOutputsNum() const { return count(outputs); }
-  size_t GetComputeNodeInputNum() const { return count(inputs); }
-  size_t GetComputeNodeOutputNum() const { return count(outputs); }
-  const AnchorInstanceInfo* GetIrInputInstanceInfo(size_t at) const { return at < instances.size() ? &instances[at] : nullptr; }
+  const ExtendedKernelContext* GetComputeNodeInfo() const { return this; }
+  size_t GetInputsNum() const;
+  size_t GetOutputsNum() const;
+  size_t GetIrInputsNum() const;
+  size_t GetIrOutputsNum() const;
+  size_t GetComputeNodeInputNum() const { return GetInputsNum(); }
+  size_t GetComputeNodeOutputNum() const { return GetOutputsNum(); }
+  const AnchorInstanceInfo* GetIrInputInstanceInfo(size_t at) const;
+  const AnchorInstanceInfo* GetIrOutputInstanceInfo(size_t at) const;
   const AnchorInstanceInfo* GetInputInstanceInfo(size_t at) const { return GetIrInputInstanceInfo(at); }
-  std::vector<AnchorInstanceInfo> instances;
+  const AnchorInstanceInfo* GetOutputInstanceInfo(size_t at) const { return GetIrOutputInstanceInfo(at); }
+  const RuntimeAttrs* GetAttrs() const;
+  const char* GetNodeType() const;
+  const char* GetNodeName() const { return GetNodeType(); }
+  fe::PlatFormInfos* GetPlatformInfo() const;
 
-  const RuntimeAttrs* GetAttrs() const { return &attrs; }
-  const char* GetNodeName() const { return name; }
-  const char* GetNodeType() const { return name; }
-  fe::PlatFormInfos* GetPlatformInfo() const { return &platform; }
-  const void* GetCompileInfo() const { return compile_info; }
-  template <class T> const T* GetCompileInfo() const { return static_cast<const T*>(compile_info); }
-  int32_t GetDeterministic() const { return deterministic; }
+ protected:
+  static Tensor* input(size_t at);
+  static Tensor* output(size_t at);
+  static Tensor* member(size_t at, size_t i);
+  static void* compile_info();
+  static bool is_view(const Tensor* tensor) { return tensor && tensor->is_view; }
+  static const Stride* strides_of(const Tensor* tensor) { return tensor ? &tensor->strides : nullptr; }
+};
+using ComputeNodeInfo = ExtendedKernelContext;
 
-  TilingData* GetRawTilingData() { return &data; }
-  template <class T> T* GetTilingData() { return sizeof(T) > data.GetCapacity() ? nullptr : (data.size = sizeof(T), static_cast<T*>(data.GetData())); }
-  size_t* GetWorkspaceSizes(size_t number) { return number <= 16 ? workspaces : nullptr; }
-  uint64_t GetTilingKey() const { return key; }
-  uint32_t GetBlockDim() const { return cores; }
-  ge::graphStatus SetTilingKey(uint64_t value) { return key = value, ge::GRAPH_SUCCESS; }
-  ge::graphStatus SetBlockDim(uint32_t value) { return cores = value, ge::GRAPH_SUCCESS; }
-  ge::graphStatus SetLocalMemorySize(uint32_t) { return ge::GRAPH_SUCCESS; }
+class TilingContext : public ExtendedKernelContext {
+ public:
+  SP_INPUT_GETTERS(Shape, const StorageShape*, )
+  const StorageShape* GetOutputShape(size_t at) const { return output(at); }
+  const Tensor* GetOutputTensor(size_t at) const { return output(at); }
+  const void* GetCompileInfo() const { return compile_info(); }
+  template <class T> const T* GetCompileInfo() const { return static_cast<const T*>(compile_info()); }
+  int32_t GetDeterministic() const;
+  int32_t GetDeterministicLevel() const { return GetDeterministic(); }
+
+  TilingData* GetRawTilingData() const;
+  size_t* GetWorkspaceSizes(size_t count);
+  size_t GetWorkspaceNum() const;
+  uint64_t GetTilingKey() const;
+  uint32_t GetBlockDim() const;
+  uint32_t GetSimdNumBlocks() const { return GetBlockDim(); }
+  uint32_t GetLocalMemorySize() const;
+  ge::graphStatus SetTilingKey(uint64_t key);
+  ge::graphStatus SetBlockDim(uint32_t cores);
+  ge::graphStatus SetSimdNumBlocks(uint32_t cores) { return SetBlockDim(cores); }
+  ge::graphStatus SetLocalMemorySize(uint32_t bytes);
+  ge::graphStatus SetDynUBufSize(uint32_t bytes) { return SetLocalMemorySize(bytes); }
   ge::graphStatus SetScheduleMode(uint32_t) { return ge::GRAPH_SUCCESS; }
   ge::graphStatus SetNeedAtomic(bool) { return ge::GRAPH_SUCCESS; }
+  ge::graphStatus SetTilingCond(int32_t) { return ge::GRAPH_SUCCESS; }
+
+  template <class T>
+  T* GetTilingData() {
+    GetRawTilingData()->SetDataSize(sizeof(T));
+    return static_cast<T*>(GetRawTilingData()->GetData());
+  }
+};
+
+struct TilingParseContext : ExtendedKernelContext {
+  template <class T> T* GetCompiledInfo() const { return static_cast<T*>(compile_info()); }
+  const char* GetCompiledJson() const { return "{}"; }  // What an Ascend C build hands over.
+};
+
+class InferShapeContext : public ExtendedKernelContext {
+ public:
+  SP_INPUT_GETTERS(Shape, const Shape*, shape_of)
+  Shape* GetOutputShape(size_t at);
 
  private:
-  static const Tensor* nth(const std::vector<Group>& groups, size_t at) {
-    for (const Group& group : groups) {
-      if (at < group.size()) return &group[at];
-      at -= group.size();
-    }
-    return nullptr;
-  }
-
-  static size_t count(const std::vector<Group>& groups) {
-    size_t total = 0;
-    for (const Group& group : groups) total += group.size();
-    return total;
-  }
-
-  const Tensor* member(size_t at, size_t i) const { return at < inputs.size() && i < inputs[at].size() ? &inputs[at][i] : nullptr; }
+  static const Shape* shape_of(const Tensor* tensor) { return tensor ? &tensor->origin : nullptr; }
 };
 
-struct TilingParseContext {
-  TilingContext* context;
-  template <class T> T* GetCompiledInfo() const { return static_cast<T*>(context->compile_info); }
-  fe::PlatFormInfos* GetPlatformInfo() const { return context->GetPlatformInfo(); }
-  const char* GetNodeName() const { return context->name; }
-  const char* GetNodeType() const { return context->name; }
+// An input's range is its one known shape.
+class InferShapeRangeContext : public ExtendedKernelContext {
+ public:
+  SP_INPUT_GETTERS(ShapeRange, const Range<Shape>*, shapes_of)
+  SP_INPUT_GETTERS(TensorRange, const TensorRange*, tensors_of)
+  Range<Shape>* GetOutputShapeRange(size_t at);
+
+ private:
+  static const Range<Shape>* shapes_of(const Tensor* tensor);
+  static const TensorRange* tensors_of(const Tensor* tensor);
 };
 
-// Shape inference often shares the tiling's file. It has to build, and is never called.
-struct InferShapeContext {
-  const Shape* GetInputShape(size_t) const { return nullptr; }
-  Shape* GetOutputShape(size_t) { return nullptr; }
-  const RuntimeAttrs* GetAttrs() const { return nullptr; }
-  const char* GetNodeName() const { return ""; }
-};
-
-struct InferDataTypeContext {
-  ge::DataType GetInputDataType(size_t) const { return ge::DT_UNDEFINED; }
+// The definition gives the dtypes, so this inference has to build and never runs.
+class InferDataTypeContext : public ExtendedKernelContext {
+ public:
+  SP_INPUT_GETTERS(DataType, ge::DataType, dtype_of)
+  ge::DataType GetOutputDataType(size_t at) const { return dtype_of(output(at)); }
   ge::graphStatus SetOutputDataType(size_t, ge::DataType) { return ge::GRAPH_SUCCESS; }
+
+ private:
+  static ge::DataType dtype_of(const Tensor* tensor) { return tensor ? tensor->dtype : ge::DT_UNDEFINED; }
 };
+#undef SP_INPUT_GETTERS
 
 }  // namespace gert

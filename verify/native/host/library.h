@@ -1,57 +1,59 @@
-// Logging, checks and the operator library's helpers. Only errors are kept: they say why a
-// tiling refused its case.
+// The helpers of the vendor's operator library, and its bounded copies.
 #pragma once
 #include <sstream>
 
 #include "context.h"
+#include "logs.h"
 
-namespace sp {
-
-// The place and the arguments as written. They hold no sizes, so equal reasons are counted as one.
-inline const char* first_error;
-inline void note_error(const char* text) { if (!first_error) first_error = text; }
-
-inline const fe::PlatFormInfos* platform_of(const gert::TilingContext* context) { return context->GetPlatformInfo(); }
-inline const fe::PlatFormInfos* platform_of(const gert::TilingParseContext* context) { return context->GetPlatformInfo(); }
-
-}  // namespace sp
-
-#define SP_TEXT(X) #X
-#define SP_LINE(X) SP_TEXT(X)
-#define SP_ERROR(WHO, ...) ::sp::note_error(__FILE__ ":" SP_LINE(__LINE__) ": " #__VA_ARGS__)
-#define OP_LOGD(...) void()
-#define OP_LOGI(...) void()
-#define OP_LOGW(...) void()
-#define OP_LOGE SP_ERROR
-#include "error_logs.h"  // Generated: the OP_LOGE_FOR_INVALID_* family, all as SP_ERROR.
-
-#define OP_CHECK_IF(FAILED, LOG, LEAVE) do { if (FAILED) { LOG; LEAVE; } } while (0)
-#define OP_CHECK_NULL_WITH_CONTEXT(CONTEXT, POINTER) \
-  OP_CHECK_IF((POINTER) == nullptr, SP_ERROR(CONTEXT, POINTER is null), return ge::GRAPH_FAILED)
-
-inline int memset_s(void* to, size_t room, int value, size_t bytes) { return bytes > room ? 34 : (__builtin_memset(to, value, bytes), 0); }
-inline int memcpy_s(void* to, size_t room, const void* from, size_t bytes) { return bytes > room ? 34 : (__builtin_memcpy(to, from, bytes), 0); }
 using errno_t = int;
 constexpr errno_t EOK = 0;
+errno_t memset_s(void* to, size_t room, int value, size_t bytes);
+errno_t memcpy_s(void* to, size_t room, const void* from, size_t bytes);
+#define snprintf_s(TO, ROOM, MOST, ...) snprintf(TO, ROOM, __VA_ARGS__)
+#define sprintf_s snprintf
+#define vsnprintf_s(TO, ROOM, MOST, ...) vsnprintf(TO, ROOM, __VA_ARGS__)
 
 namespace Ops::Base {
 
+using namespace ge;
+
 // A zero divisor gives the dividend, and a zero alignment gives 0.
-template <class T> T CeilDiv(T a, T b) { return b ? T(a / b + (a % b && (a < 0) == (b < 0))) : a; }
-template <class T> T FloorDiv(T a, T b) { return b ? T(a / b) : a; }
-template <class T> T CeilAlign(T a, T b) { return T(CeilDiv(a, b) * b); }
-template <class T> T FloorAlign(T a, T b) { return T(FloorDiv(a, b) * b); }
+template <class T> constexpr T CeilDiv(T a, T b) { return b ? T(a / b + (a % b && (a < 0) == (b < 0))) : a; }
+template <class T> constexpr T FloorDiv(T a, T b) { return b ? T(a / b) : a; }
+template <class T> constexpr T CeilAlign(T a, T b) { return T(CeilDiv(a, b) * b); }
+template <class T> constexpr T FloorAlign(T a, T b) { return T(FloorDiv(a, b) * b); }
+template <class T> bool IsFloatEqual(T a, T b) { return (a < b ? b - a : a - b) <= std::numeric_limits<T>::epsilon(); }
 
-template <class Context> uint32_t GetUbBlockSize(Context*) { return 32; }
-template <class Context> uint32_t GetVRegSize(Context*) { return 256; }
-template <class Context> uint32_t GetCacheLineSize(Context*) { return 256; }
-template <class Context> uint32_t GetSimtMaxThreadNum(Context*) { return 2048; }
-template <class Context> uint32_t GetAivCoreNum(Context* context) { return sp::platform_of(context)->cores; }
-template <class Context> uint32_t GetUbSize(Context* context) { return sp::platform_of(context)->ub_bytes; }
+template <class C> uint32_t GetUbBlockSize(C*) { return 32; }
+template <class C> uint32_t GetVRegSize(C*) { return 256; }
+template <class C> uint32_t GetCacheLineSize(C*) { return 256; }
+template <class C> uint32_t GetSectorCacheLineSize(C*) { return 128; }
+template <class C> uint32_t GetNddmaDcacheSize(C*) { return 8 << 10; }
+template <class C> uint32_t GetSimtMaxThreadNum(C*) { return 2048; }
+template <class C> uint32_t GetSimtMaxDCacheSize(C*) { return 128 << 10; }
+template <class C> uint32_t GetWorkspaceSize(C*) { return 16 << 20; }
+template <class C> uint32_t GetAivCoreNum(C* context) { return context->GetPlatformInfo()->cores; }
+template <class C> uint32_t GetAicCoreNum(C* context) { return (GetAivCoreNum(context) + 1) / 2; }
+template <class C> uint32_t GetUbSize(C* context) { return context->GetPlatformInfo()->ub_bytes; }
 
-inline const gert::Shape& EnsureNotScalar(const gert::Shape& shape) {
-  static const gert::Shape one{1};
-  return shape.IsScalar() ? one : shape;
+const gert::Shape& EnsureNotScalar(const gert::Shape& shape);
+bool IsUnknownRank(const gert::Shape& shape);
+bool IsUnknownShape(const gert::Shape& shape);
+void SetUnknownRank(gert::Shape& shape);
+void SetUnknownShape(int64_t rank, gert::Shape& shape);
+bool BroadcastShape(const gert::Shape* first, const gert::Shape* second, gert::Shape* result);
+graphStatus InferShape4Elewise(gert::InferShapeContext* context);
+graphStatus InferShape4Broadcast(gert::InferShapeContext* context, size_t inputs);
+graphStatus InferShape4Broadcast(gert::InferShapeContext* context);
+
+// The values of an input of 32-bit or 64-bit integers.
+bool GetConstIntToShape(const gert::ExtendedKernelContext* context, int64_t input, gert::Shape& values);
+
+template <class T>
+bool GetConstInt(const gert::ExtendedKernelContext* context, int64_t input, T& value) {
+  gert::Shape values;
+  if (!GetConstIntToShape(context, input, values) || values.IsScalar()) return false;
+  return value = T(values[0]), true;
 }
 
 template <class Values>
@@ -62,26 +64,18 @@ std::string VectorToString(const Values& values) {
 }
 
 inline std::string ToString(ge::DataType dtype) { return ge::sp_dtype_name(dtype); }
-inline std::string ToString(const gert::Shape& shape) {
-  return VectorToString(std::vector<int64_t>(&shape[0], &shape[0] + shape.GetDimNum()));
-}
+inline std::string ToString(ge::Format format) { return ge::sp_format_name(format); }
+std::string ToString(const gert::Shape& shape);
+std::vector<int64_t> ToVector(const gert::Shape& shape);
+template <class T> std::string GetOpInfo(const T&) { return ""; }
+inline const char* GetSafeStr(const std::string& text) { return text.c_str(); }
 
-}  // namespace Ops::Base
-
-namespace AscendC {
-
-enum class SortType { RADIX_SORT, MERGE_SORT };
-struct SortConfig {
-  SortType type = SortType::RADIX_SORT;
-  bool isDescend = false, hasSrcIndex = false, hasDstIndex = false;
+// A float16, as it is put into a tiling record.
+struct fp16_t {
+  uint16_t val = 0;
+  fp16_t() = default;
+  fp16_t(float value);
+  operator float() const;
 };
 
-// The vendor does not document its figure. This is room for a second copy of keys and positions.
-inline void GetSortMaxMinTmpSize(const ge::Shape& shape, ge::DataType keys, ge::DataType positions, bool,
-                                 const SortConfig&, uint32_t& most, uint32_t& least) {
-  int64_t count = 1;
-  for (int64_t size : shape.dims) count *= size;
-  most = least = (count + 31) / 32 * 32 * (ge::GetSizeByDataType(keys) + ge::GetSizeByDataType(positions)) + 512;
-}
-
-}  // namespace AscendC
+}  // namespace Ops::Base

@@ -1,0 +1,1 @@
+"""An Ascend C operator folder, run as it is."""
