@@ -91,9 +91,7 @@ def _shared(gcc: int) -> tuple[Precompiled, BuildSpec]:
     flags = [*_FLAGS, *["-ftrivial-auto-var-init=pattern"] * (gcc >= 12)]
     header = Precompiled(f'#include "{STAND_INS}/host_api.h"\n', flags, generated)
     own = copies(PACKAGE / "host" / "driver")
-    return header, BuildSpec(
-        "driver", [f"{STAND_INS}/driver.cpp"], _DRIVER_FLAGS, (), own, header
-    )
+    return header, BuildSpec("driver", [f"{STAND_INS}/driver.cpp"], _DRIVER_FLAGS, (), own, header)
 
 
 def _dtypes() -> str:

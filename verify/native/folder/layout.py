@@ -27,7 +27,8 @@ _INFERS = r"\bIMPL_OP\w*\s*\(\s*{}\s*\)[^;]*\.\s*InferShape\s*\("
 _ADDS_TILING_CLASS = r'\bREGISTER_\w*TILING_TEMPLATE\w*\s*\(\s*"?{}\b'
 # A macro may hold the qualifiers. An entry's last parameter is then the sign of it.
 _ENTRY = re.compile(
-    r"(?:\b__global__\b[^;(){}#]*|^[A-Z_]+\s+(?=[^;{}]*GM_ADDR\s+\w+\s*\)))\bvoid\s+(\w+)\s*\(", re.M
+    r"(?:\b__global__\b[^;(){}#]*|^[A-Z_]+\s+(?=[^;{}]*GM_ADDR\s+\w+\s*\)))\bvoid\s+(\w+)\s*\(",
+    re.M,
 )
 
 
