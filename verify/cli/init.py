@@ -15,12 +15,23 @@ def init(
     op: Annotated[
         str | None, Option("--op", metavar="OP", help="The op of the kernel. Default: a gather.")
     ] = None,
+    dialect: Annotated[
+        str | None,
+        Option(
+            "--dialect",
+            metavar="NAME",
+            help="simt, vector or register. Default: the first that the chip runs.",
+        ),
+    ] = None,
+    chip: Annotated[
+        str, Option("--chip", metavar="CHIP", help="ascend950 or ascend910b.")
+    ] = "ascend950",
     as_json: Json = False,
 ) -> None:
     """Write a working Ascend C kernel and its adapter, to start from."""
     from strideproof.verify.native.scaffold import write_starter
 
-    paths = write_starter(folder, op)
+    paths = write_starter(folder, op, dialect, chip)
     if as_json:
         emit_json({"files": list(map(str, paths))})
         finish()
