@@ -38,13 +38,16 @@ def segment_sum(data: Any, ids: Any, num_segments: int) -> Any:
     return y
 
 
-def workloads(elems: int) -> Iterator[tuple[str, Callable[..., Any], tuple[Any, ...]]]:
+def workloads(elems: int) -> Iterator[tuple[tuple[str, ...], Callable[..., Any], tuple[Any, ...]]]:
+    """A starter by op, dialect and chip; the NumPy op; the arguments."""
     random, rows = np.random.default_rng(0), elems // COLUMNS
     x = random.integers(-8, 8, (rows, COLUMNS)).astype(np.float32)  # sums are exact in any order
     index = random.integers(0, rows, x.shape)
-    yield "gather_elements", np.take_along_axis, (x, index, 0)
-    yield "scatter_elements", scatter_add, (x, index, x[::-1].copy(), 0, "add")
-    yield "segment_sum", segment_sum, (x, index[:, 0] % 8, 8)
+    yield ("gather_elements",), np.take_along_axis, (x, index, 0)
+    yield ("scatter_elements",), scatter_add, (x, index, x[::-1].copy(), 0, "add")
+    yield ("segment_sum",), segment_sum, (x, index[:, 0] % 8, 8)
+    for simd in (("vector", "ascend950"), ("vector", "ascend910b"), ("register", "ascend950")):
+        yield ("gather_elements", *simd), np.take_along_axis, (x, index % COLUMNS, 1)
 
 
 def per_second(call: Callable[[], Any], seconds: float) -> float:
@@ -60,16 +63,17 @@ def main() -> int:
     parser.add_argument("--seconds", type=float, default=1.0, help="CPU time for each figure")
     seconds = parser.parse_args().seconds
     slow = False
-    print(f"{'kernel':18}{'elements':>10}{'launches/s':>12}{'ns/element':>12}{'x NumPy':>9}")
+    print(f"{'kernel':36}{'elements':>10}{'launches/s':>12}{'ns/element':>12}{'x NumPy':>9}")
     with tempfile.TemporaryDirectory() as scratch:
         for elems in (SMALL_ELEMS, 16384, 1 << 20):
-            for op, plain, arguments in workloads(elems):
-                write_starter(Path(scratch, op), op)
+            for starter, plain, arguments in workloads(elems):
+                op = " ".join(starter)
+                write_starter(Path(scratch, op), *starter)
                 target = runpy.run_path(str(Path(scratch, op, "target.py")))["target"]
                 np.testing.assert_array_equal(target(*arguments), plain(*arguments))
                 rate = per_second(partial(target, *arguments), seconds)
                 ratio = per_second(partial(plain, *arguments), seconds / 4) / rate
-                print(f"{op:18}{elems:10,}{rate:12,.0f}{1e9 / rate / elems:12.0f}{ratio:9.0f}")
+                print(f"{op:36}{elems:10,}{rate:12,.0f}{1e9 / rate / elems:12.0f}{ratio:9.0f}")
                 slow |= elems == SMALL_ELEMS and rate < LEAST_SMALL_PER_S
     return int(slow)
 

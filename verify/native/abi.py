@@ -49,8 +49,8 @@ SAMPLE = np.dtype([("offset", "u8"), ("value", "u8"), ("buffer", "u4"), ("pc", "
 
 class Side(ctypes.Structure):
     _fields_ = (
-        *((name, ctypes.c_uint32) for name in ("pc", "core", "thread", "access")),
-        ("pipe", ctypes.c_uint8),
+        *((name, ctypes.c_uint32) for name in ("pc", "core", "thread")),
+        *((name, ctypes.c_uint8) for name in ("access", "pipe")),
     )
 
 

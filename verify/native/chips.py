@@ -25,8 +25,8 @@ class Chip:
 
     def ub_beside_threads(self, ub_bytes: int, local_bytes: int | None) -> int:
         """A smaller `ub_bytes` than the chip's stands for a tiling's choice, and loses nothing."""
-        left = max(ub_bytes, self.ub_bytes) - self.cache_bytes
-        return min(left, local_bytes or left)
+        left = (ub_bytes if ub_bytes > self.ub_bytes else self.ub_bytes) - self.cache_bytes
+        return local_bytes if local_bytes and local_bytes < left else left
 
     @property
     def macros(self) -> dict[str, int]:

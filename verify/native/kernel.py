@@ -211,12 +211,14 @@ def _run(
         chip.ub_beside_threads(ub_bytes, plan.local_bytes),
         chip.cores,
     )
-    reporter = Reporter(built.path, built.entry_line, buffers, chip)
     with _ONE_LAUNCH:  # the runtime's reports last only until the next launch
-        if outcome := library.sp_launch(request):
-            _raise_first(reporter, outcome.contents)
-        if trace is not None:
-            trace.record(reporter, sampled)
+        outcome = library.sp_launch(request)
+        if outcome or trace is not None:
+            reporter = Reporter(built.path, built.entry_line, buffers, chip)
+            if outcome:
+                _raise_first(reporter, outcome.contents)
+            if trace is not None:
+                trace.record(reporter, sampled)
     packer.finish(bytes(memory[len(words) : -1]))
 
 

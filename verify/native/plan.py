@@ -34,7 +34,6 @@ class Plan:
     def __post_init__(self) -> None:
         for name, most in _LIMITS.items():
             value = getattr(self, name)
-            if value is None and name == "local_bytes":
-                continue
-            if not hasattr(value, "__index__") or not 0 <= value <= most:
+            fits = (type(value) is int or hasattr(value, "__index__")) and 0 <= value <= most
+            if not fits and (value is not None or name != "local_bytes"):
                 raise InputError(f"{name} is {value!r}; use an integer from 0 to {most}")

@@ -47,6 +47,7 @@ inline void open_arguments() {
     buffer.argument = &argument;
     buffer.source_bit = argument.flags & kParameters ? 0 : 1 << i % 15;
     open_buffer(buffer, global_data(i), argument.bytes, argument.flags, argument.itemsize);
+    buffer.plain_bytes = (argument.flags & (kReadOnly | kLazy)) == kReadOnly ? argument.bytes : 0;
     if (argument.host && !(argument.flags & kLazy)) memcpy(buffer.data, argument.host, argument.bytes);
   }
   g.local_count = 0;
@@ -75,6 +76,7 @@ inline void copy_back() {
 inline void close_arguments() {
   for (uint32_t i = 0; i < g.request->count; ++i) {
     Buffer& buffer = g.global[i];
+    buffer.plain_bytes = 0;
     const bool untouched_scratch = !g.request->arguments[i].host && !buffer.high;
     if (g.report.kind != Kind::no_memory && (buffer.bytes <= kKeptBytes || untouched_scratch)) continue;
     close_data(buffer);

@@ -89,7 +89,8 @@ void sp_load(void* to, Bytes* defined, const void* from, size_t bytes, size_t sl
   if (inside) check(from, inside, {Access::read, g.site, false, defined, nullptr, nullptr, true, slack && order.reg});
   memcpy(to, from, inside);
   // What an earlier launch left behind must not steer this one.
-  for (size_t i = 0; defined && i < bytes; ++i) static_cast<Bytes*>(to)[i] &= -defined[i];
+  const auto first = static_cast<const Bytes*>(defined ? memchr(defined, 0, bytes) : nullptr);
+  for (size_t i = first ? first - defined : bytes; i < bytes; ++i) static_cast<Bytes*>(to)[i] &= -defined[i];
 }
 
 void sp_store(void* to, const void* from, const Bytes* defined, size_t bytes) {
@@ -115,7 +116,8 @@ void sp_copy(void* to, const void* from, size_t bytes, size_t slack) {
 }
 
 void sp_atomic(void* at, size_t bytes, bool compare_and_swap) {
-  check(at, bytes, {Access::atomic, g.site, compare_and_swap, nullptr, nullptr, nullptr, true});
+  const Operation update{Access::atomic, g.site, compare_and_swap, nullptr, nullptr, nullptr, true};
+  g.judged ? check(at, bytes, update) : check<false>(at, bytes, update);
 }
 
 void sp_fence() { g.fenced = true; }

@@ -119,12 +119,26 @@ SP_EXPORT const Sample* sp_samples(uint64_t* count) {
 // ---- For the compiler's instrumentation ----
 
 // Most accesses are to a thread's own variables, and leave before any register is saved.
-template <size_t Size, Access How>
-__attribute__((noinline)) static void check_scalar(void* at, uint32_t pc) { check(at, Size, {How, pc}); }
+template <size_t Size, Access How, bool Judged>
+__attribute__((noinline)) static void check_scalar(void* at, uint32_t pc) { check<Judged>(at, Size, {How, pc}); }
 
-#define SP_HOOK(HOW, BYTES)                                              \
-  SP_EXPORT void __tsan_##HOW##BYTES(void* at) {                         \
-    if (!on_stack(at)) check_scalar<BYTES, Access::HOW>(at, SP_CALLER()); \
+// The next most common is a good read of an input, which has no shadow.
+__attribute__((always_inline)) static inline bool reads_input(const void* at, size_t bytes) {
+  const uint64_t slot = (uintptr_t(at) - uintptr_t(g.global_arena)) >> g.global_shift;
+  if (slot >= kGlobalSlots) return false;
+  const Buffer& buffer = g.global[slot];
+  const uint64_t offset = uintptr_t(at) - uintptr_t(buffer.data);
+  if (offset >= buffer.plain_bytes || bytes > buffer.plain_bytes - offset) return false;
+  g.just_read |= buffer.source_bit;
+  return true;
+}
+
+#define SP_HOOK(HOW, BYTES)                                                \
+  SP_EXPORT void __tsan_##HOW##BYTES(void* at) {                           \
+    if (__builtin_expect(on_stack(at), 1)) return;                         \
+    if (Access::HOW == Access::read && reads_input(at, BYTES)) return;     \
+    if (g.judged) check_scalar<BYTES, Access::HOW, true>(at, SP_CALLER()); \
+    else check_scalar<BYTES, Access::HOW, false>(at, SP_CALLER());         \
   }
 #define SP_HOOKS(BYTES) SP_HOOK(read, BYTES) SP_HOOK(write, BYTES)
 SP_HOOKS(1) SP_HOOKS(2) SP_HOOKS(4) SP_HOOKS(8)

@@ -152,7 +152,7 @@ struct Operation {
   Access access;
   uint32_t pc;
   bool swaps = false;              // Compare-and-swap, which goes with a plain read by design.
-  Bytes* defined_out = nullptr;    // A load that tolerates undefined bytes.
+  Bytes* defined_out = nullptr;    // A load that tolerates undefined bytes clears their flags here.
   const Bytes* defined = nullptr;  // A store of bytes that may be undefined.
   const Bytes* value = nullptr;    // Known for a bulk store.
   bool bulk = false;               // Made by a call, and not by the kernel's own code.
@@ -162,6 +162,8 @@ struct Operation {
 // In hazards.h. The operation is passed by value, so that a hook builds it only if it gets there.
 __attribute__((noinline)) void check_order(Buffer& buffer, uint64_t offset, uint64_t bytes, Operation op);
 
+// Without `Judged` it is for threads that no other pipe can meet, and leaves the pipes out.
+template <bool Judged>
 __attribute__((always_inline)) inline void check_cells(Buffer& buffer, uint64_t offset,
                                                        uint64_t bytes, const Operation& op) {
   if ((offset | bytes) & ((1u << buffer.shift) - 1)) refine(buffer, __builtin_ctzll(offset | bytes));
@@ -169,11 +171,11 @@ __attribute__((always_inline)) inline void check_cells(Buffer& buffer, uint64_t 
   const uint64_t first = offset >> shift, end = (offset + bytes) >> shift;
   if (first < buffer.low) buffer.low = first;
   if (end > buffer.high) buffer.high = end;
-  if (__builtin_expect(g.judged, 0)) check_order(buffer, offset, bytes, op);
+  if (Judged && g.judged) check_order(buffer, offset, bytes, op);
   const Side now = here(op.pc, op.access);
   uint16_t sources = op.value ? g.bulk_sources : 0;
   // The cell's reader is the one on V, if this core has any. Other pipes only fill a vacancy.
-  const uint32_t kept_readers = g.pipe == Pipe::V ? ~0u : g.core_first;
+  const uint32_t kept_readers = !Judged || g.pipe == Pipe::V ? ~0u : g.core_first;
   if (op.access == Access::write && !op.value) {
     if (g.just_read) g.last_sources = g.just_read;
     sources = g.last_sources;
@@ -197,9 +199,9 @@ __attribute__((always_inline)) inline void check_cells(Buffer& buffer, uint64_t 
 
     if (op.access == Access::read) {
       const bool defined = is_defined(buffer, cell);
-      if (op.defined_out) memset(op.defined_out + within, defined, 1u << shift);
+      if (!defined && op.defined_out) memset(op.defined_out + within, 0, 1u << shift);
       else if (!defined) undefined_read(buffer, i, now);
-      if (!concurrent(cell.reader) && cell.reader < kept_readers && !(op.speculative && i > first))
+      if (!concurrent(cell.reader) && (!Judged || cell.reader < kept_readers) && !(op.speculative && i > first))
         cell.reader = g.actor, cell.reader_pc = op.pc;
     } else if (op.access == Access::atomic) {
       if (!is_defined(buffer, cell)) undefined_read(buffer, i, now);
@@ -216,6 +218,7 @@ __attribute__((always_inline)) inline void check_cells(Buffer& buffer, uint64_t 
   }
 }
 
+template <bool Judged = true>
 __attribute__((always_inline)) inline void check(const void* address, uint64_t bytes,
                                                  const Operation& op) {
   if (!g.request) return;
@@ -254,7 +257,7 @@ __attribute__((always_inline)) inline void check(const void* address, uint64_t b
       return;
     }
   }
-  check_cells(*buffer, offset, bytes, op);
+  check_cells<Judged>(*buffer, offset, bytes, op);
 }
 
 // At the end of a launch. An unwritten element has no line of its own, so it gets that of the

@@ -76,7 +76,7 @@ struct Request {
   uint64_t chip_cores;
 };
 
-enum class Access : uint32_t { none, read, write, atomic };
+enum class Access : uint8_t { none, read, write, atomic };
 
 struct Side {
   uint32_t pc, core, thread;
@@ -114,6 +114,7 @@ struct Mark {
 struct Buffer {
   Bytes* data;
   uint64_t bytes, open_bytes;
+  uint64_t plain_bytes;  // `bytes` while it is an input that is all there, else 0.
   uint32_t flags, number, shift;  // A granule has 1 << shift bytes.
   uint32_t born;                  // Actors before this one belong to an earlier use of the slot.
   uint16_t source_bit;
