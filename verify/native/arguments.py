@@ -83,7 +83,7 @@ class Arguments:
             wanted = "an integer" if letter == "i" else "a number"
             raise InputError(f"{name} is given a {type(value).__name__}; pass {wanted}")
 
-    def finish(self, packed: bytes) -> None:
+    def finish(self, packed: bytearray) -> None:
         """After a clean launch. The runtime has marked the buffers that were written."""
         for buffer, record in zip(self.buffers, abi.ARGUMENT.iter_unpack(packed), strict=True):
             if not record[3] & abi.WRITTEN:
@@ -176,13 +176,14 @@ class Arguments:
 
     def _place(self, buffer: LaunchBuffer) -> int:
         """Memory that is passed twice, or as a part of an earlier argument, is one buffer."""
-        for number, known in enumerate(self.buffers if buffer.address and buffer.nbytes else ()):
-            inside_bytes = buffer.address - known.address
-            if not -buffer.nbytes < inside_bytes < known.nbytes:
+        address, nbytes = buffer.address, buffer.nbytes
+        for number, known in enumerate(self.buffers if address and nbytes else ()):
+            inside_bytes = address - known.address
+            if not -nbytes < inside_bytes < known.nbytes:
                 continue
             if buffer.flags & known.flags & abi.READ_ONLY:
                 continue  # apart, each keeps its own bounds
-            if not 0 <= inside_bytes <= known.nbytes - buffer.nbytes:
+            if not 0 <= inside_bytes <= known.nbytes - nbytes:
                 raise InputError(
                     f"{known.name} and {buffer.name} overlap in part; pass a copy of one"
                 )

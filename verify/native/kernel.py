@@ -138,8 +138,13 @@ class Kernel:
         packer = Arguments(abi.runtime(), call.arrays if call else (), output_flags)
         for (name, letter), value in zip(built.parameters, arguments, strict=True):
             packer.add(name, letter, value)
-        options = self._options | abi.ANY_COLLISION * (collisions == "any")
-        options |= abi.STRICT * bool(strict) | abi.SCATTERS * (call is not None and call.overwrites)
+        options = self._options
+        if collisions == "any":
+            options |= abi.ANY_COLLISION
+        if call is not None and call.overwrites:
+            options |= abi.SCATTERS
+        if strict:
+            options |= abi.STRICT
         _run(built, packer, plan, self._source.chip, options, ignore, timeout_s)
 
     def _program(self, key: int) -> LoadedKernel:
@@ -219,7 +224,7 @@ def _run(
                 _raise_first(reporter, outcome.contents)
             if trace is not None:
                 trace.record(reporter, sampled)
-    packer.finish(bytes(memory[len(words) : -1]))
+    packer.finish(memory[len(words) : -1])
 
 
 def _raise_first(reporter: Reporter, final: abi.RuntimeReport) -> None:

@@ -1,5 +1,6 @@
 """`strideproof init`, the bugs planted in what it writes, and huge tensors."""
 
+import runpy
 from math import prod
 
 import numpy as np
@@ -37,6 +38,40 @@ def test_a_starter_passes_a_campaign(tmp_path, op):
     assert cli("init", tmp_path / "my kernel", "--op", op).status == 0
     ran = fuzz(tmp_path / "my kernel", "--cases", 150, "--max-elements", 3000)
     assert (ran.status, ran.json["cases"]) == (0, 150), ran.out
+
+
+@pytest.mark.parametrize(
+    ("words", "removed"),
+    [
+        (("--dialect", "vector"), "rowQueue.EnQue(row);"),
+        (("--chip", "ascend910b"), "PipeBarrier<PIPE_V>();  // the next tile"),
+        (("--dialect", "register"), "rowQueue.EnQue(row);"),
+    ],
+)
+def test_a_simd_starter_passes_a_campaign_and_needs_its_synchronisation(tmp_path, words, removed):
+    assert cli("init", tmp_path, *words).status == 0
+    ran = fuzz(tmp_path, "--cases", 100, "--max-elements", 3000)
+    assert (ran.status, ran.json["cases"]) == (0, 100), ran.out
+    source = tmp_path / "gather.cpp"
+    source.write_text(source.read_text().replace(removed, "//"))
+    x, index = np.zeros((4, 3), np.float32), np.zeros((4, 2), np.int32)
+    target = runpy.run_path(str(tmp_path / "target.py"))["target"]
+    assert finding(target, x, index, 1).kind == "sync"
+
+
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        (("--chip", "ascend910b", "--dialect", "register"), "use the dialect vector"),
+        (("--op", "segment_sum", "--dialect", "vector"), "use the op gather_elements"),
+        (("--dialect", "vectors"), "vector"),
+        (("--chip", "950"), "ascend950"),
+    ],
+)
+def test_init_names_the_starters_that_there_are(tmp_path, words, advice):
+    ran = cli("init", tmp_path, *words)
+    assert (ran.status, list(tmp_path.iterdir())) == (2, [])
+    assert advice in ran.err
 
 
 def test_init_replaces_nothing(tmp_path):

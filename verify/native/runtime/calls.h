@@ -115,9 +115,13 @@ void sp_copy(void* to, const void* from, size_t bytes, size_t slack) {
   }
 }
 
+template <bool Judged>
+__attribute__((noinline)) static void check_atomic(void* at, size_t bytes, bool compare_and_swap) {
+  check<Judged>(at, bytes, {Access::atomic, g.site, compare_and_swap, nullptr, nullptr, nullptr, true});
+}
+
 void sp_atomic(void* at, size_t bytes, bool compare_and_swap) {
-  const Operation update{Access::atomic, g.site, compare_and_swap, nullptr, nullptr, nullptr, true};
-  g.judged ? check(at, bytes, update) : check<false>(at, bytes, update);
+  g.judged ? check_atomic<true>(at, bytes, compare_and_swap) : check_atomic<false>(at, bytes, compare_and_swap);
 }
 
 void sp_fence() { g.fenced = true; }

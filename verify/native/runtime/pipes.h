@@ -139,8 +139,7 @@ inline void check_flags_at_exit() {
 inline void begin_work(Pipe pipe) {
   settle_collision();
   g.segment_first = ++g.actor;
-  g.pipe = pipe;
-  actors.push_back({kScalarCode, uint16_t(g.core), pipe});
+  note_actor(kScalarCode, pipe);
   order.origins = 0;
   if (pipe == Pipe::all) return;
   issue(pipe);
@@ -149,6 +148,7 @@ inline void begin_work(Pipe pipe) {
 
 inline void begin_call(uint32_t site, Pipe pipe, bool routine, uint16_t reg) {
   g.site = site;
+  if (g.thread != kScalarCode) return;
   order.call = pipe, order.routine = routine, order.reg = reg;
   end_work();
 }

@@ -122,10 +122,10 @@ SP_EXPORT const Sample* sp_samples(uint64_t* count) {
 template <size_t Size, Access How, bool Judged>
 __attribute__((noinline)) static void check_scalar(void* at, uint32_t pc) { check<Judged>(at, Size, {How, pc}); }
 
-// The next most common is a good read of an input, which has no shadow.
-__attribute__((always_inline)) static inline bool reads_input(const void* at, size_t bytes) {
+// The next most common is a read of threadIdx and its kin, or a good read of an input. Neither has a shadow.
+__attribute__((always_inline)) static inline bool is_plain_read(const void* at, size_t bytes) {
   const uint64_t slot = (uintptr_t(at) - uintptr_t(g.global_arena)) >> g.global_shift;
-  if (slot >= kGlobalSlots) return false;
+  if (slot >= kGlobalSlots) return is_built_in(at);
   const Buffer& buffer = g.global[slot];
   const uint64_t offset = uintptr_t(at) - uintptr_t(buffer.data);
   if (offset >= buffer.plain_bytes || bytes > buffer.plain_bytes - offset) return false;
@@ -136,7 +136,7 @@ __attribute__((always_inline)) static inline bool reads_input(const void* at, si
 #define SP_HOOK(HOW, BYTES)                                                \
   SP_EXPORT void __tsan_##HOW##BYTES(void* at) {                           \
     if (__builtin_expect(on_stack(at), 1)) return;                         \
-    if (Access::HOW == Access::read && reads_input(at, BYTES)) return;     \
+    if (Access::HOW == Access::read && is_plain_read(at, BYTES)) return;   \
     if (g.judged) check_scalar<BYTES, Access::HOW, true>(at, SP_CALLER()); \
     else check_scalar<BYTES, Access::HOW, false>(at, SP_CALLER());         \
   }

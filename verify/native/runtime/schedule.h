@@ -112,8 +112,7 @@ inline void begin_actor(uint32_t thread) {
   ++g.actor;
   g.thread = thread;
   g.just_read = g.last_sources = 0;
-  g.pipe = thread == kScalarCode ? Pipe::S : Pipe::V;
-  actors.push_back({thread, uint16_t(g.core), g.pipe});
+  note_actor(thread, thread == kScalarCode ? Pipe::S : Pipe::V);
 }
 
 // Everything that this core's threads have done so far is ordered before what follows.
@@ -252,7 +251,7 @@ inline void run_block(void (*function)(void*), void* context, SpDim3 extents) {
   block.waiting.clear();
   issue(Pipe::V);
   g.judged = others_in_flight() || has_option(kStrict);
-  g.bulk_sources = 0;
+  g.bulk_sources = order.reg = 0;
   begin_segment();
   while (block.next < block.count) spawn(thread_loop, block.waiting);
   release(block.waiting, block.count, true);

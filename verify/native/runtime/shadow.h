@@ -34,13 +34,14 @@ inline bool on_stack(const void* address) {
   return uintptr_t(address) - uintptr_t(g.stacks) < kStackRegionBytes;
 }
 
+inline bool is_built_in(const void* address) {
+  return uintptr_t(address) - uintptr_t(__start_sp_built_ins) < size_t(__stop_sp_built_ins - __start_sp_built_ins);
+}
+
 // Variables and constants, which are not checked.
 inline bool is_private(const void* address) {
   const uintptr_t at = uintptr_t(address);
-  return on_stack(address) || at - g.image < g.image_bytes ||
-         at - uintptr_t(cores) < sizeof cores || at - uintptr_t(&threadIdx) < sizeof(SpDim3) ||
-         at - uintptr_t(&blockDim) < sizeof(SpDim3) || at - uintptr_t(&blockIdx) < sizeof(SpDim3) ||
-         at - uintptr_t(&gridDim) < sizeof(SpDim3);
+  return on_stack(address) || at - g.image < g.image_bytes || at - uintptr_t(cores) < sizeof cores || is_built_in(address);
 }
 
 [[noreturn]] __attribute__((cold)) void out_of_bounds(const Buffer* buffer, const void* address,
@@ -232,7 +233,7 @@ __attribute__((always_inline)) inline void check(const void* address, uint64_t b
   if (op.access == Access::read) {
     g.just_read |= buffer->source_bit;
     if (buffer->flags & kReadOnly) {
-      if (op.bulk && g.thread == kScalarCode) check_order(*buffer, offset, bytes, op);
+      if (Judged && op.bulk && g.thread == kScalarCode) check_order(*buffer, offset, bytes, op);
       if (buffer->flags & kLazy) {
         touch_evictable(*buffer, offset, bytes);
         materialize(*buffer, offset, bytes);

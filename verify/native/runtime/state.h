@@ -17,10 +17,11 @@ struct SpDim3 {
 };
 #pragma GCC visibility push(default)
 extern "C" {
-SpDim3 threadIdx, blockDim, blockIdx, gridDim;
+__attribute__((section("sp_built_ins"))) SpDim3 threadIdx, blockDim, blockIdx, gridDim;
 uint64_t sp_tiling_key;
 }
 #pragma GCC visibility pop
+extern "C" __attribute__((visibility("hidden"))) const char __start_sp_built_ins[], __stop_sp_built_ins[];
 
 namespace sp {
 
@@ -178,6 +179,12 @@ inline bool ignored(Kind kind) { return g.request->ignored >> uint32_t(kind) & 1
 inline Side here(uint32_t pc, Access access) { return {pc, g.core, g.thread, access, g.pipe}; }
 inline bool has_option(Option option) { return g.request->options & option; }
 template <class T> T lesser(T a, T b) { return a < b ? a : b; }
+
+// Field by field, since a record that is put together first and then copied stalls the processor.
+inline void note_actor(uint32_t thread, Pipe pipe) {
+  Actor& actor = actors.emplace_back();
+  actor.thread = thread, actor.core = uint16_t(g.core), actor.pipe = g.pipe = pipe;
+}
 
 inline Side side_of(uint32_t actor, uint32_t pc, Access access) {
   const Actor& who = actors[actor - g.launch_first];
