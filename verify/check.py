@@ -145,6 +145,7 @@ def _judge_runs(
         "pass",
         variant=", ".join(dict.fromkeys(run.variant for run in ran)),
         reached=frozenset().union(*(run.reached for run in ran)),
+        reachable=tuple(tags for run in ran for tags in run.reachable),
         plan=plan,
         uncompared=sum(one.uncompared for one in answers.values()),
     )

@@ -1,9 +1,10 @@
 """What code inside a runner may know of the call that it serves."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from strideproof.models.ir.dtypes import Array
 from strideproof.verify.targets.guards import Side
@@ -24,16 +25,31 @@ GUARD: ContextVar[Side] = ContextVar("guard", default="end")
 REMARK: ContextVar[str] = ContextVar(
     "remark", default=""
 )  # joins the message, should the call fail
+MARKS: ContextVar[bytes] = ContextVar("marks", default=b"")  # what it reached: see `reach`
 SERVING: list[SharedBatch] = []  # the runner's mailbox, in a runner
+
+# What becomes of a case whose kernel is not built yet. Unless it waits, it is declined as PUT_OFF.
+Unbuilt = Literal["wait", "build later", "skip"]
+UNBUILT: ContextVar[Unbuilt] = ContextVar("unbuilt", default="wait")
+PUT_OFF = "its kernel is not built yet"
+
+
+@contextmanager
+def if_unbuilt(way: Unbuilt) -> Iterator[None]:
+    token = UNBUILT.set(way)
+    try:
+        yield
+    finally:
+        UNBUILT.reset(token)
 
 
 @contextmanager
 def off_the_clock(limit_s: float = COMPILE_TIMEOUT_S) -> Iterator[None]:
     """Give a compile its own time limit. The case's limit starts again afterwards.
 
-    Outside a runner this does nothing.
+    Outside a runner, and beside its calls, this does nothing.
     """
-    if not SERVING:
+    if not SERVING or threading.current_thread() is not threading.main_thread():
         yield
         return
     mailbox = SERVING[0]

@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from math import prod
 from typing import Any
 
@@ -12,6 +13,7 @@ from strideproof.models.ir.dtypes import DTYPES, itemsize
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.outcome import Declined, Finding, Run
 from strideproof.verify.process.child import Died, ending
+from strideproof.verify.targets import reach
 from strideproof.verify.targets.guards import InputLayout, Side
 from strideproof.verify.targets.overtime import Unanswered, patience_s
 from strideproof.verify.targets.runner import Loader
@@ -90,7 +92,8 @@ class IsolatedTarget:
 
     Every case runs with its inputs against a guard page at their end, then at their start. With
     `searching`, the cases of a batch take one side each by turns, and a hang ends the batch. A case
-    on its own always gets both sides, so whatever a search met shows again in a rerun.
+    on its own always gets both sides, so whatever a search met shows again in a rerun. So does
+    every case with `always_twice`, for a backend that makes something else of its second run.
     """
 
     def __init__(
@@ -102,13 +105,14 @@ class IsolatedTarget:
         timeout_s: float,
         updated: Callable[[Case], Mapping[str, str]] = lambda case: {},
         searching: bool = False,
+        always_twice: bool = False,
         inherit: bool = False,
         environment: Mapping[str, str] | None = None,
     ) -> None:
         self.name = name
         self._describe, self._updated = describe, updated
         self._timeout_s = timeout_s
-        self._searching = searching
+        self._searching, self._always_twice = searching, always_twice
         self._turn = 0
         self._slowest_s = 0.0  # the longest wait that ended well
         self._batch: _Batch | None = None
@@ -129,7 +133,7 @@ class IsolatedTarget:
         if self._busy and server.receive(_TICK_S) is None:  # the last batch was given up
             server.abort()
         self._busy = False
-        by_turns = self._searching and len(cases) > 1
+        by_turns = self._searching and len(cases) > 1 and not self._always_twice
         batch = _Batch()
         entries: list[range | Declined] = []
         for case in cases:
@@ -178,7 +182,7 @@ class IsolatedTarget:
                 continue
             while self._busy and (failure := self._wait(batch, entry.stop)) is not None:
                 self._go_on(batch, order, *failure)
-            yield self._runs(batch, entry)
+            yield self._with_reach(self._runs(batch, entry), batch, entry)
 
     def _go_on(self, batch: _Batch, order: tuple[int, int, int], at: int, end: Finding) -> None:
         """Record how the runner ended, and give the next case to a fresh one."""
@@ -226,6 +230,14 @@ class IsolatedTarget:
         hint = f"; {_GUARD_HINTS[batch.jobs[at].side]}" if how in ("SIGSEGV", "SIGBUS") else ""
         return at, Finding("crash", f"the process ended with {site}{hint}", site)
 
+    def _with_reach(self, runs: list[Run], batch: _Batch, entry: range) -> list[Run]:
+        mailbox = self._supervisor.mailbox
+        jobs = (batch.jobs[at] for at in entry)
+        ended = (job for job in jobs if mailbox.memory[job.note_start_bytes] != PENDING)
+        if any(marks := list(map(mailbox.read_marks, ended))):
+            runs[0] = replace(runs[0], **reach.read(marks)._asdict())
+        return runs
+
     def _runs(self, batch: _Batch, entry: range) -> list[Run]:
         mailbox = self._supervisor.mailbox
         memory = mailbox.memory
@@ -237,7 +249,8 @@ class IsolatedTarget:
                 note = mailbox.read_note(job)
                 if isinstance(note, InputError):
                     raise InputError(f"target {self.name}: {note}")
-                return [Run(note, remark=mailbox.read_remark(job))]
+                kept = runs if self._always_twice and isinstance(note, Declined) else []
+                return [*kept, Run(note, remark=mailbox.read_remark(job))]
             if memory[job.note_start_bytes] != DONE:
                 return [Run(Declined("not run: an earlier case of its batch hung"))]
             raws = [
@@ -248,7 +261,7 @@ class IsolatedTarget:
                     slot.name: np.ndarray(slot.shape, DTYPES[slot.dtype], raw)
                     for slot, raw in zip(job.outputs, raws, strict=True)
                 }
-                plan = (_SECOND_RUN,) if runs else ()
+                plan = (_SECOND_RUN,) if runs and not self._always_twice else ()
                 runs.append(Run(outputs, plan=plan, remark=mailbox.read_remark(job)))
             previous = raws
         return runs

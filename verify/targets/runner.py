@@ -14,7 +14,7 @@ from strideproof.models.ir.dtypes import DTYPES, Array
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.outcome import KINDS, Declined, Finding
 from strideproof.verify.targets import crash_site
-from strideproof.verify.targets.call_context import GUARD, REMARK, SERVING
+from strideproof.verify.targets.call_context import GUARD, MARKS, REMARK, SERVING
 from strideproof.verify.targets.guards import Arenas
 from strideproof.verify.targets.shared_batch import DONE, Job, Note, SharedBatch, Slot
 
@@ -47,7 +47,7 @@ def serve(load: Loader, mailbox_fd: int, dump_fd: int, work: Connection) -> None
             if not job.repeats or mailbox.memory[jobs[at - 1].note_start_bytes] == DONE:
                 mailbox.set_progress(at)
                 note = _run_job(backend, job, mailbox.memory, arenas)
-                mailbox.write_note(job, note, REMARK.get())
+                mailbox.write_note(job, note, REMARK.get(), MARKS.get())
         with suppress(OSError, ValueError, AttributeError):  # the target may have closed it
             sys.stdout.flush()
         work.send(("done",))

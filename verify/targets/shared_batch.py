@@ -19,10 +19,12 @@ from strideproof.verify.targets.guards import InputLayout, Side
 Note = Finding | Declined | InputError  # why a job has no outputs
 
 PENDING, DONE, NOTED = 0, 1, 2  # the first byte of a job's note
-NOTE_BYTES = 1 << 13
+NOTE_BYTES = 3 << 13
 HEADER_BYTES = 64
 _REMARK_BYTES = 512  # at a note's end
-_TEXT_BYTES = NOTE_BYTES - 8 - _REMARK_BYTES
+_MARKS_BYTES = 2 << 13  # before the remark
+_MARKS_AT = NOTE_BYTES - _REMARK_BYTES - _MARKS_BYTES
+_TEXT_BYTES = _MARKS_AT - 8
 _PROGRESS = struct.Struct("qqd")  # the job being run, a count of its steps, extra seconds allowed
 _LENGTH = struct.Struct("i")
 _SPARE_BYTES = 1 << 26
@@ -81,8 +83,11 @@ class SharedBatch:
     def set_progress(self, job: int, step: int = 0, extra_s: float = 0.0) -> None:
         _PROGRESS.pack_into(self.memory, 0, job, step, extra_s)
 
-    def write_note(self, job: Job, note: Note | None, remark: str = "") -> None:
+    def write_note(self, job: Job, note: Note | None, remark: str = "", marks: bytes = b"") -> None:
         start = job.note_start_bytes
+        raw = marks if len(marks) <= _MARKS_BYTES - _LENGTH.size else b""
+        at = start + _MARKS_AT
+        self.memory[at : at + _LENGTH.size + len(raw)] = _LENGTH.pack(len(raw)) + raw
         raw = remark.encode(errors="replace")[: _REMARK_BYTES - 1] + b"\0"
         at = start + NOTE_BYTES - _REMARK_BYTES
         self.memory[at : at + len(raw)] = raw
@@ -107,6 +112,11 @@ class SharedBatch:
         return (
             bytes(self.memory[at : at + _REMARK_BYTES]).partition(b"\0")[0].decode(errors="replace")
         )
+
+    def read_marks(self, job: Job) -> bytes:
+        at = job.note_start_bytes + _MARKS_AT + _LENGTH.size
+        (length,) = _LENGTH.unpack_from(self.memory, at - _LENGTH.size)
+        return bytes(self.memory[at : at + length])
 
     def read_note(self, job: Job) -> Note:
         start = job.note_start_bytes

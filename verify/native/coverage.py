@@ -1,0 +1,92 @@
+"""Which of the user's source lines a library has, and which of them a call reached."""
+
+import ctypes
+import os
+import re
+import subprocess
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
+from operator import or_
+from pathlib import Path
+
+import msgspec
+
+from strideproof.models.ir.textfile import write_atomic
+from strideproof.verify.native.toolchain import PACKAGE
+from strideproof.verify.targets.reach import LINE, Marks, Table
+
+# With a section each, functions get line tables of their own, so no row strays into a neighbour.
+COMPILE_FLAGS = ("-fsanitize-coverage=trace-pc", "-ffunction-sections")
+LINK_FLAGS = ("-O2", "coverage.cpp")
+_ROW = re.compile(r"^(?:(?:CU: )?(.+):(?:\[\+\+\])?|.*? (\d+|-) +0x([0-9a-f]+).*)$", re.MULTILINE)
+
+Namer = Callable[[str], str | None]  # a file's name in a tag, or None to leave the file out
+
+
+def generated() -> dict[str, str]:
+    """The file that `LINK_FLAGS` name."""
+    return {"coverage.cpp": (PACKAGE / "coverage.cpp").read_text(encoding="utf-8")}
+
+
+class Meter:
+    """`more` are tags that the library has beside its lines. The table is kept beside it."""
+
+    def __init__(
+        self, path: Path, library: ctypes.CDLL, name: Namer, more: Iterable[str] = ()
+    ) -> None:
+        self._path = path.with_suffix(".lines")
+        library.sp_blocks_reached.restype = ctypes.POINTER(ctypes.c_uint32)
+        self._reached = library.sp_blocks_reached
+        if not self._path.exists():
+            table = _table(path, library, name)
+            table.tags.extend(more)
+            write_atomic(self._path, msgspec.json.encode(table))
+        blocks = msgspec.json.decode(self._path.read_bytes(), type=Table).blocks
+        self._bits = {at: sum(1 << line for line in lines) for at, lines in blocks.items()}
+        self._from_loading = self._take()
+
+    def _take(self) -> int:
+        size = ctypes.c_uint32()
+        blocks = self._reached(ctypes.byref(size))[: size.value]
+        return reduce(or_, filter(None, map(self._bits.get, blocks)), 0)
+
+    def mark(self, marks: Marks) -> None:
+        """Add what has run since the last time."""
+        marks.add(self._path, self._take() | self._from_loading)
+
+
+def _table(path: Path, library: ctypes.CDLL, name: Namer) -> Table:
+    """A line belongs to the block that it follows, or to its function's first block."""
+    numbers: dict[str, int] = {}
+    lines: dict[int, set[int]] = {}
+    for rows, stop in _functions(path, name):
+        start = rows[0][1]
+        room = (ctypes.c_uint32 * (stop - start))()
+        blocks = room[: library.sp_blocks_within(start, stop, room)]
+        for tag, at in rows if blocks else ():
+            if tag is not None:  # the hook's own call lies just before the block's offset
+                block = blocks[max(0, bisect_left(blocks, at + 7) - 1)]
+                lines.setdefault(block, set()).add(numbers.setdefault(tag, len(numbers)))
+    return Table(list(numbers), {block: sorted(some) for block, some in lines.items()})
+
+
+def _functions(path: Path, name: Namer) -> Iterator[tuple[list[tuple[str | None, int]], int]]:
+    """The tag and offset of each row of a function with some line of the user's, and its end."""
+    command = ["readelf", "--wide", "--debug-dump=decodedline", str(path)]
+    done = subprocess.run(
+        command, env={**os.environ, "LC_ALL": "C"}, capture_output=True, check=True
+    )
+    rows: list[tuple[str | None, int]] = []
+    first = file = None
+    for match in _ROW.finditer(os.fsdecode(done.stdout)):
+        source, line, at = match.groups()
+        if source is not None:
+            file = name(source)
+            first = file if match[0].startswith("CU: ") else first
+        elif line != "-":
+            rows.append((file and f"{LINE}{file}:{line}", int(at, 16)))
+        else:
+            if any(tag for tag, _ in rows) and rows[0][1]:  # the linker zeroes what it drops
+                yield rows, int(at, 16)
+            rows, file = [], first

@@ -1,0 +1,197 @@
+"""One call of an operator folder, as a framework makes it: infer, tile, dispatch, launch."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from strideproof.models.ir.dtypes import DTYPES, INTEGERS, NAMES, Array
+from strideproof.models.ir.outcome import CannotCheck, Declined, Finding
+from strideproof.models.ir.shapes import Type
+from strideproof.verify.native import arrays, coverage, sources
+from strideproof.verify.native.arrays import ViewArgument
+from strideproof.verify.native.folder.definition import Port
+from strideproof.verify.native.folder.host import Host
+from strideproof.verify.native.folder.kernels import BuiltKernel, Kernels, namer
+from strideproof.verify.native.folder.layout import read_folder
+from strideproof.verify.native.plan import Plan
+from strideproof.verify.targets.folder_options import FolderOptions
+
+PARTLY = object()  # in place of an output's first value: the kernel need not write all of it
+_SHAPE_WORDS = 9  # for each output whose shape the kernel reports: its rank, and 8 sizes
+_MOST_OUTPUT_ELEMS = 1 << 25
+
+
+@dataclass(frozen=True, slots=True)
+class Tensors:
+    """The operands in the definition's order. `dtypes` has their column's, by name."""
+
+    dtypes: Mapping[str, str | None]
+    inputs: list[Any]
+    outputs: list[Any]
+    attrs: list[Any]
+
+
+class Operator:
+    def __init__(self, path: Path, chip: str | None, options: FolderOptions) -> None:
+        self.folder = read_folder(path, chip)
+        self.host = open_host(self.folder, options)
+        self.definition = self.host.definition
+        self.kernels = Kernels(self.folder, self.host, options)
+        self.host_meter = coverage.Meter(self.host.path, self.host.library, namer(self.folder))
+        ports = (*self.definition.inputs, *self.definition.outputs)
+        self._columns = [
+            {port.name: port.dtypes[at] for port in reversed(ports)} for at in usable_columns(ports)
+        ]
+        self._chosen: dict[object, Mapping[str, str | None] | None] = {}
+
+    def tensors(
+        self, given: Mapping[str, Any], exact: Collection[str], results: Sequence[Type | None]
+    ) -> Tensors:
+        """From values by name. Integers take their port's dtype, but for those that are `exact`.
+
+        `results` has what the reference gives for each output, where it gives something.
+        """
+        definition = self.definition
+        dtypes = self._column(given, exact, results)
+        inputs = [_as(given.get(port.name), dtypes[port.name], port) for port in definition.inputs]
+        attrs = [given.get(one.name, one.default) for one in definition.attrs]
+        named = dict(zip((port.name for port in definition.inputs), inputs, strict=True))
+        shapes = self.host.infer(inputs, attrs, [dtypes[port.name] for port in definition.outputs])
+        outputs = []
+        for at, port in enumerate(definition.outputs):
+            first = named.get(port.name, given.get(port.name))
+            result = results[at] if at < len(results) else None
+            if port.name in named or isinstance(first, np.ndarray | list):
+                outputs.append(first)
+            else:
+                inferred, dtype = shapes and shapes[at], dtypes[port.name]
+                outputs.append(_output(port, dtype, inferred, result, whole=first is not PARTLY))
+        kept = [_unless_among(one, outputs) for one in inputs]
+        return Tensors(dtypes, kept, outputs, attrs)
+
+    def _column(
+        self, given: Mapping[str, Any], exact: Collection[str], results: Sequence[Type | None]
+    ) -> Mapping[str, str | None]:
+        have = {port.name: _dtype_of(given.get(port.name)) for port in self.definition.inputs}
+        liked = zip(self.definition.outputs, results, strict=False)
+        have = {port.name: one.dtype for port, one in liked if one} | have
+        wish = (*have.items(), *exact)
+        if wish not in self._chosen:
+            loose = {name for name, dtype in have.items() if dtype in INTEGERS} - set(exact)
+            fitting = [
+                column
+                for column in self._columns
+                if all(
+                    dtype in (None, column[name]) or (name in loose and column[name] in INTEGERS)
+                    for name, dtype in have.items()
+                )
+            ]
+            self._chosen[wish] = max(
+                fitting, key=lambda one: sum(one[k] == v for k, v in have.items()), default=None
+            )
+        if (column := self._chosen[wish]) is None:
+            raise Declined("the definition lacks these dtypes")
+        return column
+
+    def plan(self, tensors: Tensors, cores: int, ub_bytes: int, deterministic: bool) -> Plan:
+        return self.host.plan(
+            tensors.inputs,
+            tensors.outputs,
+            tensors.attrs,
+            cores=cores,
+            ub_bytes=ub_bytes,
+            deterministic=deterministic,
+        )
+
+    def launch(self, built: BuiltKernel, tensors: Tensors, plan: Plan, **options: Any) -> None:
+        """An entry with a parameter to spare reports its outputs' shapes there."""
+        operands = [*tensors.inputs, *tensors.outputs]
+        if built.parameters == len(operands) + 3:
+            words = _SHAPE_WORDS * len(tensors.outputs)
+            operands.append(arrays.empty(words, np.uint64, complete=False))
+        built.kernel.launch(*operands, plan, **options)
+
+
+def open_host(folder: Any, options: FolderOptions) -> Host:
+    return Host(
+        folder,
+        includes=options.includes,
+        defines=dict(options.defines),
+        prelude=options.prelude,
+        measured=True,
+    )
+
+
+def usable_columns(ports: Sequence[Port]) -> list[int]:
+    """Those of the definition's columns whose dtypes we have, in the plain format if there is one."""
+    known = [
+        at
+        for at in range(min(len(port.dtypes) for port in ports))
+        if all(port.dtypes[at] in sources.C_TYPES or port.presence == "optional" for port in ports)
+    ]
+    plain = [at for at in known if all(port.formats[at] == "ND" for port in ports)]
+    return plain or known
+
+
+def _dtype_of(value: object) -> str | None:
+    """None for an absent operand, and for Python's numbers, which take any."""
+    if isinstance(value, list) and value:
+        return _dtype_of(value[0])
+    array = value.array if isinstance(value, ViewArgument) else value
+    return NAMES.get(array.dtype) if isinstance(array, np.ndarray | np.generic) else None
+
+
+def _as(value: Any, dtype: str | None, port: Port) -> Any:
+    if value is None or isinstance(value, ViewArgument):
+        return value
+    if port.presence == "list" and isinstance(value, list):
+        return [one if isinstance(one, ViewArgument) else _array(one, dtype) for one in value]
+    return _array(value, dtype)
+
+
+def _array(value: Any, dtype: str | None) -> Array:
+    given = np.asarray(value)
+    if dtype is None or given.dtype == DTYPES[dtype]:
+        return given
+    cast = given.astype(DTYPES[dtype])
+    if dtype in INTEGERS and (cast != given).any():
+        raise Declined("a value does not fit the dtype that the definition gives it")
+    return cast
+
+
+def _unless_among(value: Any, outputs: Sequence[Any]) -> Any:
+    """An input is read-only, unless it is also an output."""
+    if any(value is one for one in outputs) or value is None:
+        return value
+    if isinstance(value, list):
+        return [_unless_among(one, outputs) for one in value]
+    if isinstance(value, ViewArgument):
+        return ViewArgument(_unless_among(value.array, outputs))
+    locked = value.view()
+    locked.flags.writeable = False
+    return locked
+
+
+def _output(port: Port, dtype: str | None, inferred: Any, result: Type | None, whole: bool) -> Any:
+    """A size that the inference leaves open is its largest, or else the reference's."""
+    if dtype is None:
+        return None
+    shape = inferred and inferred.shape
+    if shape is None or min(shape, default=0) < 0:
+        largest = inferred and inferred.largest
+        shape, whole = largest or (result and result.shape), whole and not largest
+        if shape is None:
+            raise CannotCheck(f"neither shape inference nor a reference gives {port.name} a shape")
+    elif result and prod(shape) != prod(result.shape) and whole:
+        message = f"shape inference gives {port.name} {list(shape)}, not {list(result.shape)}"
+        raise Finding("mismatch", message, "shape")
+    if prod(shape) > _MOST_OUTPUT_ELEMS:
+        raise Declined("an output would be too large")
+    if port.initial is not None:
+        return np.full(shape, port.initial, DTYPES[dtype])
+    made = arrays.empty(shape, DTYPES[dtype], complete=whole and result is not None)
+    return [made] if port.presence == "list" else made

@@ -1,0 +1,48 @@
+"""What is known of an operator folder beyond its files: the user's settings, and how it is called."""
+
+from dataclasses import dataclass
+
+PREFIX = "ascend:"
+# Inputs that the layer above a kernel may never pass on, each with the trait of such a case.
+FILTERABLE = {
+    "empty": "an empty tensor",
+    "negative_axes": "a negative axis",
+    "views": "a view",
+}
+
+
+@dataclass(frozen=True)
+class Binding:
+    """How a case of `op` becomes a call of the operator.
+
+    `values` has a Python expression over the op's operands and attributes for each input and
+    attribute of the operator; those left out get their default. It may also have `when`, which says
+    which cases the operator serves, and `result`, which makes the op's results from the list `out`.
+    """
+
+    op: str
+    values: tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
+class FolderOptions:
+    """The `[ascend]` table of the settings, and from `bindings` on what `verify.fit` made of it.
+
+    `cores` and `ub_bytes` are the chip's. With less UB than `least_ub_bytes` the tiling fails on
+    any input. `notes` tell people what was chosen, and `warnings` what is not checked.
+    """
+
+    includes: tuple[str, ...] = ()
+    prelude: tuple[str, ...] = ()
+    defines: tuple[tuple[str, str], ...] = ()
+    auto_sync: bool | None = None
+    ignore: tuple[str, ...] = ()
+    filtered: tuple[str, ...] = tuple(FILTERABLE)
+    bind: tuple[tuple[str, str], ...] = ()
+
+    bindings: tuple[Binding, ...] = ()
+    cores: int = 0
+    ub_bytes: int = 0
+    least_ub_bytes: int = 0
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,65 @@
+"""`ascend:DIR` outside its runner: what a call is told."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from strideproof.models.ir.case import Case
+from strideproof.models.ir.node import overwrites
+from strideproof.models.ir.ops import BUILT_IN_OPS, OPS
+from strideproof.models.ir.outcome import Declined
+from strideproof.models.ir.settings import Machine
+from strideproof.models.ir.shapes import Type
+from strideproof.strategies.traits import has_duplicates
+from strideproof.verify.targets.call_context import UNBUILT, Unbuilt
+from strideproof.verify.targets.folder_options import Binding, FolderOptions
+from strideproof.verify.targets.runner import Backend
+
+
+class FolderCall(NamedTuple):
+    """`operands` names the input, or the list of inputs, behind each operand of the op.
+
+    Without a `machine` the chip has its own sizes. With `collisions`, plain stores may meet. A
+    `trial` asks only whether the values agree, and soon gives up.
+    """
+
+    binding: Binding
+    operands: Mapping[str, str | list[str] | None]
+    attrs: Mapping[str, Any]
+    results: Mapping[str, Type]
+    machine: Machine | None
+    collisions: bool
+    unbuilt: Unbuilt
+    trial: bool = False
+
+
+def load(*args: Any) -> Backend:
+    return import_module("strideproof.verify.native.folder.serve").load(*args)  # type: ignore[no-any-return,unused-ignore]
+
+
+def describe(options: FolderOptions, case: Case) -> tuple[Case, FolderCall]:
+    node = case.only_node
+    binding = next((one for one in options.bindings if node and one.op == node.op), None)
+    if binding is None:
+        ops = " or ".join(one.op for one in options.bindings[:3])
+        raise Declined(f"the case is not a single {ops}")
+    return case, call_of(binding, case)
+
+
+def call_of(binding: Binding, case: Case) -> FolderCall:
+    (node,) = case.nodes
+    op = OPS[node.op]
+    operands: dict[str, str | list[str] | None] = dict.fromkeys(op.args)
+    operands |= zip(node.roles, node.args, strict=True)
+    if op.variadic:
+        operands[op.args[-1]] = list(node.args[len(op.args) - 1 :])
+    stores = overwrites(node) or node.op not in BUILT_IN_OPS
+    return FolderCall(
+        binding,
+        operands,
+        {**{name: one.default for name, one in op.attrs.items()}, **node.attrs},
+        {out: case.types[out] for out in node.outs},
+        None if case.machine == Machine() else case.machine,
+        stores and (node.op not in BUILT_IN_OPS or has_duplicates(case, node)),
+        UNBUILT.get(),
+    )

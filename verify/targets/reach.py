@@ -1,0 +1,61 @@
+"""What a call reached of a target's code, on its way from the runner to the worker.
+
+A table is a file of tags, one for each source line or tiling key of a build. A call reports one
+bit for each tag, so that a thousand lines cost a few hundred bytes.
+"""
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from itertools import compress
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+KEY, LINE = "key:", "line:"  # as in `key:201` and `line:my_op/op_kernel/my_op.cpp:17`
+CODE_TAGS = (KEY, LINE)
+
+
+class Marks(msgspec.Struct, array_like=True):
+    """`bits` is by the table's path, in hexadecimal, and `tags` are in no table."""
+
+    bits: dict[str, str] = {}
+    tags: list[str] = []
+
+    def add(self, table: Path, bits: int) -> None:
+        self.bits[str(table)] = f"{bits:x}"
+
+
+class Table(msgspec.Struct):
+    """`blocks` gives the tags of each block of code, by its offset in the library."""
+
+    tags: list[str]
+    blocks: Mapping[int, list[int]] = {}
+
+
+class Reach(NamedTuple):
+    reached: frozenset[str] = frozenset()
+    reachable: tuple[frozenset[str], ...] = ()
+
+
+def read(marks: Iterable[bytes]) -> Reach:
+    """Of all the calls that left these marks."""
+    reached: set[str] = set()
+    tables = []
+    for one in (msgspec.json.decode(raw, type=Marks) for raw in marks if raw):
+        reached.update(one.tags)
+        for path, bits in one.bits.items():
+            reached |= _set_in(path, bits)
+            tables.append(_tags(path)[1])
+    return Reach(frozenset(reached), tuple(tables))
+
+
+@lru_cache(maxsize=1024)
+def _set_in(path: str, bits: str) -> frozenset[str]:
+    return frozenset(compress(_tags(path)[0], map("1".__eq__, f"{int(bits, 16):b}"[::-1])))
+
+
+@lru_cache(maxsize=1024)
+def _tags(path: str) -> tuple[list[str], frozenset[str]]:
+    tags = msgspec.json.decode(Path(path).read_bytes(), type=Table).tags
+    return tags, frozenset(tags)
