@@ -63,6 +63,7 @@ class Result:
     difference: Difference | None = None
     outputs: Mapping[str, Array] | None = field(default=None, repr=False, compare=False)
     gap: bool = False
+    reachable: tuple[frozenset[str], ...] = field(default=(), repr=False, compare=False)
 
     @property
     def signature(self) -> Signature:

@@ -30,7 +30,7 @@ def _op_module(where: str) -> ModuleType:
     text = Path(where).read_bytes() if is_file and os.path.isfile(where) else b""
     if key not in _OP_FILES or _OP_FILES[key][0] != text:
         try:
-            _OP_FILES[key] = text, _import_file(Path(where)) if is_file else _import_module(where)
+            _OP_FILES[key] = text, import_file(Path(where)) if is_file else _import_module(where)
         except InputError as error:
             raise InputError(f"{where}: {error}" if text else str(error)) from None
         except (Exception, SystemExit) as error:
@@ -65,7 +65,7 @@ def named_op(name: str) -> NamedOp:
 def find(text: str) -> Function:
     """The function named by `FILE.py:FUNC` or `MODULE:FUNC`."""
     where, _, name = text.rpartition(":")
-    module = _import_file(Path(where)) if where.endswith(".py") else _import_module(where)
+    module = import_file(Path(where)) if where.endswith(".py") else _import_module(where)
     try:
         found: Any = reduce(getattr, name.split("."), module)
     except AttributeError:
@@ -88,7 +88,7 @@ def _import_module(name: str) -> ModuleType:
         raise InputError(f"there is no module {name!r}; install it, or give FILE.py:FUNC") from None
 
 
-def _import_file(path: Path) -> ModuleType:
+def import_file(path: Path) -> ModuleType:
     """Import it as Python would run it, with its folder first on the path."""
     if not path.is_file():
         raise InputError(f"there is no file {path}; check the path")

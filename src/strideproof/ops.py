@@ -31,6 +31,7 @@ from strideproof.models.ir.form import (
     op,
 )
 from strideproof.verify.emit.torch_arrays import on_torch
+from strideproof.verify.native.folder.scripts import golden_script
 
 __all__ = [
     "Alias",
@@ -60,6 +61,7 @@ __all__ = [
     "TableRow",
     "TableTensor",
     "Values",
+    "golden_script",
     "on_torch",
     "op",
 ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.node import overwrites
@@ -10,17 +10,22 @@ from strideproof.models.ir.ops import BUILT_IN_OPS, OPS
 from strideproof.models.ir.outcome import Declined
 from strideproof.models.ir.settings import Machine
 from strideproof.models.ir.shapes import Type
+from strideproof.models.ir.tensor import Shape
 from strideproof.strategies.traits import has_duplicates
 from strideproof.verify.targets.call_context import UNBUILT, Unbuilt
 from strideproof.verify.targets.folder_options import Binding, FolderOptions
 from strideproof.verify.targets.runner import Backend
 
+# A trial asks only whether the values agree with these, and soon gives up.
+Witness = Literal["kernel", "golden"]
+NO_SCRIPT = "the golden script does not load"
+
 
 class FolderCall(NamedTuple):
     """`operands` names the input, or the list of inputs, behind each operand of the op.
 
-    Without a `machine` the chip has its own sizes. With `collisions`, plain stores may meet. A
-    `trial` asks only whether the values agree, and soon gives up.
+    Without a `machine` the chip has its own sizes. With `collisions`, plain stores may meet.
+    `whole` has the shape to which an operand broadcasts. A `witness` makes the call a trial.
     """
 
     binding: Binding
@@ -30,7 +35,8 @@ class FolderCall(NamedTuple):
     machine: Machine | None
     collisions: bool
     unbuilt: Unbuilt
-    trial: bool = False
+    whole: Mapping[str, Shape]
+    witness: Witness | None = None
 
 
 def load(*args: Any) -> Backend:
@@ -48,7 +54,7 @@ def describe(options: FolderOptions, case: Case) -> tuple[Case, FolderCall]:
 
 def call_of(binding: Binding, case: Case) -> FolderCall:
     (node,) = case.nodes
-    op = OPS[node.op]
+    op, axes = OPS[node.op], case.axes(node)
     operands: dict[str, str | list[str] | None] = dict.fromkeys(op.args)
     operands |= zip(node.roles, node.args, strict=True)
     if op.variadic:
@@ -62,4 +68,5 @@ def call_of(binding: Binding, case: Case) -> FolderCall:
         None if case.machine == Machine() else case.machine,
         stores and (node.op not in BUILT_IN_OPS or has_duplicates(case, node)),
         UNBUILT.get(),
+        {one.role: axes.shape(one.dims) for one in axes.arguments if one.operand.broadcasts},
     )

@@ -30,7 +30,7 @@ from strideproof.verify.formats.claims import Claim
 from strideproof.verify.formats.reading import tensors
 from strideproof.verify.formats.reading.cells import shape_of
 
-_REDUCES = {
+REDUCE_WORDS = {
     **dict.fromkeys(("", "none", "update", "0"), "none"),
     **dict.fromkeys(("add", "sum", "1"), "add"),
     **dict.fromkeys(("mul", "multiply", "prod", "2"), "mul"),
@@ -154,7 +154,7 @@ def _converted(op: IndexedOp, attribute: Attribute, key: str, row: TableRow) -> 
     value = row.attrs[key]
     if isinstance(attribute, Reduce) and (attribute.kind != "bool" or key not in op.attrs):
         word = str(value or "").strip().lower().removesuffix(".0")
-        own = (k for k, way in attribute.ways.items() if word == k or way == _REDUCES.get(word))
+        own = (k for k, way in attribute.ways.items() if word == k or way == REDUCE_WORDS.get(word))
         if (found := next(own, None)) is None:
             raise Skip(f"reduction {word[:30]!r} has no counterpart in {op.name}")
         return found

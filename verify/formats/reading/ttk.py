@@ -30,7 +30,7 @@ def _case(kernels: Claims, cells: sheet.Cells, seed: int) -> Case:
     unknown = f"kernel {kernel[:40]!r} has no counterpart"
     if plain_name(kernel) not in kernels:
         raise Skip(unknown)
-    tensors = list(_operands(cells))
+    tensors = [one for some in operand_groups(cells) for one in some]
     outputs = listed(cells.value("output_shapes") or [], "output_shapes")
     attrs = mapping(cells.value("attributes") or {}, "attributes")
     if "dim" in attrs:
@@ -45,8 +45,8 @@ def _case(kernels: Claims, cells: sheet.Cells, seed: int) -> Case:
     return calls.build(row, kernels[plain_name(kernel)], seed, unknown).case
 
 
-def _operands(cells: sheet.Cells) -> Iterator[TableTensor | None]:
-    """Tensor lists are flattened, as their ranges already are. An absent input is None."""
+def operand_groups(cells: sheet.Cells) -> Iterator[list[TableTensor | None]]:
+    """The tensors of each input: several for a list, and None for an absent one."""
     shapes, dtypes = (
         listed(cells.value(c, required=True), c) for c in ("input_shapes", "input_dtypes")
     )
@@ -59,6 +59,8 @@ def _operands(cells: sheet.Cells) -> Iterator[TableTensor | None]:
         kinds = dtype if isinstance(dtype, list) else [dtype] * len(members)
         if len(kinds) != len(members):
             raise Skip(f"a tensor list has {len(members)} shapes and {len(kinds)} dtypes")
-        for member, kind in zip(members, kinds, strict=True):
-            span = span_of(next(spans, None))
-            yield None if member is None else tensor_of(kind, member, span)
+        ranges = [span_of(next(spans, None)) for _ in members]
+        yield [
+            None if member is None else tensor_of(kind, member, span)
+            for member, kind, span in zip(members, kinds, ranges, strict=True)
+        ]

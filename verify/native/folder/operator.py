@@ -49,14 +49,14 @@ class Operator:
         self._chosen: dict[object, Mapping[str, str | None] | None] = {}
 
     def tensors(
-        self, given: Mapping[str, Any], exact: Collection[str], results: Sequence[Type | None]
+        self, given: Mapping[str, Any], exact: Collection[str], results: Sequence[Type] | None
     ) -> Tensors:
         """From values by name. Integers take their port's dtype, but for those that are `exact`.
 
-        `results` has what the reference gives for each output, where it gives something.
+        `results` has what the reference gives for the first outputs. Others may be left unwritten.
         """
         definition = self.definition
-        dtypes = self._column(given, exact, results)
+        dtypes = self._column(given, exact, results or ())
         inputs = [_as(given.get(port.name), dtypes[port.name], port) for port in definition.inputs]
         attrs = [given.get(one.name, one.default) for one in definition.attrs]
         named = dict(zip((port.name for port in definition.inputs), inputs, strict=True))
@@ -64,12 +64,13 @@ class Operator:
         outputs = []
         for at, port in enumerate(definition.outputs):
             first = named.get(port.name, given.get(port.name))
-            result = results[at] if at < len(results) else None
+            result = results[at] if results and at < len(results) else None
             if port.name in named or isinstance(first, np.ndarray | list):
                 outputs.append(first)
             else:
                 inferred, dtype = shapes and shapes[at], dtypes[port.name]
-                outputs.append(_output(port, dtype, inferred, result, whole=first is not PARTLY))
+                whole = first is not PARTLY and (results is None or result is not None)
+                outputs.append(_output(port, dtype, inferred, result, whole))
         kept = [_unless_among(one, outputs) for one in inputs]
         return Tensors(dtypes, kept, outputs, attrs)
 
@@ -193,5 +194,5 @@ def _output(port: Port, dtype: str | None, inferred: Any, result: Type | None, w
         raise Declined("an output would be too large")
     if port.initial is not None:
         return np.full(shape, port.initial, DTYPES[dtype])
-    made = arrays.empty(shape, DTYPES[dtype], complete=whole and result is not None)
+    made = arrays.empty(shape, DTYPES[dtype], complete=whole)
     return [made] if port.presence == "list" else made

@@ -1,6 +1,8 @@
 """`ascend:DIR` inside its runner: from a case's operands to a launch, and back."""
 
 from collections.abc import Mapping
+from contextlib import redirect_stderr, redirect_stdout
+from copy import deepcopy
 from functools import cache
 from math import prod
 from pathlib import Path
@@ -14,13 +16,15 @@ from strideproof.models.ir.dtypes import DTYPES, Array
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.outcome import Declined, Finding
 from strideproof.models.ir.shapes import Type
+from strideproof.models.ir.tensor import Shape
 from strideproof.verify.native import arrays
 from strideproof.verify.native.chips import chip_named
+from strideproof.verify.native.folder import scripts
 from strideproof.verify.native.folder.operator import PARTLY, Operator, Tensors
 from strideproof.verify.native.plan import Plan
 from strideproof.verify.targets.call_context import GUARD, MARKS, REMARK
 from strideproof.verify.targets.folder_options import FolderOptions
-from strideproof.verify.targets.folder_target import FolderCall
+from strideproof.verify.targets.folder_target import NO_SCRIPT, FolderCall
 from strideproof.verify.targets.reach import KEY, Marks
 from strideproof.verify.targets.runner import Backend
 
@@ -43,14 +47,15 @@ class _Server:
     def __init__(self, operator: Operator, options: FolderOptions) -> None:
         self._operator, self._options = operator, options
         self._chip = chip_named(operator.folder.chip)
-        self._last: tuple[Plan, Mapping[str, object], str] | None = None
+        self._last: tuple[tuple[FolderCall, Plan], Mapping[str, object], str] | None = None
+        self._golden: scripts.Script | None = None
         self._template_keys = operator.host.template_keys
 
     def serve(self, call: FolderCall, inputs: dict[str, Array]) -> Mapping[str, object]:
         marks = Marks()
         REMARK.set("")
         try:
-            return self._run(call, inputs, GUARD.get() == "start", marks)
+            return self._run(call, inputs, GUARD.get() == "start" and not call.witness, marks)
         finally:
             self._operator.host_meter.mark(marks)
             MARKS.set(msgspec.json.encode(marks))
@@ -66,19 +71,22 @@ class _Server:
         given = self._given(texts, names)
         exact = [name for name, text in texts.items() if text.removeprefix("view").strip("()") in names]
         results = list(call.results.values())
-        tensors = self._operator.tensors(given, exact, [] if making == "True" else results)
+        tensors = self._operator.tensors(given, exact, None if making == "True" else results)
+        if call.witness == "golden":
+            made = _results(self._by_golden(tensors), making, names, results)
+            return dict(zip(call.results, made, strict=False))
 
         cores, ub_bytes = self._sizes(call)
         mode = " in deterministic mode" * deterministic
         REMARK.set(f"{self._where(cores, ub_bytes)}{mode}")
         plan = self._operator.plan(tensors, cores, ub_bytes, deterministic)
-        if deterministic and self._last and self._last[0] == plan:
+        if deterministic and self._last and self._last[0][0] is call and self._last[0][1] == plan:
             REMARK.set(self._last[2])
             return self._last[1]
         self._last = None
         self._launch(call, tensors, plan, marks)
-        made = _results(tensors, making, names, results)
-        self._last = plan, dict(zip(call.results, made, strict=False)), REMARK.get()
+        made = _results(tensors.outputs, making, names, results)
+        self._last = (call, plan), dict(zip(call.results, made, strict=False)), REMARK.get()
         return self._last[1]
 
     def _given(self, texts: Mapping[str, str], names: Mapping[str, Any]) -> dict[str, Any]:
@@ -93,6 +101,19 @@ class _Server:
                 twin = next((name for name in inputs if texts[name] == texts[port.name]), None)
                 given |= dict.fromkeys([port.name, twin or port.name], copy)
         return given
+
+    def _by_golden(self, tensors: Tensors) -> list[Any]:
+        path = scripts.script_of(self._operator.folder.path, "golden")
+        assert path is not None
+        names = (one.name for one in self._operator.definition.attrs)
+        attrs = dict(zip(names, tensors.attrs, strict=True))
+        try:
+            with redirect_stdout(None), redirect_stderr(None):
+                self._golden = self._golden or scripts.load(path, "golden")
+                return self._golden(deepcopy(tensors.inputs), attrs)
+        except Exception as error:
+            unusable = self._golden is None or isinstance(error, ImportError)
+            raise Declined(NO_SCRIPT if unusable else "the golden script raises") from None
 
     def _sizes(self, call: FolderCall) -> tuple[int, int]:
         chip, machine = self._chip, call.machine
@@ -122,8 +143,8 @@ class _Server:
                 tensors,
                 plan,
                 collisions="any" if call.collisions else "none",
-                ignore=(*self._options.ignore, *_NOT_ABOUT_VALUES * call.trial),
-                timeout_s=_TRIAL_TIMEOUT_S if call.trial else None,
+                ignore=(*self._options.ignore, *_NOT_ABOUT_VALUES * bool(call.witness)),
+                timeout_s=_TRIAL_TIMEOUT_S if call.witness else None,
             )
         finally:
             built.meter.mark(marks)
@@ -134,7 +155,16 @@ def _names(call: FolderCall, inputs: Mapping[str, Array]) -> dict[str, Any]:
         role: [inputs[one] for one in name] if isinstance(name, list) else inputs.get(name or "")
         for role, name in call.operands.items()
     }
-    return {**_NAMES, **call.attrs, **operands}
+    whole = {role: _spread(operands[role], shape) for role, shape in call.whole.items()}
+    return {**_NAMES, "whole": whole, **call.attrs, **operands}
+
+
+def _spread(value: Any, shape: Shape) -> Any:
+    if isinstance(value, list):
+        return [_spread(one, shape) for one in value]
+    if value is None:
+        return None
+    return np.broadcast_to(value.reshape(value.shape[max(0, value.ndim - len(shape)) :]), shape)
 
 
 @cache
@@ -158,10 +188,10 @@ def _value(name: str, text: str, names: Mapping[str, Any]) -> Any:
 
 
 def _results(
-    tensors: Tensors, making: str | None, names: Mapping[str, Any], results: list[Type]
+    outputs: list[Any], making: str | None, names: Mapping[str, Any], results: list[Type]
 ) -> list[Array]:
     """Each in the reference's shape, and integers in its width."""
-    out = [np.asarray(one) if isinstance(one, np.ndarray) else one for one in tensors.outputs]
+    out = [np.asarray(one) if isinstance(one, np.ndarray) else one for one in outputs]
     made = tuple(out) if making is None else _value("result", making, {**names, "out": out})
     fitted = []
     for value, (dtype, shape) in zip(made if isinstance(made, tuple) else [made], results, strict=False):

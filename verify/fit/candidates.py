@@ -1,0 +1,246 @@
+"""The ways in which an operator's inputs and attributes might be those of an op."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice, permutations, product
+from typing import Any
+
+from strideproof.models.ir.dtypes import INTEGERS
+from strideproof.models.ir.form.attributes import Attribute, Axes, Axis, Choice, Place, Reduce, Size
+from strideproof.models.ir.form.declaration import IndexedOp
+from strideproof.models.ir.form.operands import Data, Index, Mask, Operand
+from strideproof.verify.formats.reading.calls import REDUCE_WORDS
+from strideproof.verify.native.folder.definition import Attr, Definition, Port
+from strideproof.verify.targets.folder_options import Binding
+
+_MOST_PLACEMENTS = 4
+_MOST_CANDIDATES = 160
+_AXIS = re.compile(r"(^|_)(axis|dim)$")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """`values` are those of a `Binding`. The op's attributes that the operator lacks are `fixed`,
+    and `reduces` are the ways to combine that it has a word for."""
+
+    op: IndexedOp
+    values: Mapping[str, str] = field(default_factory=dict)
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    reduces: tuple[str, ...] = ()
+
+    def given(self, **values: str) -> "Candidate":
+        return replace(self, values={**self.values, **values})
+
+    def fixing(self, name: str, value: object) -> "Candidate":
+        return replace(self, fixed={**self.fixed, name: value})
+
+    def uses(self, name: str) -> bool:
+        return any(re.search(rf"\b{name}\b", text) for text in self.values.values())
+
+    @property
+    def binding(self) -> Binding:
+        when = " and ".join(f"{name} == {value!r}" for name, value in self.fixed.items())
+        return Binding(self.op.name, tuple((({"when": when} if when else {}) | {**self.values}).items()))
+
+
+@dataclass(frozen=True)
+class Subject:
+    """An operator: its definition, the strings in its host code, and what the user has bound."""
+
+    definition: Definition
+    words: frozenset[str]
+    bound: Mapping[str, str]
+
+    def free_inputs(self, made: Candidate) -> list[Port]:
+        return [port for port in self.definition.inputs if port.name not in made.values]
+
+    def free_attrs(self, made: Candidate, *kinds: str) -> list[Attr]:
+        free = (one for one in self.definition.attrs if one.name not in made.values)
+        return [one for one in free if not kinds or one.kind in kinds]
+
+
+def candidates(subject: Subject, op: IndexedOp, fixed: Mapping[str, Any]) -> Iterator[Candidate]:
+    """The likeliest first. `fixed` has the attributes that the op's given name decides."""
+    start = Candidate(op, subject.bound, fixed)
+    complete = [
+        [
+            (made, rest)
+            for made in _with_attributes(subject, placed, list(op.attrs))
+            for rest in _completed(subject, made)
+        ]
+        for placed in islice(_placements(subject, start), _MOST_PLACEMENTS)
+    ]
+    plain = [rest for some in complete for _, rest in some]
+    return islice((one for step in _VARIANTS for made in plain for one in step(subject, made)), _MOST_CANDIDATES)
+
+
+def holds_integers(port: Port) -> bool:
+    """Whether it has the dtypes of an index, and no others."""
+    return set(port.dtypes) <= {*INTEGERS, None}
+
+
+def _fits(operand: Operand, port: Port) -> bool:
+    variadic = isinstance(operand, Index) and operand.variadic
+    if variadic != (port.presence == "list"):
+        return False
+    if isinstance(operand, Mask):
+        return bool({"bool", "uint8", "int8"} & set(port.dtypes))
+    return isinstance(operand, Data) or bool(set(port.dtypes) & set(INTEGERS))
+
+
+def _placements(subject: Subject, start: Candidate) -> Iterator[Candidate]:
+    """Each operand at an input of its kind. A written one that only adds to zeros may have none."""
+    op, ports = start.op, subject.free_inputs(start)
+    operands = {k: one for k, one in op.signature.operands.items() if not start.uses(k)}
+    needed = [role for role, one in operands.items() if not one.optional]
+    found = []
+    for roles in dict.fromkeys(map(tuple, (operands, needed, [r for r in needed if r not in op.written]))):
+        for chosen in permutations(ports, len(roles)):
+            pairs = list(zip(roles, chosen, strict=True))
+            if not all(_fits(operands[role], port) for role, port in pairs):
+                continue
+            spare = [port for port in ports if port not in chosen]
+            if any(port.presence != "optional" and not holds_integers(port) for port in spare):
+                continue
+            odd = sum(isinstance(operands[r], Data) == holds_integers(p) for r, p in pairs)
+            alike = sum(_alike(role, port.name) for role, port in pairs)
+            order = [ports.index(port) for port in chosen]
+            cost = (odd, len(operands) - len(roles), -alike, order != sorted(order), order)
+            found.append((cost, pairs))
+    for cost, pairs in sorted(found, key=lambda one: one[0]):
+        if cost[0] == min(other[0] for other, _ in found):
+            made = start.given(**{port.name: role for role, port in pairs})
+            if left := [role for role in op.written if not made.uses(role)]:
+                made = made.given(result=f"{left[0]} + out[0].reshape({left[0]}.shape)")
+            absent = [f"{role} is None" for role in op.optional if not made.uses(role)]
+            yield made.given(when=" and ".join(absent)) if absent else made
+
+
+def _alike(role: str, name: str) -> bool:
+    return role[:3] in name
+
+
+def _with_attributes(subject: Subject, made: Candidate, names: Sequence[str]) -> Iterator[Candidate]:
+    if not names:
+        yield made
+        return
+    name, *rest = names
+    for one in [made] if made.uses(name) else _attribute(subject, made, name, made.op.attrs[name]):
+        yield from _with_attributes(subject, one, rest)
+
+
+def _attribute(subject: Subject, made: Candidate, name: str, attribute: Attribute) -> Iterator[Candidate]:
+    """As an attribute of the operator, in a tensor, or else with one value."""
+    attrs = subject.free_attrs(made)
+    carriers = [port.name for port in subject.free_inputs(made) if holds_integers(port)]
+    same = [one.name for one in attrs if one.name == name]
+    if isinstance(attribute, Reduce):
+        yield from _reduce(subject, made, name, attribute)
+    elif same and not isinstance(attribute, Place):
+        yield made.given(**{name: name})
+    elif isinstance(attribute, Axis):
+        homes = [one.name for one in attrs if _AXIS.search(one.name)] or carriers
+        yield from (made.given(**{h: f"[{name}]" if h in carriers else name}) for h in homes)
+        if not homes or homes is carriers:
+            yield from [made] if name in made.fixed else (made.fixing(name, at) for at in (0, -1))
+    elif isinstance(attribute, Axes):
+        mask = f"[int(d in np.mod({name}, {made.op.args[0]}.ndim)) for d in range({made.op.args[0]}.ndim)]"
+        yield from (made.given(**{home: mask}) for home in carriers[:1])
+    elif isinstance(attribute, Size):
+        yield from (made.given(**{home: f"[{name}]"}) for home in carriers)
+        yield from (made.given(**{one.name: name}) for one in attrs if one.kind == "int")
+        yield made
+    elif isinstance(attribute, Place):
+        for home in (one for one in attrs if one.kind == "int" and _alike(name, one.name)):
+            yield made.given(**{home.name: f"-1 if {name} is None else {name}"})
+        yield made.fixing(name, None)
+    elif name in made.fixed:
+        yield made
+    else:
+        values = attribute.options if isinstance(attribute, Choice) else [attribute.default]
+        yield from (made.fixing(name, value) for value in values if value is not None)
+
+
+def _reduce(subject: Subject, made: Candidate, name: str, reduce: Reduce) -> Iterator[Candidate]:
+    for home in subject.free_attrs(made, reduce.kind):
+        if reduce.kind == "bool":
+            yield from [made.given(**{home.name: name})] * (home.name == name)
+            continue
+        known = [home.default, *sorted(subject.words, key=len)]
+        spelled = {
+            own: next(w for w in (own, *known) if w in known and REDUCE_WORDS.get(w) == way)
+            for own, way in reduce.ways.items()
+            if any(w and not w.isdigit() and REDUCE_WORDS.get(w) == way for w in known)
+        }
+        if spelled:
+            text = name if all(k == v for k, v in spelled.items()) else f"{spelled}[{name}]"
+            ways = tuple(reduce.ways[own] for own in spelled)
+            yield replace(made.given(**{home.name: text}), reduces=ways)
+            return
+    if name in made.fixed:
+        yield made
+        return
+    adds_only = "result" in made.values and "result" not in subject.bound
+    for own, way in reduce.ways.items():
+        yield from [made.fixing(name, own)] * (way == "add" or not adds_only)
+
+
+def _completed(subject: Subject, made: Candidate) -> Iterator[Candidate]:
+    """With a value for each input and attribute that needs one, and in-place outputs marked."""
+    definition, op = subject.definition, made.op
+    first = op.args[0]
+    indices = [role for role, one in op.signature.operands.items() if isinstance(one, Index)]
+    choices: dict[str, list[dict[str, str]]] = {}
+    for port in subject.free_inputs(made):
+        texts = [{}] if port.presence == "optional" and not port.value_depend else []
+        if holds_integers(port):
+            texts += [{port.name: f"{first}.shape"}]
+            for home in (k for k, text in made.values.items() if text in indices and not op.variadic):
+                flat = f"{made.values[home]}.reshape(-1)"
+                order = f"np.argsort({flat}, kind='stable')"
+                texts.append({home: f"np.sort({flat})", port.name: order})
+        choices[port.name] = texts
+    for attr in subject.free_attrs(made):
+        if attr.required or attr.default is None:
+            sizes = (f"{first}.shape[0]", f"{first}.shape[-1]")
+            choices[attr.name] = [{attr.name: text} for text in sizes if attr.kind == "int"]
+    for picked in product(*choices.values()):
+        one = made.given(**{name: text for some in picked for name, text in some.items()})
+        yield one
+
+
+def _as_it_is(subject: Subject, made: Candidate) -> Iterator[Candidate]:
+    yield made
+    operands = made.op.signature.operands
+    stretched = {k: f"whole[{v!r}]" for k, v in made.values.items() if v in operands and operands[v].broadcasts}
+    if stretched:
+        yield made.given(**stretched)
+        flat = {k: f"{v}.reshape(-1)" for k, v in stretched.items() if isinstance(operands[made.values[k]], Data)}
+        yield from [made.given(**stretched | flat)] * bool(flat)
+
+
+def _subtracting(subject: Subject, made: Candidate) -> Iterator[Candidate]:
+    """What takes its terms away adds their negatives."""
+    op = made.op
+    if op.reduce and op.reduce[0] in made.fixed and op.combines(made.fixed) == "add":
+        terms = {k for k, one in op.signature.operands.items() if isinstance(one, Data)}
+        negated = {k: f"-{v}" for k, v in made.values.items() if v in terms - set(op.written)}
+        yield from [made.given(**negated)] * bool(negated and op.written)
+
+
+def _in_its_input(subject: Subject, made: Candidate) -> Iterator[Candidate]:
+    """The framework may give an output an input's memory, though their names differ."""
+    name = subject.definition.outputs[0].name if subject.definition.outputs else None
+    if name and name not in made.values and made.op.written[:1] in [(v,) for v in made.values.values()]:
+        for one in (*_as_it_is(subject, made), *_subtracting(subject, made)):
+            yield one.given(**{name: made.op.written[0]})
+
+
+def flipped(subject: Subject, made: Candidate) -> Iterator[Candidate]:
+    """With one of the operator's other flags turned over."""
+    for flag in subject.free_attrs(made, "bool"):
+        yield made.given(**{flag.name: str(not flag.default)})
+
+
+_VARIANTS = (_as_it_is, _subtracting, _in_its_input, flipped)

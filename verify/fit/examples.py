@@ -1,0 +1,120 @@
+"""Calls that a folder's own tests make: rows of its case tables, and the shapes of its tiling tests."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from strideproof.models.ir.dtypes import DTYPES, INTEGERS, Array
+from strideproof.models.ir.errors import CaseError
+from strideproof.models.ir.form.foreign import Skip, TableTensor
+from strideproof.models.ir.tensor import Shape
+from strideproof.models.ir.textfile import read_text
+from strideproof.verify.formats.reading import sheet, ttk
+from strideproof.verify.formats.reading.cells import mapping
+from strideproof.verify.native import diagnostics
+from strideproof.verify.native.folder.definition import Definition
+from strideproof.verify.native.folder.scripts import IsolatedScript
+
+_MOST_SAMPLE_ELEMS = 1 << 24
+_SHAPE = re.compile(r"\{\s*\{([\d\s,]*)\}\s*,\s*\{\1\}\s*\}")  # a shape and its storage's
+_ATTR = re.compile(r'"(\w+)"\s*,[^"{}]*?CreateFrom<[^()]*>\(\s*(\{[^{}]*\}|"[^"]*"|[^()]*?)\s*\)')
+_MADE_UP: tuple[Shape, ...] = ((40, 30), (40,), (1,), (30,), (50,))
+
+
+@dataclass(frozen=True)
+class Example:
+    """`tensors` has those of each input that is given. `values` has attributes, and inputs that the
+    table spells out. `samples` has what the input script put into the integer inputs."""
+
+    source: str
+    tensors: Mapping[str, Sequence[TableTensor]]
+    values: Mapping[str, Any] = field(default_factory=dict)
+    samples: Mapping[str, Array] = field(default_factory=dict)
+
+    @property
+    def elements(self) -> int:
+        return sum(prod(one.shape) for some in self.tensors.values() for one in some)
+
+
+def examples(folder: Path, definition: Definition) -> Iterator[Example]:
+    """The most telling first: tables, smallest rows first; tiling tests; then plain shapes."""
+    tests = folder / "tests"
+    rows = [row for path in sorted(tests.rglob("*.csv")) for row in _rows(path, definition)]
+    yield from sorted((row for row in rows if _is_filled(row)), key=lambda row: row.elements)
+    for path in sorted(tests.rglob("*tiling*.cpp")):
+        yield from filter(_is_filled, _tiling_tests(path, definition))
+    needed = [port.name for port in definition.inputs if port.presence != "optional"]
+    shapes = [[shape] * len(needed) for shape in _MADE_UP[:2]]
+    shapes += [[_MADE_UP[0], *rest] for rest in product(_MADE_UP, repeat=min(len(needed) - 1, 3))]
+    for some in shapes:
+        pairs = zip(needed, [*some, *[_MADE_UP[0]] * len(needed)], strict=False)
+        yield Example("plain shapes", {name: [TableTensor("", shape)] for name, shape in pairs})
+
+
+def _is_filled(example: Example) -> bool:
+    return all(0 not in one.shape for some in example.tensors.values() for one in some)
+
+
+def _rows(path: Path, definition: Definition) -> Iterator[Example]:
+    names = {one.name.lower(): one.name for one in (*definition.inputs, *definition.attrs)}
+    for cells in sheet.read(read_text(path), ("op_name", "input_shapes")) or ():
+        with suppress(Skip, CaseError):
+            groups = zip(definition.inputs, ttk.operand_groups(cells), strict=False)
+            tensors = {port.name: list(filter(None, some)) for port, some in groups if any(some)}
+            attrs = mapping(cells.value("attributes") or {}, "attributes")
+            yield Example(path.name, tensors, {names[k]: v for k, v in attrs.items() if k in names})
+
+
+def _tiling_tests(path: Path, definition: Definition) -> Iterator[Example]:
+    """A test lists its inputs' shapes first, in the definition's order."""
+    attrs = {one.name for one in definition.attrs}
+    needed = [port for port in definition.inputs if port.presence != "optional" or port.value_depend]
+    for test in re.split(r"\bTEST(?:_F)?\s*\(", read_text(path))[1:]:
+        shapes = [tuple(map(int, re.findall(r"\d+", sizes))) for sizes in _SHAPE.findall(test)]
+        values = {}
+        for name, text in _ATTR.findall(test):
+            with suppress(Skip):
+                literal = sheet.literal(text.replace("{", "[").replace("}", "]"), name)
+                values |= {name: literal} if name in attrs else {}
+        whole = len(shapes) >= len(definition.inputs) + len(definition.outputs)
+        ports = definition.inputs if whole else needed
+        if len(shapes) >= len(ports) and "GRAPH_FAILED" not in test:
+            pairs = zip(ports, shapes, strict=False)
+            yield Example(path.name, {p.name: [TableTensor("", shape)] for p, shape in pairs}, values)
+
+
+def sampled(example: Example, definition: Definition, script: IsolatedScript) -> Example:
+    """With the integers that the folder's input script makes for it."""
+    if example.elements > _MOST_SAMPLE_ELEMS:
+        return example
+    random, inputs = np.random.default_rng(0), []
+    for port in definition.inputs:
+        arrays = []
+        for one in example.tensors.get(port.name, ()):
+            dtype = DTYPES[one.dtype or next(filter(None, port.dtypes))]
+            low, high = np.clip(one.span or (0, 1), -(1 << 30), 1 << 30)
+            spelled = example.values.get(port.name)
+            drawn = random.uniform(low, high, one.shape) if spelled is None else spelled
+            arrays.append(np.resize(drawn, one.shape).astype(dtype))
+        inputs.append(arrays if port.presence == "list" else next(iter(arrays), None))
+    attrs = {one.name: example.values.get(one.name, one.default) for one in definition.attrs}
+    try:
+        made = script.results(inputs, attrs)
+    except NotImplementedError:
+        return example
+    samples = {
+        port.name: after
+        for port, before, after in zip(definition.inputs, inputs, made, strict=False)
+        if isinstance(after, np.ndarray) and after.dtype.name in INTEGERS and after.size
+        if not np.array_equal(before, after)
+    }
+    return replace(example, samples=samples)
+
+

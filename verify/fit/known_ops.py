@@ -1,0 +1,202 @@
+"""Finding the op that an operator computes, and which of the op's inputs it serves."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from strideproof.models.ir.case import Case
+from strideproof.models.ir.dtypes import INTEGERS
+from strideproof.models.ir.errors import CaseError
+from strideproof.models.ir.form.attributes import Rank
+from strideproof.models.ir.form.declaration import IndexedOp
+from strideproof.models.ir.form.operands import Data, Index
+from strideproof.models.ir.ops import INDEXED_OPS, OPS, aliases, indexed_op
+from strideproof.strategies.domain import Domain
+from strideproof.strategies.traits import axes_of, has_negatives, layout_kinds
+from strideproof.verify.fit.candidates import Candidate, Subject, candidates, flipped
+from strideproof.verify.fit.trial import Score, Trials, small_cases
+from strideproof.verify.formats.claims import claims, plain_name
+from strideproof.verify.native.folder.operator import usable_columns
+from strideproof.verify.targets.folder_target import NO_SCRIPT
+
+_FIRST_CASES, _CASES = 6, 20
+_ENOUGH = 0.5  # of the cases, for a kernel with a bug still to be recognised
+_MOSTLY = 0.75
+_LIKED = ("float32", "float16", "int32", "int64")
+_VIEWS = ("offset", "permuted", "gapped", "broadcast")
+
+
+class Guess(NamedTuple):
+    """An op, with the attributes and the domain that its name brings."""
+
+    op: IndexedOp
+    fixed: Mapping[str, Any] = {}
+    narrowed: Mapping[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class Tried:
+    candidate: Candidate
+    narrowed: Mapping[str, Any]
+    kernel: Score
+    golden: Score = field(default_factory=Score)
+
+    @property
+    def refuted(self) -> bool:
+        """Whether the golden script computes something else."""
+        return self.golden.ran >= _FIRST_CASES // 2 and self.golden.share < _ENOUGH
+
+    @property
+    def merit(self) -> tuple[bool, bool, float, int]:
+        confirmed = self.golden.share >= _MOSTLY
+        return confirmed, not self.refuted, self.kernel.share, self.kernel.agreed
+
+    @property
+    def convincing(self) -> bool:
+        by_kernel = self.kernel.share >= _ENOUGH and self.kernel.agreed >= _FIRST_CASES // 2
+        return bool(self.kernel.ran) and (self.merit[0] or (by_kernel and not self.refuted))
+
+
+def named_like(name: str) -> Iterator[Guess]:
+    """The built-in ops that go by the operator's name, in case tables or among their own."""
+    alias = next((one for key, one in aliases().items() if plain_name(key) == plain_name(name)), None)
+    for op, how in claims("ttk").get(plain_name(name), ()):
+        narrowed = alias.alias.narrowed if alias and alias.op is op else {}
+        yield from [Guess(op, how.fixed, narrowed)] * (op.name in INDEXED_OPS)
+    if alias and isinstance(alias.op, IndexedOp):
+        yield Guess(alias.op, alias.alias.fixed, alias.alias.narrowed)
+
+
+@dataclass
+class Search:
+    """`wanted` is what the user's settings leave of the domain."""
+
+    subject: Subject
+    trials: Trials
+    wanted: Domain
+    has_golden: bool
+    problem: str = ""  # of the first binding that did not run
+
+    def built_in(self, name: str) -> Tried | None:
+        """One that has the operator's name needs less to agree, and the others are not tried."""
+        best = self.best(list(named_like(name)))
+        if best and (best.convincing or (best.kernel.agreed and not best.refuted)):
+            return best
+        words = set(name.split("_"))
+        ops = sorted(INDEXED_OPS, key=lambda op: -len(words & set(op.split("_"))))
+        other = self.best([Guess(indexed_op(op)) for op in ops])
+        if other and other.convincing:
+            return other
+        return best if best and best.kernel.ran and not self.has_golden and self._wrong_values(best) else None
+
+    def _wrong_values(self, tried: Tried) -> bool:
+        return all(one.kind in (None, "mismatch", "unwritten") for one in tried.kernel.results)
+
+    def best(self, guesses: Sequence[Guess]) -> Tried | None:
+        best = None
+        for op, fixed, narrowed in guesses:
+            for candidate in candidates(self.subject, op, fixed):
+                tried = self._try(candidate, narrowed)
+                if tried.kernel.ran and (best is None or tried.merit > best.merit):
+                    best = tried
+                if best is tried and tried.kernel.perfect and tried.convincing:
+                    return best
+        return best
+
+    def _try(self, candidate: Candidate, narrowed: Mapping[str, Any]) -> Tried:
+        binding, cases = candidate.binding, self.cases(candidate, narrowed)
+        tried = Tried(candidate, narrowed, self.trials.score(binding, cases[:_FIRST_CASES]))
+        if tried.kernel.agreed or tried.kernel.ran < _FIRST_CASES // 2:
+            tried = replace(tried, kernel=self.trials.score(binding, cases))
+        self.problem = self.problem or tried.kernel.problem
+        if self.has_golden and tried.kernel.ran:
+            some = cases if tried.kernel.agreed else cases[:_FIRST_CASES]
+            tried = replace(tried, golden=self.trials.score(binding, some, "golden"))
+            self.has_golden = not any(NO_SCRIPT in one.reason for one in tried.golden.results)
+        return tried
+
+    def cases(
+        self, candidate: Candidate, narrowed: Mapping[str, Any], wanted: Any = bool, **more: Any
+    ) -> list[Case]:
+        """Plain ones in one dtype, so that one build serves."""
+        try:
+            keys = {"ranks": (1, 2, 3), **narrowed, **self.served(candidate)}
+            for key in ("dtypes", "index_dtypes"):
+                own = [one for one in keys[key] if one in getattr(self.wanted, key)] or keys[key]
+                keys[key] = [next((one for one in _LIKED if one in own), *own[:1] or [None])]
+            plain = dict.fromkeys(
+                ("negative_indices", "negative_axes", "special_values", "partial_index", "batch_dims"), False
+            )
+            sizes = {"min_size": 2, "max_size": 6, "layouts": ["contiguous"], "graphs": False}
+            domain = Domain(ops=(candidate.op.name,), **{**keys, **plain, **sizes, **more})
+        except CaseError:
+            return []
+        absent = [role for role in candidate.op.optional if f"{role} is None" in candidate.values.get("when", "")]
+        return small_cases(domain, _CASES, lambda case: wanted(case) and set(absent) <= set(case.nodes[0].absent))
+
+    def served(self, candidate: Candidate) -> dict[str, Any]:
+        """The part of a domain that the definition and the binding decide."""
+        definition, op = self.subject.definition, candidate.op
+        columns = usable_columns((*definition.inputs, *definition.outputs))
+        keys: dict[str, Any] = {"fixed": candidate.fixed, "layouts": ("contiguous",)}
+        for key, is_data in (("dtypes", True), ("index_dtypes", False)):
+            roles = [k for k, one in op.signature.operands.items() if isinstance(one, Data) == is_data]
+            ports = [
+                port
+                for role in roles
+                for port in definition.inputs
+                if Candidate(op, {port.name: candidate.values.get(port.name, "")}).uses(role)
+                and ".shape" not in candidate.values[port.name]
+            ]
+            dtypes = {port.dtypes[at] for port in ports[:1] for at in columns}
+            known = op.dtypes if is_data else INTEGERS
+            keys[key] = tuple(one for one in known if one in dtypes) or (known if is_data else ("int32", "int64"))
+        if candidate.reduces:
+            keys["reduces"] = candidate.reduces
+        keys["batch_dims"] = any(isinstance(one, Rank) and one.extension and candidate.uses(k) for k, one in op.attrs.items())
+        return keys
+
+    def widened(self, tried: Tried) -> tuple[Candidate, dict[str, Any], list[str]]:
+        """The binding and domain with all that the operator is seen to serve, and what it is not."""
+        made, left_out = tried.candidate, []
+        keys = {**tried.narrowed, **self.served(made)}
+        operands = made.op.signature.operands
+        if any(isinstance(one, Index) and one.wraps for one in operands.values()):
+            cases = self.cases(made, tried.narrowed, _has_negative_index, negative_indices=True)
+            ways = (one for one in (made, *flipped(self.subject, made)))
+            able = next((one for one in ways if self._serves(tried, one, cases)), None)
+            keys["negative_indices"], made = able is not None, able or made
+            left_out += ["negative indices"] * (able is None)
+        read = [k for k, v in made.values.items() if v in operands and v not in made.op.written]
+        read = [name for name in read if not (made.op.variadic and made.values[name] == made.op.args[-1])]
+        for names in (read, read[:1]) if read else ():
+            viewing = made.given(**{name: f"view({made.values[name]})" for name in names})
+            roles = [made.values[name] for name in names]
+            cases = self.cases(made, tried.narrowed, lambda c, r=roles: _is_strided(c, r), layouts=_VIEWS)
+            if self._serves(tried, viewing, cases):
+                made, keys["layouts"] = viewing, _VIEWS
+                break
+        return made, keys, left_out
+
+    def _serves(self, tried: Tried, candidate: Candidate, cases: Sequence[Case]) -> bool:
+        score = self.trials.score(candidate.binding, cases)
+        return score.agreed >= _FIRST_CASES // 2 and score.share >= _MOSTLY * tried.kernel.share
+
+    def refuses_negative_axes(self, tried: Tried) -> bool:
+        cases = self.cases(tried.candidate, tried.narrowed, _has_negative_axis, negative_axes=True)
+        return bool(cases) and not self._serves(tried, tried.candidate, cases)
+
+
+def _has_negative_index(case: Case) -> bool:
+    return any(has_negatives(case.inputs[name]) for name in case.nodes[0].index_args)
+
+
+def _has_negative_axis(case: Case) -> bool:
+    return min(axes_of(case.nodes[0]), default=0) < 0
+
+
+def _is_strided(case: Case, roles: Sequence[str]) -> bool:
+    named = dict(zip(case.nodes[0].roles, case.nodes[0].args, strict=True))
+    return all(layout_kinds(case.inputs[named[role]]) - {"contiguous", "offset"} for role in roles if role in named)
+
+

@@ -1,0 +1,155 @@
+"""Ops for an operator that computes none of the built-in ones, from the calls that its tests make."""
+
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from hashlib import blake2b
+from itertools import islice
+from pathlib import Path
+
+from strideproof.models.ir.errors import InputError
+from strideproof.models.ir.ops import OPS, indexed_op
+from strideproof.models.ir.textfile import write_atomic
+from strideproof.strategies.domain import Domain
+from strideproof.verify.fit.declarations import HEADER, Declaration, declarations
+from strideproof.verify.fit.examples import Example, examples, sampled
+from strideproof.verify.fit.trial import Score, Trials, small_cases
+from strideproof.verify.native.folder.definition import Definition
+from strideproof.verify.native.folder.layout import OperatorFolder
+from strideproof.verify.native.folder.scripts import IsolatedScript, script_of
+from strideproof.verify.native.toolchain import cache_folder
+from strideproof.verify.targets.folder_options import Binding
+from strideproof.verify.user_code import load_ops
+
+_MOST_OPS = 4
+_MOST_EXAMPLES = 160
+_MOST_RUN = 12  # examples that the tiling accepts
+_FIRST_CASES, _CASES = 3, 12
+_MOSTLY = 0.75
+_ON_TRIAL = "op_on_trial"
+
+
+@dataclass(frozen=True)
+class OwnOps:
+    """`file` declares them. `unusable` says why the golden script is not their reference."""
+
+    file: Path
+    bindings: tuple[Binding, ...]
+    sources: tuple[str, ...]
+    compared: bool
+    unusable: str
+
+
+@dataclass(frozen=True)
+class _Draft:
+    declaration: Declaration
+    more: dict[str, str]
+    clean: Score
+    compared: Score
+
+    @property
+    def merit(self) -> tuple[float, float]:
+        return self.compared.share, self.clean.share
+
+
+class Drafting:
+    def __init__(self, folder: OperatorFolder, definition: Definition, trials: Trials) -> None:
+        self._folder, self._definition, self._trials = folder, definition, trials
+        self._golden = script_of(folder.path, "golden")
+        self._header = HEADER.format(name=folder.name)
+        self._names: dict[str, object] = {}
+        self.problem = ""
+
+    def own_ops(self) -> OwnOps | None:
+        """Those whose cases run clean; if there are none, the likeliest that the tiling accepts."""
+        header = self._header
+        if self._golden:
+            header += f"\ngolden = golden_script({str(self._golden)!r})\n"
+        exec(header, self._names)
+        try:
+            drafts = list(islice(self._drafts(), _MOST_RUN))
+        finally:
+            OPS.pop(_ON_TRIAL, None)
+            if isinstance(script := self._names.get("golden"), IsolatedScript):
+                script.close()
+        agreeing = [one for one in drafts if one.compared.share >= _MOSTLY]
+        clean = [one for one in drafts if one.clean.share >= _MOSTLY]
+        kept = (agreeing or clean or sorted(drafts, key=lambda one: one.merit)[-1:])[:_MOST_OPS]
+        if not kept:
+            return None
+        guessed = any("Data(" not in text for text in kept[0].declaration.operands.values())
+        compared = all(one.compared.agreed or (one.compared.ran and not guessed) for one in kept)
+        bindings, text = [], header if compared else self._header
+        for number, one in enumerate(kept, 1):
+            name = f"{self._folder.name}_form_{number}"
+            text += one.declaration.text(name, self._definition, compared)
+            bindings.append(one.declaration.binding(name, compared, **one.more))
+        digest = blake2b(text.encode(), digest_size=6).hexdigest()
+        file = cache_folder() / f"{self._folder.name}_ops_{digest}.py"
+        write_atomic(file, text)
+        load_ops([str(file)])
+        unusable = getattr(script, "last_error", "") or kept[0].compared.problem
+        sources = tuple(dict.fromkeys(one.declaration.source for one in kept))
+        return OwnOps(file, tuple(bindings), sources, compared, "" if compared else unusable)
+
+    def _drafts(self) -> Iterator[_Draft]:
+        seen, good = set(), 0
+        for example in islice(self._examples(), _MOST_EXAMPLES):
+            some = list(declarations(example, self._definition))
+            form = some and (*some[0].operands.values(), *some[0].values.values())
+            if not some or form in seen:
+                continue
+            if good >= _MOST_OPS or (good and example.source == "plain shapes"):
+                return
+            seen.add(form)
+            if best := self._best(some):
+                good += best.clean.share >= _MOSTLY
+                yield best
+
+    def _examples(self) -> Iterator[Example]:
+        found = examples(self._folder.path, self._definition)
+        if (path := script_of(self._folder.path, "input")) is None:
+            yield from found
+            return
+        with closing(IsolatedScript(path, "input")) as script:
+            yield from (sampled(example, self._definition, script) for example in found)
+
+    def _best(self, some: list[Declaration]) -> _Draft | None:
+        best = None
+        for at, declaration in enumerate(some):
+            draft = self._tried(declaration)
+            if draft.clean.ran and (best is None or draft.merit > best.merit):
+                best = draft
+            if best is None and at >= 2:  # it is the shapes that the tiling refuses
+                break
+            if draft.clean.perfect and (draft.compared.perfect or not draft.compared.ran):
+                break
+        return best
+
+    def _tried(self, declaration: Declaration) -> _Draft:
+        more: dict[str, str] = {}
+        clean = self._score(declaration, golden=False)
+        if not clean.agreed and any(one.kind == "unwritten" for one in clean.results):
+            outputs = [port.name for port in self._definition.outputs]
+            partly = dict.fromkeys(set(outputs) - declaration.values.keys(), "partly")
+            if len(outputs) > 1 and (other := self._score(declaration, False, **partly)).agreed:
+                clean, more = other, dict(sorted(partly.items()))
+        self.problem = self.problem or clean.problem
+        compared = self._score(declaration, True, **more) if self._golden and clean.ran else Score()
+        if not clean.ran and self._golden and any(one.gap for one in clean.results):
+            clean = compared = self._score(declaration, golden=True)  # it alone knows the shapes
+        return _Draft(declaration, more, clean, compared)
+
+    def _score(self, declaration: Declaration, golden: bool, **more: str) -> Score:
+        with suppress(InputError):  # not every guess makes an op
+            exec(declaration.text(_ON_TRIAL, self._definition, golden), self._names)
+            dtypes = indexed_op(_ON_TRIAL).dtypes
+            dtype = "float32" if "float32" in dtypes else dtypes[0]
+            plain = {"layouts": ("contiguous",), "special_values": False, "graphs": False}
+            domain = Domain(ops=(_ON_TRIAL,), dtypes=(dtype,), min_size=1, max_size=12, **plain)  # type: ignore[arg-type]
+            cases = small_cases(domain, _CASES, lambda case: case.elements > 4 * len(case.inputs))
+            cases = cases or small_cases(domain, _CASES)
+            binding = declaration.binding(_ON_TRIAL, golden, **more)
+            first = self._trials.score(binding, cases[:_FIRST_CASES])
+            return first if first.ran and not first.agreed else self._trials.score(binding, cases)
+        return Score()

@@ -1,0 +1,92 @@
+"""Trying a binding on a few small cases, against the folder's kernel or its golden script."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from strideproof.models.ir.case import Case
+from strideproof.models.ir.errors import CaseError, InputError
+from strideproof.models.ir.settings import Machine
+from strideproof.strategies.choose import Seeded
+from strideproof.strategies.domain import Domain
+from strideproof.strategies.draw import one_op
+from strideproof.verify.check import judge
+from strideproof.verify.native.folder.kernels import NO_BUILD
+from strideproof.verify.results import Result
+from strideproof.verify.targets import folder_target
+from strideproof.verify.targets.folder_options import PREFIX, Binding, FolderOptions
+from strideproof.verify.targets.folder_target import FolderCall, Witness
+from strideproof.verify.targets.isolated import IsolatedTarget
+
+FEW_CORES = 2  # so that a trial is quick, and still has more than one
+_MOST_ELEMS = 300
+_DRAWS_PER_CASE = 12
+_TIMEOUT_S = 60.0  # a golden script may import a framework on its first call
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """Of the cases tried, so many `ran`, and so many of those `agreed`."""
+
+    ran: int = 0
+    agreed: int = 0
+    results: Sequence[Result] = ()
+
+    @property
+    def share(self) -> float:
+        return self.agreed / self.ran if self.ran else 0.0
+
+    @property
+    def perfect(self) -> bool:
+        return 0 < self.ran == self.agreed
+
+    @property
+    def problem(self) -> str:
+        """What went wrong with the first case that failed, or else that was declined."""
+        failures = (one.message for one in self.results if one.status == "fail")
+        return next(failures, None) or next((one.reason for one in self.results if one.reason), "")
+
+
+def small_cases(domain: Domain, count: int, wanted: Callable[[Case], object] = bool) -> list[Case]:
+    """The same ones each time. Fewer if the domain has few of those that are wanted."""
+    choose, cases = Seeded(1), []
+    for _ in range(count * _DRAWS_PER_CASE):
+        with suppress(CaseError):
+            case = one_op.single(choose, domain, domain.ops[0], _MOST_ELEMS)
+            if wanted(case) and len(case.inputs) == len(case.nodes[0].args):
+                cases.append(case)
+        if len(cases) == count:
+            break
+    return cases
+
+
+class Trials:
+    """One runner serves them all."""
+
+    def __init__(self, path: Path, chip: str, options: FolderOptions) -> None:
+        self._options = options
+        self._binding, self._witness = Binding("", ()), "kernel"
+        load = partial(folder_target.load, path, chip, options)
+        self._target = IsolatedTarget(f"{PREFIX}{path}", load, self._describe, timeout_s=_TIMEOUT_S, searching=True)
+
+    def close(self) -> None:
+        self._target.close()
+
+    def _describe(self, case: Case) -> tuple[Case, FolderCall]:
+        return case, folder_target.call_of(self._binding, case)._replace(witness=self._witness)
+
+    def score(
+        self, binding: Binding, cases: Iterable[Case], witness: Witness = "kernel", ub_bytes: int = 0
+    ) -> Score:
+        """A kernel that does not build ends the trials, since no binding would help."""
+        machine = Machine(FEW_CORES, ub_bytes or self._options.ub_bytes)
+        self._binding, self._witness = binding, witness
+        verdicts = judge([replace(case, machine=machine) for case in cases], [self._target])
+        results = [verdict.results[0] for verdict in verdicts]
+        statuses = [one.status for one in results]
+        unbuilt = [one.reason for one in results if one.reason.startswith(NO_BUILD)]
+        if unbuilt and "pass" not in statuses and "fail" not in statuses:
+            raise InputError(f"target {self._target.name}: {unbuilt[0]}")
+        return Score(len(statuses) - statuses.count("declined"), statuses.count("pass"), results)

@@ -1,0 +1,111 @@
+"""A folder's golden script and input script. They are the user's code: call them in a child."""
+
+import inspect
+import os
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from strideproof.models.ir.errors import InputError
+from strideproof.verify.process import child
+from strideproof.verify.process.child import Child, Died
+from strideproof.verify.targets.crash_site import first_line
+from strideproof.verify.user_code import import_file
+
+Role = Literal["golden", "input"]
+Script = Callable[[Sequence[Any], Mapping[str, Any]], list[Any]]
+_TIMEOUT_S = 120.0
+
+
+def script_of(folder: Path, role: Role) -> Path | None:
+    path = folder / "tests" / "assets" / f"{role}.py"
+    return path if path.is_file() else None
+
+
+def load(path: Path, role: Role) -> Script:
+    """It takes the inputs in the definition's order, and the attributes, and gives a list."""
+    function = _function(vars(import_file(path)), role)
+    if function is None:
+        raise InputError(f'{path} names no function; add __{role}__ = {{"kernel": {{OP: FUNC}}}}')
+    parameters = inspect.signature(function).parameters
+    takes_any = any(one.kind == one.VAR_KEYWORD for one in parameters.values())
+
+    def call(inputs: Sequence[Any], attrs: Mapping[str, Any]) -> list[Any]:
+        taken = list(parameters)[: len(inputs)]
+        named = {k: v for k, v in attrs.items() if k not in taken and (takes_any or k in parameters)}
+        made = function(*inputs, **named)
+        return list(made) if isinstance(made, tuple | list) else [made]
+
+    return call
+
+
+def _function(names: Mapping[str, Any], role: Role) -> Callable[..., Any] | None:
+    """The one that the script registers for the kernel, or else its only one that is so named."""
+
+    def registered(table: object) -> list[Any]:
+        values = table.values() if isinstance(table, dict) else ()
+        return [names.get(one) if isinstance(one, str) else one for one in values]
+
+    table = names.get(f"__{role}__")
+    found = registered(table.get("kernel") if isinstance(table, dict) else None)
+    members = ("golden",) if role == "golden" else ("customize_inputs", "input")
+    found += [getattr(spec, m, None) for spec in registered(names.get("__spec__")) for m in members]
+    plain = [one for name, one in names.items() if role in name and inspect.isfunction(one)]
+    return next((one for one in (*found, *plain[: len(plain) == 1]) if callable(one)), None)
+
+
+class IsolatedScript:
+    """A script in a process of its own. Whatever goes wrong there declines the case."""
+
+    def __init__(self, path: Path, role: Role) -> None:
+        self._path, self._serve = path, partial(_serve, path, role)
+        self._child: Child | None = None
+        self._owner = 0
+        self.last_error = ""
+
+    def __call__(self, *inputs: Any, **attrs: Any) -> tuple[Any, ...]:
+        return tuple(one for one in self.results(inputs, attrs) if one is not None)
+
+    def results(self, inputs: Sequence[Any], attrs: Mapping[str, Any]) -> list[Any]:
+        if self._child is None or self._owner != os.getpid():  # a fork needs its own
+            self._child, self._owner = Child.spawn(self._serve), os.getpid()
+        self._child.send((inputs, attrs))
+        reply = self._child.receive() if child.ready([self._child], _TIMEOUT_S) else None
+        if isinstance(reply, list):
+            return reply
+        if not isinstance(reply, str):
+            self.close()
+            reply = f"ends with {child.ending(reply.status)}" if isinstance(reply, Died) else "hangs"
+        self.last_error = f"{self._path.name} {reply}"
+        raise NotImplementedError(self.last_error)
+
+    def close(self) -> None:
+        if self._child is not None and self._owner == os.getpid():
+            child.stop([self._child], grace_s=0)
+        self._child = None
+
+
+def golden_script(path: str | Path) -> IsolatedScript:
+    """An operator folder's `golden.py`, to call from an op's reference.
+
+    It takes the operator's inputs in order and its attributes by name, and gives the results.
+    """
+    return IsolatedScript(Path(path).absolute(), "golden")
+
+
+def _serve(path: Path, role: Role, line: Connection) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # such scripts print on every call
+    script = None
+    while True:
+        inputs, attrs = line.recv()
+        try:
+            script = script or load(path, role)
+            np.random.seed(0)
+            made = script(inputs, attrs)
+            line.send([np.asarray(one) if hasattr(one, "__array__") else one for one in made])
+        except Exception as error:
+            line.send(f"raises {type(error).__name__}: {first_line(error)}")
