@@ -69,6 +69,18 @@ def neighbour(choose: Choose, domain: Domain, case: Case) -> Case:
     raise EmptyDomain("domain", "admits no case near the given one; widen it")
 
 
+def enlarged(choose: Choose, domain: Domain, case: Case, most_elems: int) -> Case:
+    """The case with one or two sizes many times as large. May raise `CaseError`."""
+    for last in (False, True)[choose.integer(0, 1) :]:
+        old = choose.pick(sorted({n for one in case.inputs.values() for n in one.shape}) or [1])
+        shapes = [shape for _, shape in case.types.values() if old in shape]
+        room = min((most_elems / max(prod(s), 1)) ** (1 / s.count(old)) for s in shapes or [(old,)])
+        factor = room ** (choose.integer(50 * last, 100) / 100)
+        new = max(old, int(old * factor)) + choose.pick((0, 0, 1, 3))
+        case = _with_size(case, old, new, 4 * most_elems)
+    return refill(choose, domain, case)
+
+
 def _affordable(choose: Choose, domain: Domain, case: Case) -> Case:
     most = min(_ROOMY_ELEMS, domain.max_elements)
     if case.elements <= _FULL_SIZE_ELEMS and choose.chance(_ROOMY_ELEMS / (4 * case.elements + 1)):
@@ -158,7 +170,7 @@ def _resized(choose: Choose, domain: Domain, case: Case) -> Case:
     return refill(choose, domain, _with_size(case, old, max(new, 1)))
 
 
-def _with_size(case: Case, old: int, new: int) -> Case:
+def _with_size(case: Case, old: int, new: int, most: int = _ROOMY_ELEMS) -> Case:
     """The indices may then be out of range: refill the result."""
 
     def moved(shape: Shape) -> Shape:
@@ -173,7 +185,7 @@ def _with_size(case: Case, old: int, new: int) -> Case:
             attrs["shape"] = moved(attrs["shape"])
         return replace(one, attrs=attrs)
 
-    most = max(_ROOMY_ELEMS, 2 * max(prod(shape) for _, shape in case.types.values()))
+    most = max(most, 2 * max(prod(shape) for _, shape in case.types.values()))
     if any(prod(moved(shape)) > most for _, shape in case.types.values()):
         raise CaseError("shape", "grows too much")
     kept, inputs = _computed_with(case), dict(case.inputs)

@@ -57,8 +57,8 @@ def fuzz(
     call. With `out`, the campaign's folder is kept.
     """
     __tracebackhide__ = True
-    loaded = config.load(overrides=narrowing, op=op.name if isinstance(op, Op) else op)
     text = target if isinstance(target, str) else address(target)
+    loaded = config.load(config.of_folder([text]), narrowing, op.name if isinstance(op, Op) else op)
     given = {"seed": seed, "targets": [text], "timeout_s": timeout}
     settings = request.settings(given | {"corpus": corpus and str(corpus)}, loaded)
     (spec,) = settings.specs

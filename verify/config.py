@@ -1,8 +1,8 @@
 """A project's settings, from `strideproof.toml` or `[tool.strideproof]` in `pyproject.toml`."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +12,15 @@ from strideproof.models.ir.errors import CaseError, InputError, suggest
 from strideproof.models.ir.textfile import read_text
 from strideproof.strategies.domain import EVERYTHING, Domain
 from strideproof.verify.compare import DERIVED_BOUND, Tolerance
+from strideproof.verify.folder_settings import folder_options
 from strideproof.verify.oracle.promises import OUT_OF_RANGE
 from strideproof.verify.targets.abilities import split_prefix
+from strideproof.verify.targets.folder_options import PREFIX, FolderOptions
 from strideproof.verify.user_code import load_ops, split_op
 
 OWN_FILE, PROJECT_FILE = "strideproof.toml", "pyproject.toml"
 FROM_PROMISES = ("in_place", "stray_indices")  # the domain's fields that follow a target's options
-_DOMAIN_KEYS = tuple(field.name for field in fields(Domain) if field.name not in FROM_PROMISES)
+_DOMAIN_KEYS = tuple(one.name for one in fields(Domain) if one.name not in FROM_PROMISES)
 _SWITCHES = ("in_place", "negative_out_of_range", "accumulates_float32", "fresh_result", "huge")
 KEYS = (
     *_DOMAIN_KEYS,
@@ -30,6 +32,8 @@ KEYS = (
     "op_files",
     "out_of_range",
     *_SWITCHES,
+    "chip",
+    "ascend",
 )
 
 
@@ -37,7 +41,7 @@ KEYS = (
 class Config:
     """`op` is the one op that the targets serve, if so. `path` is the file that was read.
 
-    The fields after it are those of `TargetOptions`.
+    The fields after it are those of `TargetOptions`, and `said` has the keys that were given.
     """
 
     domain: Domain = EVERYTHING
@@ -52,6 +56,9 @@ class Config:
     accumulates_float32: bool = False
     fresh_result: bool = False
     huge: bool = False
+    chip: str | None = None
+    ascend: FolderOptions = field(default_factory=FolderOptions)
+    said: frozenset[str] = field(default=frozenset(), compare=False)
 
 
 def load(
@@ -112,6 +119,12 @@ def _texts(key: str, value: object) -> list[str]:
         example = "kernel.py:gather" if key == "targets" else "ops.py"
         raise CaseError(key, f'must be a list of text, such as ["{example}"]')
     return list(texts)
+
+
+def of_folder(targets: Iterable[str]) -> Path | None:
+    """The settings in the operator folder that is the target, if it has its own."""
+    files = (Path(text.removeprefix(PREFIX), OWN_FILE) for text in targets if text.startswith(PREFIX))
+    return next((file for file in files if file.is_file()), None)
 
 
 def find(start: Path) -> Path | None:
@@ -175,7 +188,7 @@ def _config(table: Mapping[str, Any], path: Path | None, targets_from_file: bool
         domain = replace(domain, fixed=Domain(ops=domain.ops, fixed=fixed).fixed + domain.fixed)
     tolerance = Tolerance(*(_bound(key, table.get(key, 0.0)) for key in ("rtol", "atol")))
     targets = _targets(table.get("targets", ()), path if targets_from_file else None)
-    return Config(domain, tolerance, targets, op, path, table["op_files"], promise, **switches)
+    return Config(domain, tolerance, targets, op, path, table["op_files"], promise, **switches, chip=table.get("chip"), ascend=folder_options(table.get("ascend", {}), path), said=frozenset(narrowed))
 
 
 def _bound(key: str, value: object) -> float:
@@ -189,7 +202,9 @@ def _targets(value: object, path: Path | None) -> tuple[str, ...]:
     for text in _texts("targets", value):
         prefix, source = split_prefix(text)
         file, _, function = source.rpartition(":")
-        if path is not None and file.endswith(".py") and not text.startswith("exec:"):
+        if path is not None and text.startswith(PREFIX):
+            text = PREFIX + os.path.relpath(path.parent / text.removeprefix(PREFIX))
+        elif path is not None and file.endswith(".py") and not text.startswith("exec:"):
             text = f"{prefix}{_from(path, file)}:{function}"
         targets.append(text)
     return tuple(dict.fromkeys(targets))

@@ -7,6 +7,7 @@ from typing import Any
 
 from strideproof.models.ir.case import MODELS
 from strideproof.models.ir.errors import InputError, suggest
+from strideproof.strategies.domain import Domain
 from strideproof.verify import config
 from strideproof.verify.compare import Tolerance
 from strideproof.verify.oracle.promises import OUT_OF_RANGE
@@ -27,15 +28,26 @@ class Selection:
 def select(given: Mapping[str, Any], rtol: float | None, atol: float | None) -> Selection:
     """`given` has `targets` and fields of `TargetOptions`, where the command gave them."""
     flags = {"op": "--op", "rtol": "--rtol", "atol": "--atol"}
-    loaded = config.load(overrides={"rtol": rtol, "atol": atol}, op=given.get("op"), flags=flags)
+    own = config.of_folder(given.get("targets", ()))
+    loaded = config.load(own, {"rtol": rtol, "atol": atol}, given.get("op"), flags=flags)
     chosen = stored_options(loaded)
-    if ("targets" in given or "faults" in given) and "op" not in given:
+    if ("targets" in given or "faults" in given) and "op" not in given and own is None:
         # The file's op and promises are those of the file's targets.
-        chosen = {"op_files": chosen["op_files"]}
+        chosen = {key: chosen[key] for key in ("op_files", "ascend")}
     chosen = with_given(chosen, given)
     names = tuple(dict.fromkeys(chosen.pop("targets", () if "faults" in given else loaded.targets)))
     options = checked_options(TargetOptions(**chosen), names or MODELS)
-    return Selection(tuple(map(options.spec, names or MODELS)), loaded.tolerance, bool(names))
+    specs = (fitted(name, options, loaded.domain).spec(name) for name in names or MODELS)
+    return Selection(tuple(specs), loaded.tolerance, bool(names))
+
+
+def fitted(target: str, options: TargetOptions, wanted: Domain) -> TargetOptions:
+    """For an operator folder, with how to call it. That takes a build, and some trials."""
+    if not abilities(target).is_folder or options.ascend.bindings:
+        return options
+    from strideproof.verify.fit.folder import fit
+
+    return fit(target, options, wanted)
 
 
 def stored_options(loaded: config.Config) -> dict[str, Any]:
@@ -74,6 +86,8 @@ def checked_options(options: TargetOptions, names: Sequence[str]) -> TargetOptio
         )
     if options.huge and not any(abilities(name).launches for name in names):
         raise InputError("--huge acts on Triton kernels; add --target triton:FILE.py:FUNC")
+    if options.chip and not any(abilities(name).is_folder for name in names):
+        raise InputError("--chip acts on an operator folder; add --target ascend:DIR")
     if options.in_place and options.op and not getattr(named_op(options.op).op, "written", ()):
         raise InputError(
             f"--in-place: {options.op} writes to no operand; drop it, or mark one written"

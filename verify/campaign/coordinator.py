@@ -49,7 +49,7 @@ class Coordinator:
     """All writing to the folder happens here, in one thread.
 
     The clock of `--time` runs while a shard is out, so it leaves out start-up and replay, and
-    minimizing that has every worker to itself.
+    minimizing that has every worker to itself. The share of cases that await a build is given back.
     """
 
     def __init__(
@@ -204,7 +204,7 @@ class Coordinator:
         seconds = min(self._executor.slice_s, left_s)
         exemplified = frozenset(tag for tag, at in state.exemplars.items() if at < span.start)
         plan = self._planner.plan(span.shard)
-        return Shard(span, plan, seconds, self._log.causes, exemplified, left_s)
+        return Shard(span, plan, seconds, self._log.causes, exemplified, left_s, budget.cases is None)
 
     def _absorb(self, task: Task, result: Any) -> None:
         if isinstance(result, Stalled):
@@ -243,6 +243,9 @@ class Coordinator:
             self._log.note(failure)
         self._planner.keep_exemplars(outcome.firsts)
         self._state.tally.add(outcome.tally)
+        self._state.seconds = max(0.0, self._state.seconds - outcome.waited_s / self._executor.slots)
+        if outcome.reachable:
+            self._state.reachable = sorted(outcome.reachable.union(self._state.reachable))
         self._new_hashes += self._distinct.add(bytes(outcome.hashes))
         self._schedule.finish(task.span, outcome.count, outcome.reached)
         if outcome.exhausted:

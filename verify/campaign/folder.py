@@ -28,6 +28,7 @@ from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.ops import OPS
 from strideproof.models.ir.text import escaped, shell_command
 from strideproof.models.ir.textfile import read_bytes, read_text, write_atomic
+from strideproof.verify.campaign.counts.code import CodeCoverage
 from strideproof.verify.campaign.plan.coverage import Coverage
 from strideproof.verify.campaign.state import FORMAT, CampaignState, now
 from strideproof.verify.findings import corpus
@@ -59,6 +60,13 @@ class Campaign:
     @property
     def coverage(self) -> Coverage:
         return Coverage.of(self.state.progress.reached(), self.state.universe)
+
+    @property
+    def code(self) -> CodeCoverage | None:
+        """For a campaign on an operator folder."""
+        state = self.state
+        is_folder = bool(state.settings.ascend.bindings)
+        return CodeCoverage.of(state.progress.reached(), state.reachable) if is_folder else None
 
     def hits(self, finding: SavedFinding) -> int:
         """How many failing cases were put down to this finding, its own included."""

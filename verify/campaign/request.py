@@ -3,7 +3,7 @@
 import json
 import os
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import fields, replace
 from datetime import datetime, timezone
 from pathlib import Path
@@ -17,7 +17,7 @@ from strideproof.strategies.domain import EVERYTHING, Domain
 from strideproof.verify.campaign import folder
 from strideproof.verify.campaign.settings import CampaignBudget, Settings
 from strideproof.verify.config import FROM_PROMISES, Config
-from strideproof.verify.selection import checked_options, stored_options, with_given
+from strideproof.verify.selection import checked_options, fitted, stored_options, with_given
 from strideproof.verify.targets.abilities import abilities
 from strideproof.verify.targets.conditions import versions
 
@@ -61,10 +61,37 @@ def settings(
     made = replace(made, **checked_options(made, made.names).chosen)
     if earlier and not narrowed:
         return made
+    for name in _one_folder(made.targets):
+        made = replace(made, **fitted(name, made, made.domain).chosen)
+        made = replace(made, domain=_within(made.domain, config.said, made.ascend.served))
     outside = made.negative_out_of_range or bool(
         made.out_of_range and not made.domain.negative_indices
     )
     return replace(made, domain=_for_targets(made, made.domain), negative_out_of_range=outside)
+
+
+def _one_folder(targets: Sequence[str]) -> list[str]:
+    folders = [name for name in targets if abilities(name).is_folder]
+    if folders[1:]:
+        raise InputError(f"{folders[1]}: a campaign has one ascend: target; name their parent")
+    return folders
+
+
+def _within(domain: Domain, said: Collection[str], served: Domain | None) -> Domain:
+    """What an operator folder serves, as far as the user has not said otherwise."""
+    assert served is not None
+    keys: dict[str, Any] = {}
+    for name in (one.name for one in fields(Domain) if one.name not in ("ops", "graphs")):
+        ours, theirs = getattr(domain, name), getattr(served, name)
+        if name == "fixed":
+            keys[name] = dict(theirs) | dict(ours)
+        elif name in said and name in ("dtypes", "index_dtypes", "reduces", "layouts"):
+            keys[name] = [one for one in ours if one in theirs]
+            if not keys[name]:
+                raise InputError(f"{name}: the operator has none of these; use {', '.join(theirs)}")
+        elif name in said:
+            keys[name] = ours
+    return replace(served, **keys)
 
 
 def _for_targets(settings: Settings, domain: Domain) -> Domain:
@@ -98,7 +125,7 @@ def command(settings: Settings) -> str:
     words += [word for target in settings.targets for word in ("--target", target)]
     words += settings.judging_flags()
     plain = Domain(graphs=False).around(settings.op) if settings.op else EVERYTHING
-    plain = _for_targets(settings, plain)
+    plain = _for_targets(settings, settings.ascend.served or plain)
     if settings.domain.ops != plain.ops:
         words += ["--ops", ",".join(settings.domain.ops)]
         plain = _for_targets(settings, Domain(ops=settings.domain.ops))

@@ -21,7 +21,8 @@ class CampaignState(Struct, kw_only=True):
     reach. `exemplars` gives, for each tag of a kernel, the first position that reached it.
     `hashes_bytes` is how much of `distinct.bin` belongs to this state. `files` lists the findings
     and `parents` counts the parents that the folder must hold. `undecided` says, for people, which
-    cases of the corpus went untested.
+    cases of the corpus went untested. `reachable` has a tag for each key and line of an operator
+    folder.
     """
 
     format: int = FORMAT
@@ -44,6 +45,7 @@ class CampaignState(Struct, kw_only=True):
     files: list[str] = field(default_factory=list)
     parents: int = 0
     undecided: list[str] = field(default_factory=list)
+    reachable: list[str] = field(default_factory=list)
     progress: Progress = field(default_factory=Progress)
 
 

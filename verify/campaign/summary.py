@@ -44,7 +44,7 @@ def warnings(campaign: Campaign) -> Iterator[str]:
     state = campaign.state
     if state.settings.targets:
         for name, tally in tallies(campaign).items():
-            if 0 < tally.compared < tally.declined and not tally.held_back:
+            if 0 < tally.compared < tally.declined and not (tally.held_back or campaign.code):
                 share = tally.declined / (tally.declined + tally.compared)
                 yield (
                     f"{name} declined {share:.0%} of the cases; narrow the domain to what it "
@@ -52,6 +52,7 @@ def warnings(campaign: Campaign) -> Iterator[str]:
                 )
     elif 0 < 2 * state.tally.cases < state.tally.drawn:
         yield "the models declined most of the cases; narrow the domain, with --op for one"
+    yield from state.settings.ascend.warnings
     yield from one_thread_warnings(state.settings.specs)
     if state.unreplayed:
         yield f"no target ran {state.unreplayed:,} of the cases in {state.settings.corpus}"
@@ -72,7 +73,7 @@ def document(campaign: Campaign) -> dict[str, Any]:
         "cases": state.tally.cases,
         "distinct": state.distinct,
         "seconds": round(state.seconds, 3),
-        "findings": [entry for status, entry in entries if status != "fixed"],
+        "findings": [entry for status, entry in entries if status not in ("fixed", "apart")],
         "fixed": [entry for status, entry in entries if status == "fixed"],
         "out": str(campaign.folder),
         "seed": state.settings.seed,
@@ -98,7 +99,21 @@ def document(campaign: Campaign) -> dict[str, Any]:
         "holes": campaign.coverage.holes,
         "warnings": [*doubts(campaign), *warnings(campaign)],
         "versions": state.versions,
+    } | _of_folder(campaign, [entry for status, entry in entries if status == "apart"])
+
+
+def _of_folder(campaign: Campaign, apart: list[dict[str, Any]]) -> dict[str, Any]:
+    if (code := campaign.code) is None:
+        return {}
+    options = campaign.state.settings.ascend
+    coverage = {
+        "keys": code.key_counts,
+        "lines": code.line_counts,
+        "missed_keys": code.missed_keys,
+        "missed_lines": code.missed_lines,
     }
+    compared = not options.warnings
+    return {"coverage": coverage, "apart": apart, "notes": options.notes, "values_compared": compared}
 
 
 def _entry(campaign: Campaign, finding: SavedFinding) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import inspect
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import wraps
 from pathlib import Path
@@ -55,11 +55,11 @@ class Narrowing:
     config: Path | None = None
     overrides: Mapping[str, Any] = field(default_factory=dict)
 
-    def load(self, op: str | None = None) -> "Config":
+    def load(self, op: str | None = None, targets: Sequence[str] = ()) -> "Config":
         from strideproof.verify import config
 
         flags = {key: _flag(key) for key in (*self.overrides, "op")}
-        return config.load(self.config, self.overrides, op, flags=flags)
+        return config.load(self.config or config.of_folder(targets), self.overrides, op, flags=flags)
 
 
 def _flag(key: str) -> str:

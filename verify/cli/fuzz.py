@@ -85,7 +85,8 @@ def fuzz(
         "corpus": corpus and str(corpus),
         "vary": vary and str(vary),
     }
-    config = narrowing.load(targeting.get("op") or (earlier.op if earlier else None))
+    named = targeting.get("targets") or (earlier.targets if earlier else ())
+    config = narrowing.load(targeting.get("op") or (earlier.op if earlier else None), named)
     settings = request.settings(given, config, earlier, narrowed=narrowing != Narrowing())
     if config.path and not earlier and not json:
         say(f"Settings from {config.path}")

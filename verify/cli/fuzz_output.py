@@ -3,12 +3,13 @@
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from strideproof.verify.campaign import summary
+from strideproof.verify.campaign.counts.code import CodeCoverage
 from strideproof.verify.campaign.counts.tally import TargetTally
 from strideproof.verify.campaign.folder import Campaign
 from strideproof.verify.campaign.settings import Settings
@@ -20,7 +21,7 @@ from strideproof.verify.targets.conditions import found_with
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_COLORS = {"new": "red", "regressed": "red", "flaky": "yellow", "known": None, "fixed": "green"}
+_COLORS = {"new": "red", "regressed": "red", "flaky": "yellow", "apart": "yellow", "known": None, "fixed": "green"}
 _REDRAW_S = 0.2
 _LOG_EVERY_S = 300.0  # off a terminal: enough to show a CI log that the run is alive
 _MOST_REASONS = 3
@@ -67,6 +68,8 @@ def watching(root: Path, settings: Settings, quiet: bool) -> Iterator[Display]:
         what = names if settings.targets else f"the built-in models ({names})"
         faults = f" with {', '.join(settings.faults)}" if settings.faults else ""
         say(f"Fuzzing {what}{faults}; seed {settings.seed}; folder {root}")
+        for note in settings.ascend.notes:
+            say(note)
     if not sys.stderr.isatty():
         yield Display(None, quiet)
         return
@@ -100,9 +103,10 @@ def conclude(campaign: Campaign) -> None:
         say()
         _describe(campaign, finding)
     say()
+    if code := campaign.code:
+        _reached(code)
     if holes := campaign.coverage.holes:
-        more = f" and {len(holes) - _MOST_HOLES} more" if len(holes) > _MOST_HOLES else ""
-        say(f"Never compared: {', '.join(holes[:_MOST_HOLES])}{more}")
+        say(f"Never compared: {_some(holes)}")
     if uncompared := sum(tally.uncompared for tally in tallies.values()):
         say(f"Not compared: {_count(uncompared, 'element')} with no single right answer")
     if state.replayed:
@@ -117,6 +121,23 @@ def conclude(campaign: Campaign) -> None:
         f"in {state.seconds:.1f} s. {verdict.strip()}",
         "red" if summary.failed(campaign) else None,
     )
+
+
+def _reached(code: CodeCoverage) -> None:
+    (keys, all_keys), (lines, all_lines) = code.key_counts, code.line_counts
+    say(f"Reached {keys:,} of {_count(all_keys, 'tiling key')}, and {lines:,} of {all_lines:,} lines")
+    if missed := code.missed_keys:
+        say(f"Keys never reached: {_some(map(str, missed))}")
+    by_file = {file: code.counts_in(file) for file in code.missed_lines}
+    worst = sorted(by_file, key=lambda file: by_file[file][0] - by_file[file][1])
+    if worst:
+        named = (f"{by_file[file][1] - by_file[file][0]:,} in {Path(file).name}" for file in worst)
+        say(f"Lines never reached: {_some(named, _MOST_REASONS)}; the report lists them")
+
+
+def _some(words: Iterable[str], most: int = _MOST_HOLES) -> str:
+    every = list(words)
+    return ", ".join(every[:most]) + f" and {len(every) - most} more" * (len(every) > most)
 
 
 def _declines(tallies: Mapping[str, TargetTally]) -> None:
@@ -144,6 +165,7 @@ def _describe(campaign: Campaign, finding: SavedFinding) -> None:
         finding.record.known and f"marked as known: {finding.record.known}",
         found.corpus and f"from {found.corpus}",
         found.flaky,
+        finding.status == "apart" and found.apart,
         (conditions := found_with(finding.record)) and f"found with {conditions}",
         found.needs and f"needs: {'; '.join(found.needs)}",
         not found.examined and "not minimized yet; --resume does that",

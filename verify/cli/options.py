@@ -75,7 +75,7 @@ _TARGET_FLAGS: dict[str, Any] = {
             "--target",
             metavar="TARGET",
             help="simd, simt, sk, torch, inductor, onnxruntime, FILE.py:FUNC, MODULE:FUNC, "
-            "either of those after torch: or triton:, or "
+            "either of those after torch: or triton:, ascend:DIR, or "
             "exec:COMMAND. Repeatable. Default: the built-in models.",
         ),
     ],
@@ -97,6 +97,14 @@ _TARGET_FLAGS: dict[str, Any] = {
     "huge": Annotated[
         bool | None,
         Option("--huge", help="Also check a triton: target's bounds on over 2^31 elements."),
+    ],
+    "chip": Annotated[
+        str | None,
+        Option(
+            "--chip",
+            metavar="NAME",
+            help="For ascend:DIR: ascend950 or ascend910b. Default: the newest that it supports.",
+        ),
     ],
 }
 Targeting = dict[str, Any]  # those of these flags that were given

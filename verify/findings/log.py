@@ -33,6 +33,7 @@ from strideproof.verify.results import Signature
 from strideproof.verify.targets.protocol import TargetOptions
 
 _MOST_FLUKES = 2
+_ACCEPTED = ("known", "flaky", "fixed")
 MOST_PENDING = 4  # for each signature. Failures that resemble a known one get half of the places
 MOST_FINDINGS = 12  # for each signature, not counting those of the corpus
 
@@ -93,7 +94,7 @@ class FindingLog:
         signatures = [one.signature for one in [*held, *self.pending.values()]]
         return Causes(
             names,
-            tuple(cause for cause, name in names.items() if not self.findings[name].fails_run),
+            tuple(cause for cause, name in names.items() if self.findings[name].status in _ACCEPTED),
             frozenset([*signatures, *(cause.signature for cause in names)]),
         )
 
@@ -172,7 +173,8 @@ class FindingLog:
                 return
         found = amend(
             finding.found,
-            status="new" if examined.recurs else "flaky",
+            status="apart" if examined.apart else "new" if examined.recurs else "flaky",
+            apart=examined.apart,
             examined=True,
             flaky=examined.flaky,
             wrong=examined.wrong,

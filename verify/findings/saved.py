@@ -18,7 +18,7 @@ from strideproof.verify.results import Result, Signature
 from strideproof.verify.targets.conditions import recorded
 from strideproof.verify.targets.protocol import TargetOptions
 
-Status = Literal["new", "regressed", "flaky", "known", "fixed"]
+Status = Literal["new", "regressed", "flaky", "apart", "known", "fixed"]
 STATUSES: tuple[Status, ...] = get_args(Status)  # the most urgent first
 FINDINGS, FIXED, PENDING = "findings", "fixed", "pending"  # in a campaign's folder
 _MOST_POSITIONS = 1024
@@ -48,7 +48,7 @@ class Found(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     `corpus` is the file that was replayed, if the search did not find it. Once `examined`, the
     case was rerun and, if the search found it, minimized. `needs` to `rough` are its
-    `Cause`, and `flaky` says how often it fails, if not always.
+    `Cause`, and `flaky` says how often it fails, if not always. `apart` says why it has that status.
     """
 
     status: Status
@@ -60,6 +60,7 @@ class Found(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     corpus: str | None = None
     examined: bool = False
     flaky: str = ""
+    apart: str = ""
     needs: tuple[str, ...] | None = None
     cures: tuple[str, ...] | None = None
     spares: tuple[str, ...] = ()

@@ -13,6 +13,7 @@ from strideproof.models.ir.case import Case, Node
 from strideproof.models.ir.dtypes import DTYPES, FLOATS, INTEGERS, SIGNED, UNSIGNED, itemsize
 from strideproof.models.ir.form.attributes import Choice, Place, Rank, Reduce, Start
 from strideproof.models.ir.ops import OPS
+from strideproof.models.ir.settings import FULL_THREADS, FULL_UB_BYTES
 from strideproof.models.ir.tensor import Tensor, row_major
 from strideproof.strategies.traits import axes_of, has_duplicates, layout_kinds
 from strideproof.verify.minimize.edit import index_inputs
@@ -21,6 +22,7 @@ from strideproof.verify.minimize.order import PLAIN_OPS
 WIDTHS = frozenset(("data: narrow", "data: wide"))
 STRIDED = ("reversed", "gapped", "permuted", "overlapping")
 REPEATS, INNER_AXIS = "an index repeats", "not the first axis"
+SMALLER_UB = "a smaller UB than the chip's"
 RANK_2, RANK_3 = "rank 2 or more", "rank 3 or more"
 DETAILS = frozenset((REPEATS, INNER_AXIS, RANK_2))  # a repro often has these by chance
 LARGE = 1 << 11  # float16 counts exactly up to here
@@ -40,6 +42,8 @@ def traits(case: Case) -> frozenset[str]:
     found.update(f"rank {r} or more" for r in range(2, max(map(len, shapes)) + 1))
     if any(0 in shape for shape in shapes):
         found.add("an empty tensor")
+    if case.machine.ub_bytes < FULL_UB_BYTES and case.machine.threads == FULL_THREADS:
+        found.add(SMALLER_UB)
     return frozenset(found)
 
 

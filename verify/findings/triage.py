@@ -8,8 +8,9 @@ from typing import Final, Literal
 
 from strideproof.models.ir.case import Case, Record
 from strideproof.models.ir.errors import InputError
+from strideproof.models.ir.settings import Machine
 from strideproof.models.ir.text import escaped
-from strideproof.verify.findings import marks
+from strideproof.verify.findings import apart, marks
 from strideproof.verify.findings.experiments import diagnose, presumed
 from strideproof.verify.findings.grouping import Cause, Causes
 from strideproof.verify.findings.saved import Wrong
@@ -17,6 +18,8 @@ from strideproof.verify.findings.screen import NewFailure
 from strideproof.verify.findings.subject import Subject, Subjects
 from strideproof.verify.minimize import Budget, Minimized, minimize
 from strideproof.verify.results import Signature
+from strideproof.verify.targets.abilities import abilities
+from strideproof.verify.targets.call_context import if_unbuilt
 
 _IMPATIENCE = 25  # a hang is shrunk under a timeout this many times shorter
 
@@ -32,6 +35,7 @@ class Examined:
     flaky: str = ""  # how often it fails, if not always
     recurs: bool = True  # whether any rerun failed
     wrong: Wrong | None = None
+    apart: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +56,10 @@ class Examine:
             return self._examine_hang(targets, subject)
         if unsteady := _unsteady(subject, self.case, self.signature):
             return unsteady
-        minimal = self._minimize(subject)
+        minimal = self._minimize(subject, self.case)
+        if minimal and minimal.case.machine != Machine() and abilities(subject.target.name).is_folder:
+            real = apart.on_the_real_chip(subject, minimal.case, self.signature, self.seconds)
+            minimal = (real and self._minimize(subject, real)) or minimal
         if minimal is None or _unsteady(subject, minimal.case, self.signature):
             return Examined(flaky="it fails on most reruns, but not on all")
         return self._conclude(subject, minimal)
@@ -60,33 +67,37 @@ class Examine:
     def _examine_hang(self, targets: Subjects, subject: Subject) -> Examined:
         """Every step that keeps a hang costs a timeout, so only the last gets the full one."""
         with _impatient(targets, subject) as impatient:
-            minimal = self._minimize(impatient)
+            minimal = self._minimize(impatient, self.case)
             for case in [minimal.case, self.case] if minimal else [self.case]:
                 if (result := subject.run(case)).signature == self.signature:
                     return self._conclude(impatient, Minimized(case, result, finished=False))
         return Examined(flaky="it did not hang again", recurs=False)
 
-    def _minimize(self, subject: Subject) -> Minimized | None:
+    def _minimize(self, subject: Subject, start: Case) -> Minimized | None:
         accepted = Causes(dict.fromkeys(self.causes.known, ""))
-        in_doubt = accepted.resembled(self.case, self.signature) is not None
+        in_doubt = accepted.resembled(start, self.signature) is not None
+        doubtful = apart.doubtful(subject, start)
 
         def keep(case: Case) -> bool:  # a new bug must not slide into one that is accepted
             slid = not in_doubt and accepted.resembled(case, self.signature)
-            return not slid and subject.admits(case)
+            return not slid and subject.admits(case) and apart.doubtful(subject, case) <= doubtful
 
         with suppress(InputError):  # it passed this time
             budget = Budget(seconds=self.seconds)
-            minimal = minimize(self.case, subject.target, subject.tolerance, budget, keep)
+            minimal = minimize(start, subject.target, subject.tolerance, budget, keep)
             if minimal.result.signature == self.signature:
                 return minimal
         return None
 
     def _conclude(self, subject: Subject, minimal: Minimized) -> Examined:
         case, result = minimal.case, minimal.result
-        cause = diagnose(subject, case, self.signature, minimal.finished)
+        with if_unbuilt("skip"):
+            cause = diagnose(subject, case, self.signature, minimal.finished)
+        needed = apart.needed(subject, case, self.signature)
+        cause = replace(cause, needs=cause.needs | needed, cures=cause.cures | needed)
         same = self.causes.behind(cause) if self.pending else None
         same_as = None if same is None else self.causes.names[same]
-        return Examined(case, result.message, cause, same_as, wrong=Wrong.of(result))
+        return Examined(case, result.message, cause, same_as, wrong=Wrong.of(result), apart=apart.reason(needed))
 
 
 @contextmanager

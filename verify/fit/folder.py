@@ -14,7 +14,7 @@ from strideproof.strategies.domain import EVERYTHING, Domain
 from strideproof.verify.fit import known_ops
 from strideproof.verify.fit.candidates import Subject
 from strideproof.verify.fit.known_ops import Guess, Search, Tried
-from strideproof.verify.fit.own_ops import Drafting
+from strideproof.verify.fit.own_ops import PLAIN, Drafting, on_trial
 from strideproof.verify.fit.trial import Trials, small_cases
 from strideproof.verify.native import diagnostics
 from strideproof.verify.native.chips import chip_named
@@ -32,21 +32,12 @@ _UB_KIB = (160, 128, 96, 80, 64, 56, 48, 44, 40, 36, 24, 16, 12, 8)
 _WAY_ROUND = "name its op with --op, and give what is left under [ascend.bind] in strideproof.toml"
 
 
-@dataclass(frozen=True)
-class Fit:
-    """`options` open the target, and `narrowed` has the keys of the domain that it serves."""
-
-    options: TargetOptions
-    narrowed: Mapping[str, Any]
-    refuses: tuple[str, ...] = field(default=())  # of the inputs that may be filtered
-
-
-def fit(target: str, options: TargetOptions, wanted: Domain = EVERYTHING) -> Fit:
+def fit(target: str, options: TargetOptions, wanted: Domain = EVERYTHING) -> TargetOptions:
     """Builds the host code and one kernel, and tries them. Raises `InputError` if nothing fits."""
     folder = read_folder(Path(target.removeprefix(PREFIX)), options.chip)
     chip = chip_named(folder.chip)
     own = replace(options.ascend, cores=chip.cores, ub_bytes=chip.ub_bytes)
-    options = replace(options, chip=options.chip, ascend=own)
+    options = replace(options, ascend=own)
     definition = open_host(folder, own).definition
     if not usable_columns((*definition.inputs, *definition.outputs)):
         raise InputError(f"target {target}: its definition has no dtypes that NumPy has")
@@ -90,7 +81,7 @@ def _named(target: str, name: str, search: Search) -> Tried:
     return tried
 
 
-def _as_op(options: TargetOptions, search: Search, tried: Tried, named: bool) -> Fit:
+def _as_op(options: TargetOptions, search: Search, tried: Tried, named: bool) -> TargetOptions:
     candidate, narrowed, left_out = search.widened(tried)
     binding = candidate.binding
     why = "--op names it" if named else "its name is the operator's"
@@ -103,17 +94,16 @@ def _as_op(options: TargetOptions, search: Search, tried: Tried, named: bool) ->
     own = replace(
         options.ascend,
         bindings=(binding,),
+        served=Domain(ops=(binding.op,), graphs=False, max_elements=MOST_ELEMENTS, **narrowed),
         least_ub_bytes=_least_ub(search.trials, binding, cases, options.ascend),
         notes=tuple(notes),
     )
-    refuses = ("negative_axes",) * search.refuses_negative_axes(tried)
-    narrowed |= {"ops": (binding.op,), "max_elements": MOST_ELEMENTS}
-    return Fit(replace(options, op=options.op or binding.op, ascend=own), narrowed, refuses)
+    return replace(options, op=options.op or binding.op, ascend=own)
 
 
 def _as_own_ops(
     target: str, options: TargetOptions, folder: OperatorFolder, definition: Definition, trials: Trials
-) -> Fit:
+) -> TargetOptions:
     drafting = Drafting(folder, definition, trials)
     made = drafting.own_ops()
     if made is None:
@@ -126,24 +116,18 @@ def _as_own_ops(
     notes += ["Reference: its golden script"] * made.compared
     why = f"its golden script did not serve ({made.unusable})" if made.unusable else "it has no reference"
     warnings = [f"{NOT_COMPARED}, since {why}; only memory, races and synchronisation were checked"]
-    narrowed = {
-        "ops": ops,
-        "dtypes": indexed_op(ops[0]).dtypes,
-        "layouts": ("contiguous",),
-        "min_size": 1,
-        "max_elements": MOST_ELEMENTS,
-        "special_values": False,
-    }
-    dtypes = narrowed["dtypes"]
-    domain = Domain(**{**narrowed, "ops": ops[:1], "max_size": 12, "graphs": False, "dtypes": "float32" if "float32" in dtypes else dtypes[0]})
+    dtypes = indexed_op(ops[0]).dtypes
+    served = replace(PLAIN, ops=ops, dtypes=dtypes, max_elements=MOST_ELEMENTS)
+    domain = on_trial(ops[0])
     own = replace(
         options.ascend,
         bindings=made.bindings,
+        served=served,
         least_ub_bytes=_least_ub(trials, made.bindings[0], small_cases(domain, 12), options.ascend),
         notes=tuple(notes),
         warnings=tuple(warnings * (not made.compared)),
     )
-    return Fit(replace(options, op_files=(*options.op_files, str(made.file)), ascend=own), narrowed)
+    return replace(options, op_files=tuple(dict.fromkeys([*options.op_files, str(made.file)])), ascend=own)
 
 
 def _least_ub(trials: Trials, binding: Binding, cases: list[Any], options: FolderOptions) -> int:

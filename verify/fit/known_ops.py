@@ -182,17 +182,9 @@ class Search:
         score = self.trials.score(candidate.binding, cases)
         return score.agreed >= _FIRST_CASES // 2 and score.share >= _MOSTLY * tried.kernel.share
 
-    def refuses_negative_axes(self, tried: Tried) -> bool:
-        cases = self.cases(tried.candidate, tried.narrowed, _has_negative_axis, negative_axes=True)
-        return bool(cases) and not self._serves(tried, tried.candidate, cases)
-
 
 def _has_negative_index(case: Case) -> bool:
     return any(has_negatives(case.inputs[name]) for name in case.nodes[0].index_args)
-
-
-def _has_negative_axis(case: Case) -> bool:
-    return min(axes_of(case.nodes[0]), default=0) < 0
 
 
 def _is_strided(case: Case, roles: Sequence[str]) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import blake2b
 from itertools import islice
 from pathlib import Path
@@ -27,6 +27,7 @@ _MOST_RUN = 12  # examples that the tiling accepts
 _FIRST_CASES, _CASES = 3, 12
 _MOSTLY = 0.75
 _ON_TRIAL = "op_on_trial"
+PLAIN = Domain(graphs=False, layouts=("contiguous",), special_values=False, min_size=1)
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,13 @@ class _Draft:
     @property
     def merit(self) -> tuple[float, float]:
         return self.compared.share, self.clean.share
+
+
+def on_trial(op: str) -> Domain:
+    """Small cases in one dtype, so that one build serves."""
+    dtypes = indexed_op(op).dtypes
+    dtype = "float32" if "float32" in dtypes else dtypes[0]
+    return replace(PLAIN, ops=(op,), dtypes=(dtype,), max_size=12)
 
 
 class Drafting:
@@ -143,10 +151,7 @@ class Drafting:
     def _score(self, declaration: Declaration, golden: bool, **more: str) -> Score:
         with suppress(InputError):  # not every guess makes an op
             exec(declaration.text(_ON_TRIAL, self._definition, golden), self._names)
-            dtypes = indexed_op(_ON_TRIAL).dtypes
-            dtype = "float32" if "float32" in dtypes else dtypes[0]
-            plain = {"layouts": ("contiguous",), "special_values": False, "graphs": False}
-            domain = Domain(ops=(_ON_TRIAL,), dtypes=(dtype,), min_size=1, max_size=12, **plain)  # type: ignore[arg-type]
+            domain = on_trial(_ON_TRIAL)
             cases = small_cases(domain, _CASES, lambda case: case.elements > 4 * len(case.inputs))
             cases = cases or small_cases(domain, _CASES)
             binding = declaration.binding(_ON_TRIAL, golden, **more)

@@ -15,6 +15,7 @@ from strideproof.verify.minimize.edit import Edit, tidy_names
 from strideproof.verify.minimize.order import complexity
 from strideproof.verify.oracle import IndexOutOfRange
 from strideproof.verify.results import Result
+from strideproof.verify.targets.call_context import if_unbuilt
 from strideproof.verify.targets.protocol import Target
 
 Pass = Callable[[Case], Iterator[Edit]]
@@ -95,7 +96,8 @@ class _Reducer:
             return False
         self.calls += 1
         try:
-            result = self._run(candidate)
+            with if_unbuilt("skip"):  # a build would cost as much as thousands of other tries
+                result = self._run(candidate)
         except BrokenReference:  # a user's op may allow less than it declares
             return False
         if result.status != "fail" or result.signature != self.result.signature:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from strideproof.models.ir.case import MODELS
+from strideproof.verify.targets.folder_options import PREFIX
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,10 +14,12 @@ class Abilities:
     framework is run from `packages`, which `extra` installs, on the device and threads that we
     choose. Where a compile costs as much as thousands of runs, a search should draw
     `fills_per_compile` cases for each graph and layout. A function that gets PyTorch `tensors`
-    needs `packages` too, but knows only its own op. Its Triton `launches` may be checked.
+    needs `packages` too, but knows only its own op. Its Triton `launches` may be checked. An
+    operator folder is built as its cases ask, and says which of its lines they reached.
     """
 
     is_model: bool = False
+    is_folder: bool = False
     packages: tuple[str, ...] = ()
     extra: str = ""
     fills_per_compile: int = 0
@@ -54,6 +57,8 @@ _NAMED = dict.fromkeys(MODELS, Abilities(is_model=True)) | FRAMEWORKS
 
 def abilities(target: str) -> Abilities:
     """`target` is as given to `--target`."""
+    if target.startswith(PREFIX):
+        return Abilities(is_folder=True)
     return _NAMED.get(target) or _PREFIXED.get(split_prefix(target)[0], Abilities())
 
 

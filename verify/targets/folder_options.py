@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from strideproof.strategies.domain import Domain
+
 PREFIX = "ascend:"
 # Inputs that the layer above a kernel may never pass on, each with the trait of such a case.
 FILTERABLE = {
@@ -28,7 +30,7 @@ class Binding:
 class FolderOptions:
     """The `[ascend]` table of the settings, and from `bindings` on what `verify.fit` made of it.
 
-    `cores` and `ub_bytes` are the chip's. With less UB than `least_ub_bytes` the tiling fails on
+    `served` has the inputs that the operator takes. `cores` and `ub_bytes` are the chip's. With less UB than `least_ub_bytes` the tiling fails on
     any input. `notes` tell people what was chosen, and `warnings` what is not checked.
     """
 
@@ -41,6 +43,7 @@ class FolderOptions:
     bind: tuple[tuple[str, str], ...] = ()
 
     bindings: tuple[Binding, ...] = ()
+    served: Domain | None = None
     cores: int = 0
     ub_bytes: int = 0
     least_ub_bytes: int = 0

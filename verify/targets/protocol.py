@@ -8,10 +8,12 @@ from strideproof.models.ir.case import Case, Record
 from strideproof.models.ir.outcome import Run
 from strideproof.verify.oracle.promises import NO_PROMISES, Promises
 from strideproof.verify.targets.abilities import abilities
+from strideproof.verify.targets.folder_options import FolderOptions
 
 DEFAULT_TIMEOUT_S = 10.0
 PROMISES = ("in_place", "out_of_range", "accumulates_float32", "fresh_result")
-_UNRECORDED = ("op", "faults", "op_files")  # two have their own keys; a case file loads no code
+# Two have their own keys, and a case file loads no code.
+_UNRECORDED = ("op", "faults", "op_files", "ascend")
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class TargetOptions:
     accumulates_float32: bool = False
     fresh_result: bool = False
     huge: bool = False
+    chip: str | None = None
+    ascend: FolderOptions = field(default=FolderOptions(), metadata={"flag": ""})
 
     @property
     def chosen(self) -> dict[str, Any]:
@@ -49,7 +53,7 @@ class TargetOptions:
         words: list[str] = []
         for name, value in self.chosen.items():
             flag = flag_of(name)
-            for item in value if isinstance(value, tuple) else (value,):
+            for item in () if not flag else value if isinstance(value, tuple) else (value,):
                 words += [flag] if item is True else [flag, str(item)]
         return words
 

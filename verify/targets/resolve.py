@@ -4,14 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
 from pickle import PicklingError
 from typing import Any
 
 from strideproof.models.ir.case import MODELS
 from strideproof.models.ir.errors import InputError, suggest
 from strideproof.models.ir.ops import NamedOp
-from strideproof.verify.targets import conditions, function, torch_function, triton_target
+from strideproof.verify.targets import conditions, folder_target, function, torch_function, triton_target
 from strideproof.verify.targets.abilities import FRAMEWORKS, abilities, split_prefix
+from strideproof.verify.targets.folder_options import PREFIX as FOLDER_PREFIX
 from strideproof.verify.targets.isolated import Describe, IsolatedTarget
 from strideproof.verify.targets.protocol import DEFAULT_TIMEOUT_S, Target, TargetSpec
 from strideproof.verify.targets.results_promised import updated
@@ -63,6 +65,7 @@ def _isolated(spec: TargetSpec, searching: bool) -> Target:
         updated=partial(updated, spec),
         timeout_s=spec.timeout_s,
         searching=searching,
+        always_twice=abilities(spec.text).is_folder,
         environment=conditions.environment(spec) | quiet,
     )
     if abilities(spec.text).launches and spec.op is not None:
@@ -82,6 +85,10 @@ def _backend(spec: TargetSpec) -> tuple[Loader, Describe]:
         return partial(function.load, spec.function, shape), describe
     if text in FRAMEWORKS:
         return _framework(spec)
+    if abilities(text).is_folder:
+        path = Path(text.removeprefix(FOLDER_PREFIX)).absolute()
+        load = partial(folder_target.load, path, spec.chip, spec.ascend)
+        return load, partial(folder_target.describe, spec.ascend)
     if abilities(text).tensors:
         return _on_tensors(spec, op)
     if text.startswith(EXEC_PREFIX):
@@ -101,6 +108,7 @@ def _backend(spec: TargetSpec) -> tuple[Loader, Describe]:
         "MODULE:FUNC",
         "torch:FILE.py:FUNC",
         "triton:FILE.py:FUNC",
+        "ascend:DIR",
         "exec:COMMAND",
     )
     raise InputError(f"unknown target {text!r}; {suggest(text, forms)}")

@@ -9,6 +9,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from math import sqrt
 
+from strideproof.verify.targets.reach import CODE_TAGS
+
 _DECLINED = "declined"
 _BY_OP = ("dtype:", "rank:", "layout:")
 _MOST_LEAN = 4.0  # steering favours the rare, but never starves the common
@@ -60,6 +62,7 @@ class Coverage:
     @classmethod
     def of(cls, counts: Mapping[str, int], universe: Iterable[str]) -> "Coverage":
         tags = list(dict.fromkeys([*universe, *(tag for tag in counts if "|" not in tag)]))
+        tags = [tag for tag in tags if not tag.startswith(CODE_TAGS)]
 
         def grid(prefix: str, among: Iterable[str]) -> dict[str, dict[str, int]]:
             features: dict[str, dict[str, int]] = {}

@@ -13,6 +13,7 @@ from strideproof.strategies import mutate, stream
 from strideproof.strategies.choose import Seeded, seed_of
 from strideproof.verify.campaign import folder
 from strideproof.verify.campaign.plan import coverage
+from strideproof.verify.campaign.plan.chip_sizes import on_chips
 from strideproof.verify.campaign.plan.schedule import SHARD_CASES, round_of, settled_for
 from strideproof.verify.campaign.settings import Settings
 from strideproof.verify.campaign.state import CampaignState
@@ -34,6 +35,12 @@ class ShardPlan:
     parents: tuple[Case, ...] = ()
 
     def cases(self, settings: Settings) -> Iterator[Case]:
+        cases = self._drawn(settings)
+        if not settings.ascend.bindings:
+            return cases
+        return on_chips(Seeded(settings.seed, self.shard, SHARD_CASES), cases, settings.ascend)
+
+    def _drawn(self, settings: Settings) -> Iterator[Case]:
         if not self.parents:
             return islice(stream.batch(source(settings, self.steering), self.shard), SHARD_CASES)
         # A drawn shard holds fewer cases on the models. As many here would crowd out their mix.
@@ -56,7 +63,7 @@ def source(settings: Settings, steering: Mapping[str, float]) -> stream.Source:
     return stream.Source(
         settings.seed,
         settings.domain,
-        audience="models" if _on_models(settings) else "op" if settings.op else "graphs",
+        audience="models" if _on_models(settings) else "op" if settings.op or settings.ascend.bindings else "graphs",
         steering=steering,
         fills=settings.fills,
         engine=settings.engine,

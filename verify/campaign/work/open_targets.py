@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.outcome import Finding, Run
 from strideproof.verify.campaign.settings import Settings
+from strideproof.verify.campaign.work.built_dtypes import BuiltDtypes
 from strideproof.verify.findings.screen import Allowances
 from strideproof.verify.findings.subject import Subject
 from strideproof.verify.oracle.promises import Promises
@@ -45,6 +46,8 @@ class OpenTargets:
         self.batch_cases = 1
         self.allowances = Allowances()
         self.stalls: list[Stall] = []
+        self.announced: set[frozenset[str]] = set()  # tags of code that the coordinator has got
+        self.built = BuiltDtypes()
         self._specs = dict(zip(job.settings.names, job.specs, strict=True))
         self._open: dict[str, Target] = {}
 

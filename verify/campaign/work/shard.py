@@ -22,6 +22,7 @@ from strideproof.verify.check import verdicts
 from strideproof.verify.findings.grouping import Causes
 from strideproof.verify.findings.screen import NewFailure, Screen
 from strideproof.verify.results import Verdict
+from strideproof.verify.targets.call_context import PUT_OFF, if_unbuilt
 from strideproof.verify.targets.overtime import Unanswered, time_up_in
 
 # Batches are sized by the clock. That changes when a shard reports, but never what it holds.
@@ -48,7 +49,8 @@ class ShardResult:
     """What the first `count` positions of a span came to.
 
     `hashes` has one packed hash per compared case. `firsts` has the position of the first small
-    case to reach each tag of a kernel, and that case.
+    case to reach each tag of a kernel, and that case. `reachable` has tags of code that is new
+    to this worker. `waited_s` went on the cases that were `put_off` until their kernel is built.
     """
 
     count: int = 0
@@ -58,6 +60,9 @@ class ShardResult:
     hashes: bytearray = field(default_factory=bytearray)
     firsts: dict[str, tuple[int, Case]] = field(default_factory=dict)
     new_failures: list[NewFailure] = field(default_factory=list)
+    reachable: set[str] = field(default_factory=set)
+    put_off: int = 0
+    waited_s: float = 0.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +70,7 @@ class Shard:
     """Runs a span, and reports early after `seconds` or on a kind of failure that is news.
 
     `exemplified` are the tags of kernels that an earlier position has reached. `left_s` is what
-    remains of the whole search's time.
+    remains of the whole search's time. A `hurried` shard waits for no build.
     """
 
     span: ShardSpan
@@ -74,14 +79,21 @@ class Shard:
     causes: Causes
     exemplified: frozenset[str]
     left_s: float = inf
+    hurried: bool = False
 
     @property
     def shard(self) -> int:
         return self.span.shard
 
     def run(self, targets: OpenTargets) -> ShardResult:
-        with time_up_in(self.left_s):
-            return self._run(targets)
+        began = time.monotonic()
+        with time_up_in(self.left_s), if_unbuilt("build later" if self.hurried else "wait"):
+            outcome = self._run(targets)
+        if outcome.tally.drawn or outcome.put_off:
+            share = outcome.put_off / (outcome.put_off + outcome.tally.drawn)
+            targets.built.note(self.shard, outcome.reached, share)
+            outcome.waited_s = share * (time.monotonic() - began)
+        return outcome
 
     def _run(self, targets: OpenTargets) -> ShardResult:
         deadline = time.monotonic() + self.seconds
@@ -101,7 +113,9 @@ class Shard:
             for verdict in judged:
                 position = self.span.start + outcome.count
                 outcome.count += 1
-                if verdict is not None:
+                if verdict is not None and any(one.reason == PUT_OFF for one in verdict.results):
+                    outcome.put_off += 1
+                elif verdict is not None:
                     seen[self._count(verdict, position, targets, outcome), verdict.compared] += 1
                     for result in verdict.results:
                         if result.status == "fail":
@@ -124,7 +138,8 @@ class Shard:
         cursor, targets.cursor = targets.cursor, None
         if cursor and cursor[0] == self.span.start:
             return cursor[1:]
-        return [], islice(self.plan.cases(targets.settings), self.span.start % SHARD_CASES, None)
+        settings = targets.built.narrowed(self.shard, targets.settings)
+        return [], islice(self.plan.cases(settings), self.span.start % SHARD_CASES, None)
 
     def _count(
         self, verdict: Verdict, position: int, targets: OpenTargets, outcome: ShardResult
@@ -144,6 +159,9 @@ class Shard:
             own.compared += 1
             own.failed += result.status == "fail"
             reached |= result.reached
+            for tags in set(result.reachable) - targets.announced:
+                targets.announced.add(tags)
+                outcome.reachable |= tags
         if verdict.compared:
             tally.cases += 1
             outcome.hashes += case.digest()[:HASH_BYTES]
