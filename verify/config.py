@@ -123,7 +123,9 @@ def _texts(key: str, value: object) -> list[str]:
 
 def of_folder(targets: Iterable[str]) -> Path | None:
     """The settings in the operator folder that is the target, if it has its own."""
-    files = (Path(text.removeprefix(PREFIX), OWN_FILE) for text in targets if text.startswith(PREFIX))
+    files = (
+        Path(text.removeprefix(PREFIX), OWN_FILE) for text in targets if text.startswith(PREFIX)
+    )
     return next((file for file in files if file.is_file()), None)
 
 
@@ -188,7 +190,19 @@ def _config(table: Mapping[str, Any], path: Path | None, targets_from_file: bool
         domain = replace(domain, fixed=Domain(ops=domain.ops, fixed=fixed).fixed + domain.fixed)
     tolerance = Tolerance(*(_bound(key, table.get(key, 0.0)) for key in ("rtol", "atol")))
     targets = _targets(table.get("targets", ()), path if targets_from_file else None)
-    return Config(domain, tolerance, targets, op, path, table["op_files"], promise, **switches, chip=table.get("chip"), ascend=folder_options(table.get("ascend", {}), path), said=frozenset(narrowed))
+    return Config(
+        domain,
+        tolerance,
+        targets,
+        op,
+        path,
+        table["op_files"],
+        promise,
+        **switches,
+        chip=table.get("chip"),
+        ascend=folder_options(table.get("ascend", {}), path),
+        said=frozenset(narrowed),
+    )
 
 
 def _bound(key: str, value: object) -> float:

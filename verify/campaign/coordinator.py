@@ -204,7 +204,9 @@ class Coordinator:
         seconds = min(self._executor.slice_s, left_s)
         exemplified = frozenset(tag for tag, at in state.exemplars.items() if at < span.start)
         plan = self._planner.plan(span.shard)
-        return Shard(span, plan, seconds, self._log.causes, exemplified, left_s, budget.cases is None)
+        return Shard(
+            span, plan, seconds, self._log.causes, exemplified, left_s, budget.cases is None
+        )
 
     def _absorb(self, task: Task, result: Any) -> None:
         if isinstance(result, Stalled):
@@ -243,7 +245,9 @@ class Coordinator:
             self._log.note(failure)
         self._planner.keep_exemplars(outcome.firsts)
         self._state.tally.add(outcome.tally)
-        self._state.seconds = max(0.0, self._state.seconds - outcome.waited_s / self._executor.slots)
+        self._state.seconds = max(
+            0.0, self._state.seconds - outcome.waited_s / self._executor.slots
+        )
         if outcome.reachable:
             self._state.reachable = sorted(outcome.reachable.union(self._state.reachable))
         self._new_hashes += self._distinct.add(bytes(outcome.hashes))

@@ -113,7 +113,12 @@ def _of_folder(campaign: Campaign, apart: list[dict[str, Any]]) -> dict[str, Any
         "missed_lines": code.missed_lines,
     }
     compared = not options.warnings
-    return {"coverage": coverage, "apart": apart, "notes": options.notes, "values_compared": compared}
+    return {
+        "coverage": coverage,
+        "apart": apart,
+        "notes": options.notes,
+        "values_compared": compared,
+    }
 
 
 def _entry(campaign: Campaign, finding: SavedFinding) -> dict[str, Any]:

@@ -59,7 +59,9 @@ class Narrowing:
         from strideproof.verify import config
 
         flags = {key: _flag(key) for key in (*self.overrides, "op")}
-        return config.load(self.config or config.of_folder(targets), self.overrides, op, flags=flags)
+        return config.load(
+            self.config or config.of_folder(targets), self.overrides, op, flags=flags
+        )
 
 
 def _flag(key: str) -> str:

@@ -21,7 +21,14 @@ from strideproof.verify.targets.conditions import found_with
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_COLORS = {"new": "red", "regressed": "red", "flaky": "yellow", "apart": "yellow", "known": None, "fixed": "green"}
+_COLORS = {
+    "new": "red",
+    "regressed": "red",
+    "flaky": "yellow",
+    "apart": "yellow",
+    "known": None,
+    "fixed": "green",
+}
 _REDRAW_S = 0.2
 _LOG_EVERY_S = 300.0  # off a terminal: enough to show a CI log that the run is alive
 _MOST_REASONS = 3
@@ -125,7 +132,9 @@ def conclude(campaign: Campaign) -> None:
 
 def _reached(code: CodeCoverage) -> None:
     (keys, all_keys), (lines, all_lines) = code.key_counts, code.line_counts
-    say(f"Reached {keys:,} of {_count(all_keys, 'tiling key')}, and {lines:,} of {all_lines:,} lines")
+    say(
+        f"Reached {keys:,} of {_count(all_keys, 'tiling key')} and {lines:,} of {all_lines:,} lines"
+    )
     if missed := code.missed_keys:
         say(f"Keys never reached: {_some(map(str, missed))}")
     by_file = {file: code.counts_in(file) for file in code.missed_lines}

@@ -53,7 +53,9 @@ def reason(needs: Collection[str]) -> str:
     return "listed apart: no case was found that fails so with the chip's real UB" * bool(needs)
 
 
-def on_the_real_chip(subject: Subject, case: Case, signature: Signature, seconds: float) -> Case | None:
+def on_the_real_chip(
+    subject: Subject, case: Case, signature: Signature, seconds: float
+) -> Case | None:
     """A case like this one, mostly a larger one, that fails alike on the chip's own sizes.
 
     Failing that, one that does so with the chip's UB on fewer cores, as a user can ask for.

@@ -94,7 +94,9 @@ class FindingLog:
         signatures = [one.signature for one in [*held, *self.pending.values()]]
         return Causes(
             names,
-            tuple(cause for cause, name in names.items() if self.findings[name].status in _ACCEPTED),
+            tuple(
+                cause for cause, name in names.items() if self.findings[name].status in _ACCEPTED
+            ),
             frozenset([*signatures, *(cause.signature for cause in names)]),
         )
 

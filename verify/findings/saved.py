@@ -48,7 +48,7 @@ class Found(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     `corpus` is the file that was replayed, if the search did not find it. Once `examined`, the
     case was rerun and, if the search found it, minimized. `needs` to `rough` are its
-    `Cause`, and `flaky` says how often it fails, if not always. `apart` says why it has that status.
+    `Cause`, and `flaky` says how often it fails, if not always. `apart` says why it is listed so.
     """
 
     status: Status

@@ -57,7 +57,11 @@ class Examine:
         if unsteady := _unsteady(subject, self.case, self.signature):
             return unsteady
         minimal = self._minimize(subject, self.case)
-        if minimal and minimal.case.machine != Machine() and abilities(subject.target.name).is_folder:
+        if (
+            minimal
+            and minimal.case.machine != Machine()
+            and abilities(subject.target.name).is_folder
+        ):
             real = apart.on_the_real_chip(subject, minimal.case, self.signature, self.seconds)
             minimal = (real and self._minimize(subject, real)) or minimal
         if minimal is None or _unsteady(subject, minimal.case, self.signature):
@@ -97,7 +101,9 @@ class Examine:
         cause = replace(cause, needs=cause.needs | needed, cures=cause.cures | needed)
         same = self.causes.behind(cause) if self.pending else None
         same_as = None if same is None else self.causes.names[same]
-        return Examined(case, result.message, cause, same_as, wrong=Wrong.of(result), apart=apart.reason(needed))
+        return Examined(
+            case, result.message, cause, same_as, wrong=Wrong.of(result), apart=apart.reason(needed)
+        )
 
 
 @contextmanager

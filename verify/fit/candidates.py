@@ -41,7 +41,9 @@ class Candidate:
     @property
     def binding(self) -> Binding:
         when = " and ".join(f"{name} == {value!r}" for name, value in self.fixed.items())
-        return Binding(self.op.name, tuple((({"when": when} if when else {}) | {**self.values}).items()))
+        return Binding(
+            self.op.name, tuple((({"when": when} if when else {}) | {**self.values}).items())
+        )
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,10 @@ def candidates(subject: Subject, op: IndexedOp, fixed: Mapping[str, Any]) -> Ite
         for placed in islice(_placements(subject, start), _MOST_PLACEMENTS)
     ]
     plain = [rest for some in complete for _, rest in some]
-    return islice((one for step in _VARIANTS for made in plain for one in step(subject, made)), _MOST_CANDIDATES)
+    return islice(
+        (one for step in _VARIANTS for made in plain for one in step(subject, made)),
+        _MOST_CANDIDATES,
+    )
 
 
 def holds_integers(port: Port) -> bool:
@@ -95,7 +100,9 @@ def _placements(subject: Subject, start: Candidate) -> Iterator[Candidate]:
     operands = {k: one for k, one in op.signature.operands.items() if not start.uses(k)}
     needed = [role for role, one in operands.items() if not one.optional]
     found = []
-    for roles in dict.fromkeys(map(tuple, (operands, needed, [r for r in needed if r not in op.written]))):
+    for roles in dict.fromkeys(
+        map(tuple, (operands, needed, [r for r in needed if r not in op.written]))
+    ):
         for chosen in permutations(ports, len(roles)):
             pairs = list(zip(roles, chosen, strict=True))
             if not all(_fits(operands[role], port) for role, port in pairs):
@@ -121,7 +128,9 @@ def _alike(role: str, name: str) -> bool:
     return role[:3] in name
 
 
-def _with_attributes(subject: Subject, made: Candidate, names: Sequence[str]) -> Iterator[Candidate]:
+def _with_attributes(
+    subject: Subject, made: Candidate, names: Sequence[str]
+) -> Iterator[Candidate]:
     if not names:
         yield made
         return
@@ -130,7 +139,9 @@ def _with_attributes(subject: Subject, made: Candidate, names: Sequence[str]) ->
         yield from _with_attributes(subject, one, rest)
 
 
-def _attribute(subject: Subject, made: Candidate, name: str, attribute: Attribute) -> Iterator[Candidate]:
+def _attribute(
+    subject: Subject, made: Candidate, name: str, attribute: Attribute
+) -> Iterator[Candidate]:
     """As an attribute of the operator, in a tensor, or else with one value."""
     attrs = subject.free_attrs(made)
     carriers = [port.name for port in subject.free_inputs(made) if holds_integers(port)]
@@ -145,7 +156,8 @@ def _attribute(subject: Subject, made: Candidate, name: str, attribute: Attribut
         if not homes or homes is carriers:
             yield from [made] if name in made.fixed else (made.fixing(name, at) for at in (0, -1))
     elif isinstance(attribute, Axes):
-        mask = f"[int(d in np.mod({name}, {made.op.args[0]}.ndim)) for d in range({made.op.args[0]}.ndim)]"
+        rank = f"{made.op.args[0]}.ndim"
+        mask = f"[int(d in np.mod({name}, {rank})) for d in range({rank})]"
         yield from (made.given(**{home: mask}) for home in carriers[:1])
     elif isinstance(attribute, Size):
         yield from (made.given(**{home: f"[{name}]"}) for home in carriers)
@@ -167,7 +179,7 @@ def _reduce(subject: Subject, made: Candidate, name: str, reduce: Reduce) -> Ite
         if reduce.kind == "bool":
             yield from [made.given(**{home.name: name})] * (home.name == name)
             continue
-        known = [home.default, *sorted(subject.words, key=len)]
+        known = [str(home.default), *sorted(subject.words, key=len)]
         spelled = {
             own: next(w for w in (own, *known) if w in known and REDUCE_WORDS.get(w) == way)
             for own, way in reduce.ways.items()
@@ -187,24 +199,27 @@ def _reduce(subject: Subject, made: Candidate, name: str, reduce: Reduce) -> Ite
 
 
 def _completed(subject: Subject, made: Candidate) -> Iterator[Candidate]:
-    """With a value for each input and attribute that needs one, and in-place outputs marked."""
-    definition, op = subject.definition, made.op
+    """With a value for each input and attribute that needs one."""
+    op = made.op
     first = op.args[0]
     indices = [role for role, one in op.signature.operands.items() if isinstance(one, Index)]
     choices: dict[str, list[dict[str, str]]] = {}
     for port in subject.free_inputs(made):
-        texts = [{}] if port.presence == "optional" and not port.value_depend else []
+        may_lack = port.presence == "optional" and not port.value_depend
+        texts: list[dict[str, str]] = [{}] * may_lack
         if holds_integers(port):
             texts += [{port.name: f"{first}.shape"}]
-            for home in (k for k, text in made.values.items() if text in indices and not op.variadic):
+            for home in (
+                k for k, text in made.values.items() if text in indices and not op.variadic
+            ):
                 flat = f"{made.values[home]}.reshape(-1)"
                 order = f"np.argsort({flat}, kind='stable')"
                 texts.append({home: f"np.sort({flat})", port.name: order})
         choices[port.name] = texts
     for attr in subject.free_attrs(made):
-        if attr.required or attr.default is None:
+        if attr.required and attr.kind == "int":
             sizes = (f"{first}.shape[0]", f"{first}.shape[-1]")
-            choices[attr.name] = [{attr.name: text} for text in sizes if attr.kind == "int"]
+            choices[attr.name] = [{attr.name: text} for text in sizes] + [{}]
     for picked in product(*choices.values()):
         one = made.given(**{name: text for some in picked for name, text in some.items()})
         yield one
@@ -213,10 +228,18 @@ def _completed(subject: Subject, made: Candidate) -> Iterator[Candidate]:
 def _as_it_is(subject: Subject, made: Candidate) -> Iterator[Candidate]:
     yield made
     operands = made.op.signature.operands
-    stretched = {k: f"whole[{v!r}]" for k, v in made.values.items() if v in operands and operands[v].broadcasts}
+    stretched = {
+        k: f"whole[{v!r}]"
+        for k, v in made.values.items()
+        if v in operands and operands[v].broadcasts
+    }
     if stretched:
         yield made.given(**stretched)
-        flat = {k: f"{v}.reshape(-1)" for k, v in stretched.items() if isinstance(operands[made.values[k]], Data)}
+        flat = {
+            k: f"{v}.reshape(-1)"
+            for k, v in stretched.items()
+            if isinstance(operands[made.values[k]], Data)
+        }
         yield from [made.given(**stretched | flat)] * bool(flat)
 
 
@@ -232,7 +255,11 @@ def _subtracting(subject: Subject, made: Candidate) -> Iterator[Candidate]:
 def _in_its_input(subject: Subject, made: Candidate) -> Iterator[Candidate]:
     """The framework may give an output an input's memory, though their names differ."""
     name = subject.definition.outputs[0].name if subject.definition.outputs else None
-    if name and name not in made.values and made.op.written[:1] in [(v,) for v in made.values.values()]:
+    if (
+        name
+        and name not in made.values
+        and made.op.written[:1] in [(v,) for v in made.values.values()]
+    ):
         for one in (*_as_it_is(subject, made), *_subtracting(subject, made)):
             yield one.given(**{name: made.op.written[0]})
 

@@ -24,11 +24,12 @@ from strideproof.verify.native.folder.definition import Definition, Port
 from strideproof.verify.native.folder.operator import usable_columns
 from strideproof.verify.targets.folder_options import Binding
 
-HEADER = '''"""Ops for {name}, worked out from its folder. Correct what is wrong: see docs/ops.md."""
+HEADER = '''"""Ops for {name}, from its folder's tests. Correct what is wrong: see docs/ops.md."""
 
 import numpy as np
 
-from strideproof.ops import Data, Index, Integers, Lengths, Mask, Offsets, Size, golden_script, op
+from strideproof.ops import Data, Index, Integers, Lengths, Mask, Offsets, Size
+from strideproof.ops import golden_script, op
 '''
 NO_RESULT = "True"
 _RESERVED = {*signature(op).parameters, "op", "args", "out", "np", "ref", "golden", "view", "whole"}
@@ -61,7 +62,9 @@ class Declaration:
         parts |= {"dtypes": repr(list(self.dtypes))} if self.dtypes else {}
         if golden:
             given = [self._array(port) for port in definition.inputs]
-            given += [f"{a.name}={self.values.get(a.name, repr(a.default))}" for a in definition.attrs]
+            given += [
+                f"{a.name}={self.values.get(a.name, repr(a.default))}" for a in definition.attrs
+            ]
             body = f"return golden({', '.join(given)})"
         else:
             parts |= {"returns": 'Data("", dtype="bool")', "combine": '"none"'}
@@ -85,17 +88,16 @@ def declarations(example: Example, definition: Definition) -> Iterator[Declarati
     columns = usable_columns((*definition.inputs, *definition.outputs))
     own = {port.name: [port.dtypes[at] for at in columns] for port in definition.inputs}
     values: dict[str, str] = {}
-    for one in (*definition.attrs, *definition.inputs):
-        if one.name in example.values:
-            is_input = isinstance(one, Port)
-            value = np.ravel(example.values[one.name]).tolist() if is_input else example.values[one.name]
-            values[one.name] = names.spelled(one.name, value)
+    for name, given in example.values.items():
+        values[name] = names.spelled(name, np.ravel(given).tolist() if name in own else given)
     kinds: dict[str, list[str]] = {}
     shared: list[Any] = []
     for port in (one for one in definition.inputs if one.name not in values):
         roles = []
         for at, tensor in enumerate(example.tensors.get(port.name, ())):
-            roles.append(role := _identifier(port.name + (f"{at}" if port.presence == "list" else "")))
+            roles.append(
+                role := _identifier(port.name + (f"{at}" if port.presence == "list" else ""))
+            )
             pattern = names.pattern(role, tensor)
             dtypes = list(dict.fromkeys(filter(None, own[port.name])))
             if holds_integers(port):
@@ -111,7 +113,7 @@ def declarations(example: Example, definition: Definition) -> Iterator[Declarati
             values[port.name] = f"[{', '.join(roles)}]" if port.presence == "list" else roles[0]
     values = {name: names.resolved(text) for name, text in values.items()}
     for attr in definition.attrs:
-        if attr.name not in values and attr.default is None and attr.kind == "int":
+        if attr.name not in values and attr.required and not attr.default and attr.kind == "int":
             values[attr.name] = "1"
     places = product(*(range(len(some)) for some in kinds.values()))
     for chosen in sorted(islice(places, 1 << 14), key=sum)[:_MOST_KINDS] if kinds else ():
@@ -144,14 +146,17 @@ class _SizeNames:
     def _derived(self, size: int) -> str | None:
         if size - 1 in self._names and (size,) in self._shapes:
             return f"{self._names[size - 1]}+1"
-        for shape in self._shapes:
-            if len(shape) > 1 and prod(shape) == size and (size,) in self._shapes and size not in shape:
-                if all(one in self._names for one in shape if one > 1):
-                    return "*".join(self._names[one] for one in shape if one > 1)
+        for shape in self._shapes if (size,) in self._shapes else ():
+            factors = [one for one in shape if one > 1]
+            if prod(factors) == size and factors[1:] and self._names.keys() >= set(factors):
+                return "*".join(self._names[one] for one in factors)
         return None
 
     def pattern(self, role: str, tensor: TableTensor) -> str:
-        words = [self._names.get(n) or (n not in self._kept and self._derived(n)) or str(n) for n in tensor.shape]
+        words = [
+            self._names.get(n) or (n not in self._kept and self._derived(n)) or str(n)
+            for n in tensor.shape
+        ]
         for at, word in enumerate(words):
             self._homes.setdefault(word, f"{role}.shape[{at}]")
         return " ".join(words)
@@ -181,7 +186,11 @@ class _SizeNames:
             for sizes in zip(first, second, strict=True)
         }
         named = self._names
-        return [f"{named[a]} <= {named[b]}" for a, b in sorted(pairs) if a != b and {a, b} <= named.keys()]
+        return [
+            f"{named[a]} <= {named[b]}"
+            for a, b in sorted(pairs)
+            if a != b and {a, b} <= named.keys()
+        ]
 
     def kinds(self, port: str, pattern: str, dtype: object, tensor: TableTensor) -> list[str]:
         sample = self._example.samples.get(port)
@@ -197,7 +206,9 @@ class _SizeNames:
             others = [name for size, name in usable.items() if size != tensor.shape[0]][:3]
             texts += [f"Offsets({pattern!r}, into={name!r}, {rest})" for name in others]
             texts += [f"Lengths({pattern!r}, total={name!r}, {rest})" for name in others]
-        texts += [f"Integers({pattern!r}, low={a}, high={b}, {rest})" for a, b in ((0, 1), (1, 1), (0, 0))]
+        texts += [
+            f"Integers({pattern!r}, low={a}, high={b}, {rest})" for a, b in ((0, 1), (1, 1), (0, 0))
+        ]
         hints = [word for word, names in _HINTS.items() if re.search(names, port)]
         hints += _seen_in(sample) if sample is not None else []
         return sorted(texts, key=lambda text: -sum(word in text for word in hints))
@@ -206,4 +217,6 @@ class _SizeNames:
 def _seen_in(sample: Array) -> list[str]:
     flat = sample.reshape(-1)
     ascends = flat.size > 4 and bool((flat[1:] >= flat[:-1]).all())
-    return ["sorted="] * ascends + ["unique="] * (flat.size > 4 and np.unique(flat).size == flat.size)
+    return ["sorted="] * ascends + ["unique="] * (
+        flat.size > 4 and np.unique(flat).size == flat.size
+    )

@@ -1,4 +1,4 @@
-"""Calls that a folder's own tests make: rows of its case tables, and the shapes of its tiling tests."""
+"""Calls that a folder's own tests make: rows of case tables, and shapes in tiling tests."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,7 +18,6 @@ from strideproof.models.ir.tensor import Shape
 from strideproof.models.ir.textfile import read_text
 from strideproof.verify.formats.reading import sheet, ttk
 from strideproof.verify.formats.reading.cells import mapping
-from strideproof.verify.native import diagnostics
 from strideproof.verify.native.folder.definition import Definition
 from strideproof.verify.native.folder.scripts import IsolatedScript
 
@@ -63,7 +62,7 @@ def _is_filled(example: Example) -> bool:
 
 
 def _rows(path: Path, definition: Definition) -> Iterator[Example]:
-    names = {one.name.lower(): one.name for one in (*definition.inputs, *definition.attrs)}
+    names = {name.lower(): name for name in definition.names}
     for cells in sheet.read(read_text(path), ("op_name", "input_shapes")) or ():
         with suppress(Skip, CaseError):
             groups = zip(definition.inputs, ttk.operand_groups(cells), strict=False)
@@ -75,10 +74,12 @@ def _rows(path: Path, definition: Definition) -> Iterator[Example]:
 def _tiling_tests(path: Path, definition: Definition) -> Iterator[Example]:
     """A test lists its inputs' shapes first, in the definition's order."""
     attrs = {one.name for one in definition.attrs}
-    needed = [port for port in definition.inputs if port.presence != "optional" or port.value_depend]
+    needed = [
+        port for port in definition.inputs if port.presence != "optional" or port.value_depend
+    ]
     for test in re.split(r"\bTEST(?:_F)?\s*\(", read_text(path))[1:]:
         shapes = [tuple(map(int, re.findall(r"\d+", sizes))) for sizes in _SHAPE.findall(test)]
-        values = {}
+        values: dict[str, Any] = {}
         for name, text in _ATTR.findall(test):
             with suppress(Skip):
                 literal = sheet.literal(text.replace("{", "[").replace("}", "]"), name)
@@ -87,7 +88,9 @@ def _tiling_tests(path: Path, definition: Definition) -> Iterator[Example]:
         ports = definition.inputs if whole else needed
         if len(shapes) >= len(ports) and "GRAPH_FAILED" not in test:
             pairs = zip(ports, shapes, strict=False)
-            yield Example(path.name, {p.name: [TableTensor("", shape)] for p, shape in pairs}, values)
+            yield Example(
+                path.name, {p.name: [TableTensor("", shape)] for p, shape in pairs}, values
+            )
 
 
 def sampled(example: Example, definition: Definition, script: IsolatedScript) -> Example:
@@ -113,8 +116,6 @@ def sampled(example: Example, definition: Definition, script: IsolatedScript) ->
         port.name: after
         for port, before, after in zip(definition.inputs, inputs, made, strict=False)
         if isinstance(after, np.ndarray) and after.dtype.name in INTEGERS and after.size
-        if not np.array_equal(before, after)
+        if not np.array_equal(np.asarray(before), after)
     }
     return replace(example, samples=samples)
-
-

@@ -1,9 +1,8 @@
 """All that a campaign or a check needs to know of one operator folder."""
 
 import re
-from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,6 @@ from strideproof.verify.fit.candidates import Subject
 from strideproof.verify.fit.known_ops import Guess, Search, Tried
 from strideproof.verify.fit.own_ops import PLAIN, Drafting, on_trial
 from strideproof.verify.fit.trial import Trials, small_cases
-from strideproof.verify.native import diagnostics
 from strideproof.verify.native.chips import chip_named
 from strideproof.verify.native.folder.definition import Definition
 from strideproof.verify.native.folder.layout import OperatorFolder, read_folder
@@ -43,7 +41,7 @@ def fit(target: str, options: TargetOptions, wanted: Domain = EVERYTHING) -> Tar
         raise InputError(f"target {target}: its definition has no dtypes that NumPy has")
     bound = dict(own.bind)
     for name in bound.keys() - {"when", "result"}:
-        known = [one.name for one in (*definition.inputs, *definition.outputs, *definition.attrs)]
+        known = definition.names
         if name not in known:
             raise InputError(f"ascend.bind.{name}: {folder.name} has only {', '.join(known)}")
     with closing(Trials(folder.path, folder.chip, own)) as trials:
@@ -57,8 +55,7 @@ def fit(target: str, options: TargetOptions, wanted: Domain = EVERYTHING) -> Tar
 
 
 def _strings(folder: OperatorFolder) -> frozenset[str]:
-    files = [*folder.host_sources, *folder.path.glob("op_host/**/*.h")]
-    texts = (path.read_text(encoding="utf-8", errors="replace") for path in files)
+    texts = (path.read_text(encoding="utf-8", errors="replace") for path in folder.host_files)
     return frozenset(word for text in texts for word in re.findall(r'"(\w{1,12})"', text))
 
 
@@ -70,11 +67,10 @@ def _named(target: str, name: str, search: Search) -> Tried:
     guesses = [] if alias.fixed else alike
     tried = search.best([*guesses, Guess(op, alias.fixed, alias.narrowed)])
     if tried is None:
-        definition = search.subject.definition
-        theirs = ", ".join(one.name for one in (*definition.inputs, *definition.attrs))
+        theirs = ", ".join(search.subject.definition.names)
         why = f" ({search.problem})" if search.problem else ""
         raise InputError(
-            f"target {target}: it takes ({theirs}), and no call with {op.name}'s "
+            f"target {target}: it has ({theirs}), and no call with {op.name}'s "
             f"({', '.join([*op.args, *op.attrs])}) ran{why}; say under [ascend.bind] in "
             "strideproof.toml what each gets"
         )
@@ -102,7 +98,11 @@ def _as_op(options: TargetOptions, search: Search, tried: Tried, named: bool) ->
 
 
 def _as_own_ops(
-    target: str, options: TargetOptions, folder: OperatorFolder, definition: Definition, trials: Trials
+    target: str,
+    options: TargetOptions,
+    folder: OperatorFolder,
+    definition: Definition,
+    trials: Trials,
 ) -> TargetOptions:
     drafting = Drafting(folder, definition, trials)
     made = drafting.own_ops()
@@ -114,7 +114,11 @@ def _as_own_ops(
     ops = tuple(one.op for one in made.bindings)
     notes = [f"Inputs: like those in {', '.join(made.sources)}, as {made.file} declares"]
     notes += ["Reference: its golden script"] * made.compared
-    why = f"its golden script did not serve ({made.unusable})" if made.unusable else "it has no reference"
+    why = (
+        f"its golden script did not serve ({made.unusable})"
+        if made.unusable
+        else "it has no reference"
+    )
     warnings = [f"{NOT_COMPARED}, since {why}; only memory, races and synchronisation were checked"]
     dtypes = indexed_op(ops[0]).dtypes
     served = replace(PLAIN, ops=ops, dtypes=dtypes, max_elements=MOST_ELEMENTS)
@@ -127,7 +131,9 @@ def _as_own_ops(
         notes=tuple(notes),
         warnings=tuple(warnings * (not made.compared)),
     )
-    return replace(options, op_files=tuple(dict.fromkeys([*options.op_files, str(made.file)])), ascend=own)
+    return replace(
+        options, op_files=tuple(dict.fromkeys([*options.op_files, str(made.file)])), ascend=own
+    )
 
 
 def _least_ub(trials: Trials, binding: Binding, cases: list[Any], options: FolderOptions) -> int:
@@ -140,5 +146,3 @@ def _least_ub(trials: Trials, binding: Binding, cases: list[Any], options: Folde
             break
         least = kib << 10
     return least
-
-

@@ -10,9 +10,9 @@ from strideproof.models.ir.errors import CaseError
 from strideproof.models.ir.form.attributes import Rank
 from strideproof.models.ir.form.declaration import IndexedOp
 from strideproof.models.ir.form.operands import Data, Index
-from strideproof.models.ir.ops import INDEXED_OPS, OPS, aliases, indexed_op
+from strideproof.models.ir.ops import INDEXED_OPS, aliases, indexed_op
 from strideproof.strategies.domain import Domain
-from strideproof.strategies.traits import axes_of, has_negatives, layout_kinds
+from strideproof.strategies.traits import has_negatives, layout_kinds
 from strideproof.verify.fit.candidates import Candidate, Subject, candidates, flipped
 from strideproof.verify.fit.trial import Score, Trials, small_cases
 from strideproof.verify.formats.claims import claims, plain_name
@@ -59,7 +59,9 @@ class Tried:
 
 def named_like(name: str) -> Iterator[Guess]:
     """The built-in ops that go by the operator's name, in case tables or among their own."""
-    alias = next((one for key, one in aliases().items() if plain_name(key) == plain_name(name)), None)
+    alias = next(
+        (one for key, one in aliases().items() if plain_name(key) == plain_name(name)), None
+    )
     for op, how in claims("ttk").get(plain_name(name), ()):
         narrowed = alias.alias.narrowed if alias and alias.op is op else {}
         yield from [Guess(op, how.fixed, narrowed)] * (op.name in INDEXED_OPS)
@@ -87,7 +89,11 @@ class Search:
         other = self.best([Guess(indexed_op(op)) for op in ops])
         if other and other.convincing:
             return other
-        return best if best and best.kernel.ran and not self.has_golden and self._wrong_values(best) else None
+        return (
+            best
+            if best and best.kernel.ran and not self.has_golden and self._wrong_values(best)
+            else None
+        )
 
     def _wrong_values(self, tried: Tried) -> bool:
         return all(one.kind in (None, "mismatch", "unwritten") for one in tried.kernel.results)
@@ -125,14 +131,27 @@ class Search:
                 own = [one for one in keys[key] if one in getattr(self.wanted, key)] or keys[key]
                 keys[key] = [next((one for one in _LIKED if one in own), *own[:1] or [None])]
             plain = dict.fromkeys(
-                ("negative_indices", "negative_axes", "special_values", "partial_index", "batch_dims"), False
+                (
+                    "negative_indices",
+                    "negative_axes",
+                    "special_values",
+                    "partial_index",
+                    "batch_dims",
+                ),
+                False,
             )
             sizes = {"min_size": 2, "max_size": 6, "layouts": ["contiguous"], "graphs": False}
             domain = Domain(ops=(candidate.op.name,), **{**keys, **plain, **sizes, **more})
         except CaseError:
             return []
-        absent = [role for role in candidate.op.optional if f"{role} is None" in candidate.values.get("when", "")]
-        return small_cases(domain, _CASES, lambda case: wanted(case) and set(absent) <= set(case.nodes[0].absent))
+        absent = [
+            role
+            for role in candidate.op.optional
+            if f"{role} is None" in candidate.values.get("when", "")
+        ]
+        return small_cases(
+            domain, _CASES, lambda case: wanted(case) and set(absent) <= set(case.nodes[0].absent)
+        )
 
     def served(self, candidate: Candidate) -> dict[str, Any]:
         """The part of a domain that the definition and the binding decide."""
@@ -140,7 +159,9 @@ class Search:
         columns = usable_columns((*definition.inputs, *definition.outputs))
         keys: dict[str, Any] = {"fixed": candidate.fixed, "layouts": ("contiguous",)}
         for key, is_data in (("dtypes", True), ("index_dtypes", False)):
-            roles = [k for k, one in op.signature.operands.items() if isinstance(one, Data) == is_data]
+            roles = [
+                k for k, one in op.signature.operands.items() if isinstance(one, Data) == is_data
+            ]
             ports = [
                 port
                 for role in roles
@@ -150,14 +171,19 @@ class Search:
             ]
             dtypes = {port.dtypes[at] for port in ports[:1] for at in columns}
             known = op.dtypes if is_data else INTEGERS
-            keys[key] = tuple(one for one in known if one in dtypes) or (known if is_data else ("int32", "int64"))
+            keys[key] = tuple(one for one in known if one in dtypes) or (
+                known if is_data else ("int32", "int64")
+            )
         if candidate.reduces:
             keys["reduces"] = candidate.reduces
-        keys["batch_dims"] = any(isinstance(one, Rank) and one.extension and candidate.uses(k) for k, one in op.attrs.items())
+        keys["batch_dims"] = any(
+            isinstance(one, Rank) and one.extension and candidate.uses(k)
+            for k, one in op.attrs.items()
+        )
         return keys
 
     def widened(self, tried: Tried) -> tuple[Candidate, dict[str, Any], list[str]]:
-        """The binding and domain with all that the operator is seen to serve, and what it is not."""
+        """The binding and domain with all that the operator is seen to serve, and the rest."""
         made, left_out = tried.candidate, []
         keys = {**tried.narrowed, **self.served(made)}
         operands = made.op.signature.operands
@@ -168,11 +194,17 @@ class Search:
             keys["negative_indices"], made = able is not None, able or made
             left_out += ["negative indices"] * (able is None)
         read = [k for k, v in made.values.items() if v in operands and v not in made.op.written]
-        read = [name for name in read if not (made.op.variadic and made.values[name] == made.op.args[-1])]
+        read = [
+            name
+            for name in read
+            if not (made.op.variadic and made.values[name] == made.op.args[-1])
+        ]
         for names in (read, read[:1]) if read else ():
             viewing = made.given(**{name: f"view({made.values[name]})" for name in names})
             roles = [made.values[name] for name in names]
-            cases = self.cases(made, tried.narrowed, lambda c, r=roles: _is_strided(c, r), layouts=_VIEWS)
+            cases = self.cases(
+                made, tried.narrowed, lambda c, r=roles: _is_strided(c, r), layouts=_VIEWS
+            )
             if self._serves(tried, viewing, cases):
                 made, keys["layouts"] = viewing, _VIEWS
                 break
@@ -189,6 +221,8 @@ def _has_negative_index(case: Case) -> bool:
 
 def _is_strided(case: Case, roles: Sequence[str]) -> bool:
     named = dict(zip(case.nodes[0].roles, case.nodes[0].args, strict=True))
-    return all(layout_kinds(case.inputs[named[role]]) - {"contiguous", "offset"} for role in roles if role in named)
-
-
+    return all(
+        layout_kinds(case.inputs[named[role]]) - {"contiguous", "offset"}
+        for role in roles
+        if role in named
+    )

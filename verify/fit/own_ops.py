@@ -1,4 +1,4 @@
-"""Ops for an operator that computes none of the built-in ones, from the calls that its tests make."""
+"""Ops for an operator that computes no built-in one, from the calls that its tests make."""
 
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -14,10 +14,10 @@ from strideproof.strategies.domain import Domain
 from strideproof.verify.fit.declarations import HEADER, Declaration, declarations
 from strideproof.verify.fit.examples import Example, examples, sampled
 from strideproof.verify.fit.trial import Score, Trials, small_cases
+from strideproof.verify.native.build_cache import cache_folder
 from strideproof.verify.native.folder.definition import Definition
 from strideproof.verify.native.folder.layout import OperatorFolder
 from strideproof.verify.native.folder.scripts import IsolatedScript, script_of
-from strideproof.verify.native.toolchain import cache_folder
 from strideproof.verify.targets.folder_options import Binding
 from strideproof.verify.user_code import load_ops
 

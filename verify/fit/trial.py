@@ -67,9 +67,12 @@ class Trials:
 
     def __init__(self, path: Path, chip: str, options: FolderOptions) -> None:
         self._options = options
-        self._binding, self._witness = Binding("", ()), "kernel"
+        self._binding = Binding("", ())
+        self._witness: Witness = "kernel"
         load = partial(folder_target.load, path, chip, options)
-        self._target = IsolatedTarget(f"{PREFIX}{path}", load, self._describe, timeout_s=_TIMEOUT_S, searching=True)
+        self._target = IsolatedTarget(
+            f"{PREFIX}{path}", load, self._describe, timeout_s=_TIMEOUT_S, searching=True
+        )
 
     def close(self) -> None:
         self._target.close()
@@ -78,7 +81,11 @@ class Trials:
         return case, folder_target.call_of(self._binding, case)._replace(witness=self._witness)
 
     def score(
-        self, binding: Binding, cases: Iterable[Case], witness: Witness = "kernel", ub_bytes: int = 0
+        self,
+        binding: Binding,
+        cases: Iterable[Case],
+        witness: Witness = "kernel",
+        ub_bytes: int = 0,
     ) -> Score:
         """A kernel that does not build ends the trials, since no binding would help."""
         machine = Machine(FEW_CORES, ub_bytes or self._options.ub_bytes)

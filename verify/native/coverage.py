@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import reduce
 from operator import or_
 from pathlib import Path
@@ -13,20 +13,20 @@ from pathlib import Path
 import msgspec
 
 from strideproof.models.ir.textfile import write_atomic
-from strideproof.verify.native.toolchain import PACKAGE
+from strideproof.verify.native.toolchain import PACKAGE, BuildSpec
 from strideproof.verify.targets.reach import LINE, Marks, Table
 
 # With a section each, functions get line tables of their own, so no row strays into a neighbour.
 COMPILE_FLAGS = ("-fsanitize-coverage=trace-pc", "-ffunction-sections")
-LINK_FLAGS = ("-O2", "coverage.cpp")
 _ROW = re.compile(r"^(?:(?:CU: )?(.+):(?:\[\+\+\])?|.*? (\d+|-) +0x([0-9a-f]+).*)$", re.MULTILINE)
 
 Namer = Callable[[str], str | None]  # a file's name in a tag, or None to leave the file out
 
 
-def generated() -> dict[str, str]:
-    """The file that `LINK_FLAGS` name."""
-    return {"coverage.cpp": (PACKAGE / "coverage.cpp").read_text(encoding="utf-8")}
+def parts(flags: Collection[str]) -> list[BuildSpec]:
+    """What a library that is compiled with these flags must be linked with."""
+    hook = {"coverage.cpp": (PACKAGE / "coverage.cpp").read_text(encoding="utf-8")}
+    return [BuildSpec("coverage", [*hook], ["-O2"], (), hook)] * (COMPILE_FLAGS[0] in flags)
 
 
 class Meter:

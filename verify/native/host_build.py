@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from strideproof.models.ir.dtypes import itemsize
-from strideproof.verify.native import headers, sources
+from strideproof.verify.native import coverage, headers, sources
 from strideproof.verify.native.toolchain import (
     PACKAGE,
     BuildSpec,
@@ -68,7 +68,8 @@ def build_host(paths: Sequence[Path], flags: Sequence[str]) -> Built:
     header, driver = _shared(compiler().major)
     link = [f"-Wl,--wrap={name}" for name in _WRAPPED.split()]
     units = list(map(str, paths))
-    return build(BuildSpec(paths[0].stem, units, ["-x", "c++", *flags], link, {}, header), driver)
+    spec = BuildSpec(paths[0].stem, units, ["-x", "c++", *flags], link, {}, header)
+    return build(spec, driver, *coverage.parts(flags))
 
 
 @cache

@@ -61,7 +61,7 @@ class Kernel:
         entry = entry or path.stem
         if not re.fullmatch(r"[\w:]+(<[\w\s:,<>+-]*>)?", entry):
             raise InputError(f"entry {entry!r} is not a function's name; give one like gather<0>")
-        self._source = KernelSource(
+        described = KernelSource(
             path,
             entry,
             tuple(sources.macros(defines or {}).items()),
@@ -72,10 +72,20 @@ class Kernel:
             chip_named(chip),
             bool(auto_sync),
         )
-        self._options = _chip_options(self._source)
-        self._per_key = per_key or program.selects_key_when_built(path)
+        self._adopt(described, per_key or program.selects_key_when_built(path))
+
+    @classmethod
+    def of(cls, source: KernelSource) -> "Kernel":
+        """The one build of a source that is described whole."""
+        kernel = cls.__new__(cls)
+        kernel._adopt(source, per_key=False)
+        return kernel
+
+    def _adopt(self, source: KernelSource, per_key: bool) -> None:
+        self._source, self._per_key = source, per_key
+        self._options = _chip_options(source)
         self._programs: dict[int | None, LoadedKernel] = {}
-        if not self._per_key:
+        if not per_key:
             self._program(0)
 
     def __getstate__(self) -> dict[str, object]:

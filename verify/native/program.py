@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from strideproof.verify.native import abi, diagnostics, headers, sources
+from strideproof.verify.native import abi, coverage, diagnostics, headers, sources
 from strideproof.verify.native.chips import CHIPS, DEFAULT_CHIP, Chip
 from strideproof.verify.native.lines import Line
-from strideproof.verify.native.toolchain import PACKAGE, BuildSpec, build, compiler
+from strideproof.verify.native.toolchain import PACKAGE, BuildSpec, Built, build, compiler
 
 _FLAGS = (
     "-O1",  # inlines, and keeps each access on its own line
@@ -86,9 +86,14 @@ def build_spec(source: KernelSource, more_macros: Mapping[str, object]) -> Build
     return BuildSpec(source.path.stem, ["entry.cpp"], flags, link, generated)
 
 
+def compiled(source: KernelSource, key: int | None = None) -> Built:
+    spec = build_spec(source, {} if key is None else {"TILING_KEY_VAR": f"{key}UL"})
+    return build(spec, *coverage.parts(source.flags))
+
+
 def load(source: KernelSource, key: int | None) -> LoadedKernel:
     """With a `key`, the tiling key is a constant of the build."""
-    built = build(build_spec(source, {} if key is None else {"TILING_KEY_VAR": f"{key}UL"}))
+    built = compiled(source, key)
     return _open(built.library, built.inputs, source.path, source.entry)
 
 

@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -25,6 +26,7 @@ from strideproof.verify.targets.call_context import off_the_clock
 PACKAGE = Path(__file__).resolve().parent
 OLDEST_GCC = 11
 _INSTALL = "install g++ 11 or newer (apt install g++, or dnf install gcc-c++), or set CXX to it"
+_ONLY_LOOK = ContextVar("only_look", default=False)
 _COMMON_FLAGS = (
     *("-std=gnu++17", "-shared", "-fPIC", "-fno-strict-aliasing"),
     *("-ffp-contract=off", "-fsigned-char"),  # so that AArch64 computes what x86-64 does
@@ -125,6 +127,20 @@ def build(spec: BuildSpec, *parts: BuildSpec) -> Built:
     return Built(library.path, tuple(sorted({path for one in products for path in one.inputs})))
 
 
+def is_compiled(spec: BuildSpec) -> bool:
+    """Whether `build` has at most the linker left to run, or a failure to repeat."""
+    token = _ONLY_LOOK.set(True)
+    try:
+        _objects(spec)
+    except LookupError:
+        return False
+    except InputError:
+        pass
+    finally:
+        _ONLY_LOOK.reset(token)
+    return True
+
+
 def _objects(spec: BuildSpec) -> list[Product]:
     """They follow the precompiled header, if there is one."""
     flags, generated, before = list(spec.compile_flags), dict(spec.generated), []
@@ -149,6 +165,8 @@ def _compiled(
     products = {source: entry.find() for source, entry in entries.items()}
     if all(products.values()):
         return list(filter(None, products.values()))
+    if _ONLY_LOOK.get():
+        raise LookupError
 
     def make(source: str) -> Product:
         with entries[source].locked():

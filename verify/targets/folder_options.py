@@ -1,4 +1,4 @@
-"""What is known of an operator folder beyond its files: the user's settings, and how it is called."""
+"""What is known of an operator folder beyond its files: its settings, and how it is called."""
 
 from dataclasses import dataclass
 
@@ -30,8 +30,9 @@ class Binding:
 class FolderOptions:
     """The `[ascend]` table of the settings, and from `bindings` on what `verify.fit` made of it.
 
-    `served` has the inputs that the operator takes. `cores` and `ub_bytes` are the chip's. With less UB than `least_ub_bytes` the tiling fails on
-    any input. `notes` tell people what was chosen, and `warnings` what is not checked.
+    `served` has the inputs that the operator takes. `cores` and `ub_bytes` are the chip's. With
+    less UB than `least_ub_bytes` the tiling fails on any input. `notes` tell people what was
+    chosen, and `warnings` what is not checked.
     """
 
     includes: tuple[str, ...] = ()

@@ -11,7 +11,13 @@ from typing import Any
 from strideproof.models.ir.case import MODELS
 from strideproof.models.ir.errors import InputError, suggest
 from strideproof.models.ir.ops import NamedOp
-from strideproof.verify.targets import conditions, folder_target, function, torch_function, triton_target
+from strideproof.verify.targets import (
+    conditions,
+    folder_target,
+    function,
+    torch_function,
+    triton_target,
+)
 from strideproof.verify.targets.abilities import FRAMEWORKS, abilities, split_prefix
 from strideproof.verify.targets.folder_options import PREFIX as FOLDER_PREFIX
 from strideproof.verify.targets.isolated import Describe, IsolatedTarget

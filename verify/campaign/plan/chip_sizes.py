@@ -1,4 +1,4 @@
-"""The cores and UB that an operator folder's cases run on. Small ones bring every tile path near."""
+"""The cores and UB for an operator folder's cases. On few, small tensors reach every tile path."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace

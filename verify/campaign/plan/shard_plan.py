@@ -63,7 +63,11 @@ def source(settings: Settings, steering: Mapping[str, float]) -> stream.Source:
     return stream.Source(
         settings.seed,
         settings.domain,
-        audience="models" if _on_models(settings) else "op" if settings.op or settings.ascend.bindings else "graphs",
+        audience="models"
+        if _on_models(settings)
+        else "op"
+        if settings.op or settings.ascend.bindings
+        else "graphs",
         steering=steering,
         fills=settings.fills,
         engine=settings.engine,

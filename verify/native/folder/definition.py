@@ -66,6 +66,12 @@ class Definition:
     attrs: tuple[Attr, ...]
 
     @property
+    def names(self) -> list[str]:
+        """Of the inputs, the outputs and the attributes, each once."""
+        ports = (port.name for port in (*self.inputs, *self.outputs))
+        return list(dict.fromkeys([*ports, *(attr.name for attr in self.attrs)]))
+
+    @property
     def columns(self) -> int:
         return len((*self.inputs, *self.outputs)[0].dtypes)
 

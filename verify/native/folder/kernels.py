@@ -43,16 +43,17 @@ class Kernels:
         self._base = KernelSource(
             folder.entry_file,
             folder.entry,
-            options.defines,
+            (*folder.kernel_defines, *options.defines),
             (*map(Path, options.includes), *folder.kernel_includes),
             (_LISTED_KEYS, *map(Path, options.prelude)),
             "",
-            (),
+            coverage.COMPILE_FLAGS,
             chip_named(folder.chip),
             folder.auto_sync if options.auto_sync is None else options.auto_sync,
-            measured=True,
         )
-        code = "\n".join(map(diagnostics.code_of, _kernel_files(folder, options)))
+        code = "\n".join(
+            map(diagnostics.code_of, (*folder.kernel_files, *map(Path, options.prelude)))
+        )
         self._words = set(re.findall(r"(?:DTYPE|FORMAT)_\w+|TILING_KEY_VAR", code))
         if re.search(r"^\s*#\s*(?:el)?if\b.*\bTILING_KEY_IS\b", code, re.MULTILINE):
             self._words |= {"TILING_KEY_VAR", "SP_KEYS_IN_PREPROCESSOR"}
@@ -99,7 +100,7 @@ class Kernels:
         )
 
     def _is_built(self, source: KernelSource) -> bool:
-        return source not in self._wanted and toolchain.is_cached(program.build_spec(source, {}))
+        return source not in self._wanted and toolchain.is_compiled(program.build_spec(source, {}))
 
     def _want(self, source: KernelSource, key: int) -> None:
         with self._lock:
@@ -116,7 +117,7 @@ class Kernels:
                     return
                 source = max(self._wanted, key=lambda one: len(self._wanted[one] - self._served))
             try:
-                toolchain.build(program.build_spec(source, {}))
+                program.compiled(source)
             except InputError as error:
                 self._ready[source] = str(error)
             with self._lock:
@@ -132,7 +133,7 @@ class Kernels:
         keys = frozenset(loaded.library.sp_keys(ctypes.byref(count))[: count.value])
         tags = (f"{KEY}{key}" for key in sorted(keys))
         meter = coverage.Meter(loaded.path, loaded.library, namer(self._folder), tags)
-        return BuiltKernel(Kernel.of(source, loaded), meter, keys, len(loaded.parameters))
+        return BuiltKernel(Kernel.of(source), meter, keys, len(loaded.parameters))
 
 
 def namer(folder: OperatorFolder) -> Callable[[str], str | None]:
@@ -141,13 +142,6 @@ def namer(folder: OperatorFolder) -> Callable[[str], str | None]:
     def name(file: str) -> str | None:
         path = Path(file).resolve() if file.startswith("/") else Path()
         home = next((one for one in (folder.path, *folder.siblings) if one in path.parents), None)
-        return home and str(path.relative_to(home.parent))
+        return None if home is None else str(path.relative_to(home.parent))
 
     return name
-
-
-def _kernel_files(folder: OperatorFolder, options: FolderOptions) -> list[Path]:
-    homes = [folder.entry_file.parent, *(one / "op_kernel" for one in folder.siblings)]
-    homes += [folder.path / "op_kernel", *map(Path, options.includes)]
-    found = {path for home in homes for path in home.rglob("*.[hc]*") if path.is_file()}
-    return [*found, *map(Path, options.prelude)]

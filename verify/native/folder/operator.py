@@ -16,7 +16,7 @@ from strideproof.verify.native.arrays import ViewArgument
 from strideproof.verify.native.folder.definition import Port
 from strideproof.verify.native.folder.host import Host
 from strideproof.verify.native.folder.kernels import BuiltKernel, Kernels, namer
-from strideproof.verify.native.folder.layout import read_folder
+from strideproof.verify.native.folder.layout import OperatorFolder, read_folder
 from strideproof.verify.native.plan import Plan
 from strideproof.verify.targets.folder_options import FolderOptions
 
@@ -29,6 +29,7 @@ _MOST_OUTPUT_ELEMS = 1 << 25
 class Tensors:
     """The operands in the definition's order. `dtypes` has their column's, by name."""
 
+    column: int
     dtypes: Mapping[str, str | None]
     inputs: list[Any]
     outputs: list[Any]
@@ -41,12 +42,15 @@ class Operator:
         self.host = open_host(self.folder, options)
         self.definition = self.host.definition
         self.kernels = Kernels(self.folder, self.host, options)
-        self.host_meter = coverage.Meter(self.host.path, self.host.library, namer(self.folder))
+        self.host_meter = coverage.Meter(
+            self.host.library_path, self.host.library, namer(self.folder)
+        )
         ports = (*self.definition.inputs, *self.definition.outputs)
-        self._columns = [
-            {port.name: port.dtypes[at] for port in reversed(ports)} for at in usable_columns(ports)
-        ]
-        self._chosen: dict[object, Mapping[str, str | None] | None] = {}
+        self._columns = {
+            at: {port.name: port.dtypes[at] for port in reversed(ports)}
+            for at in usable_columns(ports)
+        }
+        self._chosen: dict[object, int | None] = {}
 
     def tensors(
         self, given: Mapping[str, Any], exact: Collection[str], results: Sequence[Type] | None
@@ -56,11 +60,13 @@ class Operator:
         `results` has what the reference gives for the first outputs. Others may be left unwritten.
         """
         definition = self.definition
-        dtypes = self._column(given, exact, results or ())
+        column = self._column(given, exact, results or ())
+        dtypes = self._columns[column]
         inputs = [_as(given.get(port.name), dtypes[port.name], port) for port in definition.inputs]
         attrs = [given.get(one.name, one.default) for one in definition.attrs]
         named = dict(zip((port.name for port in definition.inputs), inputs, strict=True))
-        shapes = self.host.infer(inputs, attrs, [dtypes[port.name] for port in definition.outputs])
+        made = [port for port in definition.outputs if port.name not in named]
+        shapes = self._inferred(inputs, attrs, named, column) if made else {}
         outputs = []
         for at, port in enumerate(definition.outputs):
             first = named.get(port.name, given.get(port.name))
@@ -68,15 +74,33 @@ class Operator:
             if port.name in named or isinstance(first, np.ndarray | list):
                 outputs.append(first)
             else:
-                inferred, dtype = shapes and shapes[at], dtypes[port.name]
                 whole = first is not PARTLY and (results is None or result is not None)
-                outputs.append(_output(port, dtype, inferred, result, whole))
+                outputs.append(_output(port, column, shapes.get(port.name), result, whole))
         kept = [_unless_among(one, outputs) for one in inputs]
-        return Tensors(dtypes, kept, outputs, attrs)
+        return Tensors(column, dtypes, kept, outputs, attrs)
+
+    def _inferred(
+        self, inputs: list[Any], attrs: list[Any], named: Mapping[str, Any], column: int
+    ) -> dict[str, Any]:
+        """An output that is a list has as many tensors as the first list among the inputs."""
+        outputs = self.definition.outputs
+        count = next((len(one) for one in named.values() if isinstance(one, list)), 1)
+        dtypes = [port.dtypes[column] for port in outputs]
+        asked = [
+            [one] * count if one and p.presence == "list" else one
+            for p, one in zip(outputs, dtypes, strict=True)
+        ]
+        shapes = iter(self.host.infer(inputs, attrs, asked, column=column) or ())
+        return {
+            port.name: [next(shapes, None) for _ in one]
+            if isinstance(one, list)
+            else next(shapes, None)
+            for port, one in zip(outputs, asked, strict=True)
+        }
 
     def _column(
-        self, given: Mapping[str, Any], exact: Collection[str], results: Sequence[Type | None]
-    ) -> Mapping[str, str | None]:
+        self, given: Mapping[str, Any], exact: Collection[str], results: Sequence[Type]
+    ) -> int:
         have = {port.name: _dtype_of(given.get(port.name)) for port in self.definition.inputs}
         liked = zip(self.definition.outputs, results, strict=False)
         have = {port.name: one.dtype for port, one in liked if one} | have
@@ -84,19 +108,21 @@ class Operator:
         if wish not in self._chosen:
             loose = {name for name, dtype in have.items() if dtype in INTEGERS} - set(exact)
             fitting = [
-                column
-                for column in self._columns
+                at
+                for at, column in self._columns.items()
                 if all(
                     dtype in (None, column[name]) or (name in loose and column[name] in INTEGERS)
                     for name, dtype in have.items()
                 )
             ]
             self._chosen[wish] = max(
-                fitting, key=lambda one: sum(one[k] == v for k, v in have.items()), default=None
+                fitting,
+                key=lambda at: sum(self._columns[at][k] == v for k, v in have.items()),
+                default=None,
             )
-        if (column := self._chosen[wish]) is None:
+        if (chosen := self._chosen[wish]) is None:
             raise Declined("the definition lacks these dtypes")
-        return column
+        return chosen
 
     def plan(self, tensors: Tensors, cores: int, ub_bytes: int, deterministic: bool) -> Plan:
         return self.host.plan(
@@ -106,6 +132,7 @@ class Operator:
             cores=cores,
             ub_bytes=ub_bytes,
             deterministic=deterministic,
+            column=tensors.column,
         )
 
     def launch(self, built: BuiltKernel, tensors: Tensors, plan: Plan, **options: Any) -> None:
@@ -117,18 +144,18 @@ class Operator:
         built.kernel.launch(*operands, plan, **options)
 
 
-def open_host(folder: Any, options: FolderOptions) -> Host:
+def open_host(folder: OperatorFolder, options: FolderOptions) -> Host:
     return Host(
         folder,
         includes=options.includes,
         defines=dict(options.defines),
         prelude=options.prelude,
-        measured=True,
+        flags=coverage.COMPILE_FLAGS,
     )
 
 
 def usable_columns(ports: Sequence[Port]) -> list[int]:
-    """Those of the definition's columns whose dtypes we have, in the plain format if there is one."""
+    """The columns whose dtypes we have: those in the plain format, if there are any."""
     known = [
         at
         for at in range(min(len(port.dtypes) for port in ports))
@@ -177,22 +204,23 @@ def _unless_among(value: Any, outputs: Sequence[Any]) -> Any:
     return locked
 
 
-def _output(port: Port, dtype: str | None, inferred: Any, result: Type | None, whole: bool) -> Any:
-    """A size that the inference leaves open is its largest, or else the reference's."""
-    if dtype is None:
+def _output(port: Port, column: int, shape: Any, result: Type | None, whole: bool) -> Any:
+    """`shape` is the inferred one. If the kernel decides it, that is its largest, or unknown."""
+    if (dtype := port.dtypes[column]) is None:
         return None
-    shape = inferred and inferred.shape
+    if isinstance(shape, list):
+        return [_output(port, column, one, None, whole) for one in shape]
     if shape is None or min(shape, default=0) < 0:
-        largest = inferred and inferred.largest
-        shape, whole = largest or (result and result.shape), whole and not largest
-        if shape is None:
+        if result is None:
             raise CannotCheck(f"neither shape inference nor a reference gives {port.name} a shape")
-    elif result and prod(shape) != prod(result.shape) and whole:
+        shape = result.shape
+    elif port.computed:
+        whole = False
+    elif result and whole and prod(shape) != prod(result.shape):
         message = f"shape inference gives {port.name} {list(shape)}, not {list(result.shape)}"
         raise Finding("mismatch", message, "shape")
     if prod(shape) > _MOST_OUTPUT_ELEMS:
         raise Declined("an output would be too large")
-    if port.initial is not None:
-        return np.full(shape, port.initial, DTYPES[dtype])
-    made = arrays.empty(shape, DTYPES[dtype], complete=whole)
-    return [made] if port.presence == "list" else made
+    if port.init_values is not None:
+        return np.full(shape, port.init_values[column]).astype(DTYPES[dtype])
+    return arrays.empty(shape, DTYPES[dtype], complete=whole)

@@ -36,7 +36,9 @@ def load(path: Path, role: Role) -> Script:
 
     def call(inputs: Sequence[Any], attrs: Mapping[str, Any]) -> list[Any]:
         taken = list(parameters)[: len(inputs)]
-        named = {k: v for k, v in attrs.items() if k not in taken and (takes_any or k in parameters)}
+        named = {
+            k: v for k, v in attrs.items() if k not in taken and (takes_any or k in parameters)
+        }
         made = function(*inputs, **named)
         return list(made) if isinstance(made, tuple | list) else [made]
 
@@ -79,7 +81,9 @@ class IsolatedScript:
             return reply
         if not isinstance(reply, str):
             self.close()
-            reply = f"ends with {child.ending(reply.status)}" if isinstance(reply, Died) else "hangs"
+            reply = (
+                f"ends with {child.ending(reply.status)}" if isinstance(reply, Died) else "hangs"
+            )
         self.last_error = f"{self._path.name} {reply}"
         raise NotImplementedError(self.last_error)
 

@@ -69,7 +69,9 @@ class _Server:
             raise Declined(f"the operator serves only {dict(call.binding.values)['when']}")
         making = texts.pop("result", None)
         given = self._given(texts, names)
-        exact = [name for name, text in texts.items() if text.removeprefix("view").strip("()") in names]
+        exact = [
+            name for name, text in texts.items() if text.removeprefix("view").strip("()") in names
+        ]
         results = list(call.results.values())
         tensors = self._operator.tensors(given, exact, None if making == "True" else results)
         if call.witness == "golden":
@@ -97,7 +99,11 @@ class _Server:
         for port in (one for one in definition.outputs if one.name in texts):
             value = given[port.name]
             if isinstance(value, np.ndarray | list):
-                copy = list(map(np.array, value)) if isinstance(value, list) else np.array(value, order="C")
+                copy = (
+                    list(map(np.array, value))
+                    if isinstance(value, list)
+                    else np.array(value, order="C")
+                )
                 twin = next((name for name in inputs if texts[name] == texts[port.name]), None)
                 given |= dict.fromkeys([port.name, twin or port.name], copy)
         return given
@@ -194,7 +200,9 @@ def _results(
     out = [np.asarray(one) if isinstance(one, np.ndarray) else one for one in outputs]
     made = tuple(out) if making is None else _value("result", making, {**names, "out": out})
     fitted = []
-    for value, (dtype, shape) in zip(made if isinstance(made, tuple) else [made], results, strict=False):
+    for value, (dtype, shape) in zip(
+        made if isinstance(made, tuple) else [made], results, strict=False
+    ):
         array = np.asarray(value)
         if array.size >= prod(shape):
             array = array.reshape(-1)[: prod(shape)].reshape(shape)
