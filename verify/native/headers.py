@@ -12,6 +12,14 @@ _BASIC = (
     "kernel_basic_intf kernel_vec_intf kernel_operator_intf kernel_operator_list_tensor_intf "
     "kernel_common kernel_tensor kernel_tpipe kernel_type kernel_utils"
 )
+_VECTOR = (
+    "binary binary_scalar unary cmpsel duplicate gather gather_mask scatter reduce transpose "
+    "vconv brcb createvecindex ternary_scalar"
+)
+_ROUTINES = (
+    "sort/sort sort/topk reduce/reduce reduce/sum reduce/mean pad/broadcast index/arithprogression "
+    "math/cumsum math/floor math/ceil math/fmod math/power math/clamp math/xor math/sign math/where"
+)
 _REGISTERS = ",datacopy_,maskreg_,gather_mask_,vec_binary_,vec_vconv_"
 _TEMPLATE_KEYS = "ascendc/host_api/tiling/template_argument"
 
@@ -27,7 +35,15 @@ KERNEL = (
     "c_api/asc_simd",
     "kernel_tiling/kernel_tiling",
     "platform/platform_info",
-    "adv_api/sort/sort",
+    *(
+        f"{folder}kernel_operator_vec_{name}_intf"
+        for name in _VECTOR.split()
+        for folder in ("", "basic_api/")
+    ),
+    *(f"{folder}/{name}" for name in _ROUTINES.split() for folder in ("adv_api", "lib")),
+    "adv_api/kernel_api",
+    "lib/matmul_intf",  # for kernels that include it and never use the cube core
+    "utils/std/cmath",
     "op_kernel/math_util",
     "op_kernel/platform_util",
     "../inc/kernel_utils",

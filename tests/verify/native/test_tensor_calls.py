@@ -301,3 +301,26 @@ def test_a_destination_block_stride_of_zero_serves_one_block_only(calls):
 def test_a_count_past_the_buffer(calls, count):
     found = calls.fault("overrun", 8, count, old=True)
     assert (found.kind, found.site) == ("out_of_bounds", calls.site("overrun"))
+
+
+def test_four_bit_integers_saturate_and_come_in_pairs(calls):
+    given = X.astype(np.float16)
+    calls.check("nibbles", [np.floor(X[64:164]).clip(-8, 7)], 100, given=given, dtype=np.float16)
+    assert calls.fault("nibbles", 8, 9, given, np.float16).kind == "misaligned"
+
+
+def test_operators_and_configurations(calls):
+    calls.check("spellings", [A * B, A / B, A / B, A**2, np.where(A > 0, X[3], A)])
+
+
+def test_library_tests_and_where(calls):
+    x = np.float32([np.nan, np.inf, -np.inf, 0.5, 1.5, -2.5, 0, 9])
+    parts = [np.where(np.isnan(x), 1, x), np.isfinite(x), np.rint(x), ~np.isfinite(x)]
+    calls.check("library_tests", [*parts, x.clip(-1, 1)], given=x)
+
+
+def test_an_ascend_910b_spoils_the_scratch_of_a_reduction(calls):
+    if calls.is_950:
+        calls.check("spoilt_scratch", [X[:8]])
+    else:
+        assert calls.fault("spoilt_scratch", 8).kind == "uninitialized"

@@ -11,6 +11,7 @@
 #include "strideproof/simt.h"
 #include "strideproof/tensors.h"
 #include "strideproof/transfers.h"
+#include "strideproof/vector/casts.h"
 #include "strideproof/vector/elementwise.h"
 #include "strideproof/vector/layouts.h"
 #include "strideproof/vector/library.h"

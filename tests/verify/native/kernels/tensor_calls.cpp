@@ -7,12 +7,14 @@ enum Mode {
   cast_in_place, compare_select, compare_tail, select_modes, pack, fills, copy_counted, gather, gather_blocks,
   gather_bytes, scatter, scatter_unknown, reduce, reduce_groups, reduce_matrix, running_sums, transposes, blocks_float,
   blocks_bytes, broadcasts, zips, sort_keys, sort_records, merge_until_empty, top, math, padding, unaligned, overlap,
-  zero_stride, compare_ints, overrun, wrapped_repeats
+  zero_stride, compare_ints, overrun, wrapped_repeats, nibbles, spellings, library_tests, spoilt_scratch
 };
 
 constexpr SortConfig kDescending{SortType::RADIX_SORT, true};
 constexpr CumSumConfig kDown{false, false, true};
 constexpr BinaryConfig kScalarFirst{0};
+constexpr DivConfig kExact{DivAlgo::DIFF_COMPENSATION};
+constexpr PowerConfig kPower{PowerAlgo::DOUBLE_FLOAT_TECH};
 
 template <class T> using Local = LocalTensor<T>;
 
@@ -191,6 +193,24 @@ __global__ void tensor_calls(GM_ADDR in, GM_ADDR out, int32_t n, uint32_t in_byt
     case zero_stride: Duplicate(y, 1.0f, n, 1, 0, 8); break;
     case compare_ints: Compares(yb, xi, 0, CMPMODE(n), 64); break;
     case overrun: Adds(t, t, 1.0f, n); break;  // @overrun.
+    case nibbles:
+      Cast(tb.ReinterpretCast<int4b_t>(), xh, RoundMode::CAST_FLOOR, 128, 2, {1, 1, 2, 8});
+      Cast(yh, tb.ReinterpretCast<int4b_t>()[64], RoundMode::CAST_NONE, n);
+      break;
+    case spellings:
+      y.SetSize(64), y = x * x[64];
+      Div<float, kExact>(y[64], x, x[64], 64), Div<float, true, kExact>(y[128], x, x[64], 64, 1, {});
+      Power<float, false, kPower>(y[192], x, 2.0f, 64), Compares(tb, x, 0.0f, CMPMODE::GT, 64);
+      Select<float, uint8_t, kScalarFirst>(y[256], tb, x[3], x, SELMODE::VSEL_TENSOR_SCALAR_MODE, 64);
+      break;
+    case library_tests: {
+      const auto truth = tb.ReinterpretCast<bool>();
+      IsNan(truth, x, 8), Where(y, 1.0f, x, truth, 8), IsFinite(y[8], x, 8), Rint(y[16], x, 8);
+      IsInf(truth[32], x, 8), LogicalOr(truth, truth, truth[32], 8), Where(y[24], 1.0f, 0.0f, truth, 8);
+      Clamp(y[32], x, -1.0f, 1.0f, 8);
+      break;
+    }
+    case spoilt_scratch: ReduceSum(t, x, x, 256), Adds(y, x, 0.0f, 8); break;
     case wrapped_repeats: Adds(y, x, 1.0f, 64, n, {1, 1, 0, 0}); break;
   }
   PipeBarrier<PIPE_ALL>();

@@ -52,6 +52,9 @@ class LocalTensor {
   SP_API LocalTensor(TPosition, uint32_t address, uint32_t count)
       : LocalTensor(static_cast<sp::Bytes*>(sp_ub_whole()) + address, count * sizeof(T)) {}
 
+  template <class Expression, class = decltype(&Expression::sp_assign)>
+  SP_API LocalTensor& operator=(const Expression& value) { return value.sp_assign(*this), *this; }
+
   SP_API T* sp_data() const { return data_; }
   // An integer on the device, so kernels add bytes to it before they cast it.
   SP_API uint64_t GetPhyAddr(uint32_t offset = 0) const { return uint64_t(data_ + offset); }

@@ -1,4 +1,4 @@
-// Arithmetic, logic and casts on UB tensors: of the first `count` elements, or by mask and repeats.
+// Arithmetic and logic on UB tensors: of the first `count` elements, or by mask and repeats.
 #pragma once
 #include "lanewise.h"
 
@@ -41,21 +41,14 @@ SP_LANE(ExpSub, expf(float(a) - float(b)))
 SP_LANE(AddReluCast, cast<T>(greater(wide(a) + wide(b), wide(A(0)))))
 SP_LANE(SubReluCast, cast<T>(greater(wide(a) - wide(b), wide(A(0)))))
 SP_LANE(MulCast, cast<T>(wide(a) * wide(b)))
-SP_LANE(MulsCast, cast<T>(wide(a) * wide(b), int(AscendC::RoundMode::CAST_ROUND)))
+SP_LANE(MulsCast, convert<T>(wide(a) * wide(b), AscendC::RoundMode::CAST_ROUND, true))
 SP_LANE(AddDeqRelu, greater(dequantized(a + b), 0.0f))
 SP_LANE(MulAddDst, wide(a) * wide(b) + wide(c))
 SP_LANE(FusedMulAdd, wide(a) * wide(c) + wide(b))
 SP_LANE(MulAddRelu, greater(wide(a) * wide(c) + wide(b), wide(A(0))))
 SP_LANE(MulHigh, int64_t(a) * int64_t(b) >> 8 * sizeof(T))
 SP_LANE(Cast, cast<T>(a, mode))
-SP_LANE(Dequantize, cast<T>(dequantized(a)))
 }  // namespace lane
-
-template <class To, class From>
-SP_API Work cast_work(AscendC::RoundMode mode) {
-  if constexpr (std::is_same_v<To, half> && std::is_same_v<From, int32_t>) return work_of<lane::Dequantize, To, From>();
-  else return work_of<lane::Cast, To, From>(int(mode));
-}
 
 // Both halves come from the sources as they were.
 SP_SHARED void multiply_long(Work low_work, Work high_work, int32_t count, Operand low, Operand high, Operand a,
@@ -85,7 +78,7 @@ namespace AscendC {
   SP_API void NAME(const LocalTensor<T>& to, const LocalTensor<T>& x, int32_t count) {                       \
     SP_APPLY(NAME, SP_WORK(NAME, T), sp::vec::first(count), sp::vec::dense(to), sp::vec::dense(x));          \
   }                                                                                                          \
-  template <class T, bool SetMask = true>                                                                    \
+  template <class T, bool SetMask = true, const auto&... Precision>                                          \
   SP_API void NAME(const LocalTensor<T>& to, const LocalTensor<T>& x, sp::vec::Mask mask, uint8_t repeats,   \
                    const UnaryRepeatParams& strides) {                                                       \
     SP_APPLY(NAME, SP_WORK(NAME, T), SP_REPEATED, SP_TO, SP_X);                                              \
@@ -98,7 +91,7 @@ namespace AscendC {
     SP_APPLY(NAME, SP_WORK(OPERATION, T, U), sp::vec::first(count), sp::vec::dense(to), sp::vec::dense(x),        \
              sp::vec::dense(y), UPDATES ? sp::vec::dense(to) : sp::vec::Operand{});                               \
   }                                                                                                               \
-  template <__VA_ARGS__, bool SetMask = true>                                                                     \
+  template <__VA_ARGS__, bool SetMask = true, const auto&... Precision>                                           \
   SP_API void NAME(const LocalTensor<T>& to, const LocalTensor<U>& x, const LocalTensor<U>& y, sp::vec::Mask mask, \
                    uint8_t repeats, const BinaryRepeatParams& strides) {                                          \
     SP_APPLY(NAME, SP_WORK(OPERATION, T, U), SP_REPEATED, SP_TO, SP_X0, SP_X1,                                    \
@@ -143,6 +136,28 @@ SP_OF_TWO(MulAddDst, MulAddDst, U, true, class T, class U)
 SP_OF_TWO(FusedMulAdd, FusedMulAdd, T, true, class T)
 SP_OF_TWO(MulAddRelu, MulAddRelu, T, true, class T)
 SP_OF_TWO(FusedMulAddRelu, MulAddRelu, T, true, class T)
+
+// Every choice of precision gives the same result here.
+#define SP_PRECISE(NAME)                                     \
+  template <class T, const NAME##Config&, class... Operands> \
+  SP_API void NAME(const LocalTensor<T>& to, const Operands&... operands) { NAME<T, true>(to, operands...); }
+SP_PRECISE(Div) SP_PRECISE(Exp) SP_PRECISE(Ln) SP_PRECISE(Sqrt) SP_PRECISE(Rsqrt) SP_PRECISE(Reciprocal)
+
+// `to = x + y` covers the whole of `to`.
+template <class T, class Operation>
+struct TensorExpression {
+  LocalTensor<T> x, y;
+  SP_API void sp_assign(const LocalTensor<T>& to) const {
+    SP_APPLY(an operator, (sp::vec::work_of<Operation, T>()), sp::vec::first(to.GetSize()), sp::vec::dense(to),
+             sp::vec::dense(x), sp::vec::dense(y));
+  }
+};
+#define SP_OPERATOR(SIGN, NAME)                                                                                     \
+  template <class T>                                                                                                \
+  SP_API TensorExpression<T, sp::vec::lane::NAME> operator SIGN(const LocalTensor<T>& x, const LocalTensor<T>& y) { \
+    return {x, y};                                                                                                  \
+  }
+SP_OPERATOR(+, Add) SP_OPERATOR(-, Sub) SP_OPERATOR(*, Mul) SP_OPERATOR(/, Div) SP_OPERATOR(&, And) SP_OPERATOR(|, Or)
 
 // The amount is a number or a tensor, of any integer type.
 #define SP_SHIFT(NAME)                                                                                          \
@@ -197,23 +212,6 @@ SP_API void Mull(const LocalTensor<T>& low, const LocalTensor<T>& high, const Lo
   multiply_long(SP_WORK(Mul, T), SP_WORK(MulHigh, T), count, dense(low), dense(high), dense(x), dense(y));
 }
 
-// Scales casts from int32 to half.
-SP_UNCHECKED void SetDeqScale(half scale) { sp::per_core<sp::vec::Unit>().dequantize_scale = scale; }
-
-template <class To, class From>
-SP_API void Cast(const LocalTensor<To>& to, const LocalTensor<From>& x, RoundMode mode, uint32_t count) {
-  SP_APPLY(Cast, (sp::vec::cast_work<To, From>(mode)), sp::vec::first(count), sp::vec::dense(to), sp::vec::dense(x));
-}
-
-template <class To, class From, bool SetMask = true>
-SP_API void Cast(const LocalTensor<To>& to, const LocalTensor<From>& x, RoundMode mode, sp::vec::Mask mask,
-                 uint8_t repeats, const UnaryRepeatParams& strides) {
-  SP_APPLY(Cast, (sp::vec::cast_work<To, From>(mode)), SP_REPEATED, SP_TO, SP_X);
-}
-
-template <class T, RoundMode Mode>
-SP_API void Truncate(const LocalTensor<T>& to, const LocalTensor<T>& x, uint32_t count) { Cast(to, x, Mode, count); }
-
 #undef SP_APPLY
 #undef SP_WORK
 #undef SP_TO
@@ -227,5 +225,7 @@ SP_API void Truncate(const LocalTensor<T>& to, const LocalTensor<T>& x, uint32_t
 #undef SP_WITH_SCALAR
 #undef SP_BINARY
 #undef SP_SHIFT
+#undef SP_PRECISE
+#undef SP_OPERATOR
 
 }  // namespace AscendC

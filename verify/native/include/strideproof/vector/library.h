@@ -30,7 +30,7 @@ SP_API T power(T base, T exponent) {
 SP_API float sigmoid(float a) { return 1 / (1 + expf(-a)); }
 
 #define SP_MATH_FUNCTIONS(X)                                                                                     \
-  X(Floor, floorf(a)) X(Ceil, ceilf(a)) X(Round, nearbyintf(a)) X(Rint, nearbyintf(a)) X(Trunc, truncf(a))       \
+  X(Floor, floorf(a)) X(Ceil, ceilf(a)) X(Round, nearbyintf(a)) X(Trunc, truncf(a))                              \
   X(Frac, float(a) - truncf(a)) X(Sign, a != a ? a : A((a > A(0)) - (a < A(0))))                                 \
   X(Log, logf(a)) X(Log2, log2f(a)) X(Log10, log10f(a)) X(Erf, erff(a)) X(Erfc, erfcf(a)) X(Lgamma, lgammaf(a))  \
   X(Sin, sinf(a)) X(Cos, cosf(a)) X(Tan, tanf(a)) X(Asin, asinf(a)) X(Acos, acosf(a)) X(Atan, atanf(a))          \
@@ -63,8 +63,23 @@ SP_API void routine(const char* call, uint32_t count, const AscendC::LocalTensor
 
 namespace AscendC {
 
+// How the device approximates a function. It makes no difference here.
+#define SP_ALGORITHM(NAME, ...)          \
+  enum class NAME##Algo { __VA_ARGS__ }; \
+  struct NAME##Config {                  \
+    NAME##Algo algo{};                   \
+    uint32_t iterationNum = 0;           \
+  };
+SP_ALGORITHM(Power, INTRINSIC, DOUBLE_FLOAT_TECH)
+SP_ALGORITHM(Fmod, NORMAL, ITERATION_COMPENSATION)
+SP_ALGORITHM(Tanh, INTRINSIC, SUBSECTION_COMPENSATION)
+SP_ALGORITHM(Sin, POLYNOMIAL_APPROXIMATION, RADIAN_REDUCTION)
+SP_ALGORITHM(Cos, POLYNOMIAL_APPROXIMATION, RADIAN_REDUCTION)
+SP_ALGORITHM(Erf, PADE_APPROXIMATION, SUBSECTION_POLYNOMIAL_APPROXIMATION)
+#undef SP_ALGORITHM
+
 #define SP_MATH(NAME, RESULT)                                                                                    \
-  template <class T, bool = false, class... Rest>                                                                \
+  template <class T, bool = false, const auto&... Precision, class... Rest>                                      \
   SP_API void NAME(const LocalTensor<T>& to, const LocalTensor<T>& x, const Rest&... rest) {                     \
     sp::vec::routine<sp::vec::lane::NAME>(#NAME, sp::vec::count_of(x, rest...), to, sp::vec::dense(x));          \
   }
@@ -74,7 +89,7 @@ SP_MATH_FUNCTIONS(SP_MATH)
 
 // Either source may be a number.
 #define SP_MATH(NAME)                                                                                            \
-  template <class T, bool = false, class X, class Y, class... Rest>                                              \
+  template <class T, bool = false, const auto&... Precision, class X, class Y, class... Rest>                    \
   SP_API void NAME(const LocalTensor<T>& to, const X& x, const Y& y, const Rest&... rest) {                      \
     using namespace sp::vec;                                                                                     \
     if constexpr (sp::kStartsWithTensor<X>)                                                                      \
@@ -134,7 +149,7 @@ inline constexpr ReuseConfig kKeepSource{};
     using namespace sp::vec;                                                                                         \
     routine<lane::OPERATION, T, U>(#NAME, count_of(x, rest...), to, dense(x), dense(y));                             \
   }
-SP_OF_ONE(IsNan, IsNan) SP_OF_ONE(IsInf, IsInf) SP_OF_ONE(IsFinite, IsFinite)
+SP_OF_ONE(IsNan, IsNan) SP_OF_ONE(IsInf, IsInf) SP_OF_ONE(Rint, Round)
 SP_OF_ONE(LogicalNot, LogicalNot) SP_OF_ONE(BitwiseNot, Not)
 SP_OF_TWO(LogicalAnd, LogicalAnd) SP_OF_TWO(LogicalOr, LogicalOr) SP_OF_TWO(LogicalXor, LogicalXor)
 SP_OF_TWO(BitwiseAnd, And) SP_OF_TWO(BitwiseOr, Or) SP_OF_TWO(BitwiseXor, Xor)
@@ -147,6 +162,11 @@ SP_CONFIGURED(Fma)(const LocalTensor<T>& to, const LocalTensor<U>& x, const Loca
 #undef SP_CONFIGURED
 #undef SP_OF_ONE
 #undef SP_OF_TWO
+
+template <class From, class To>
+SP_API void IsFinite(const LocalTensor<To>& to, const LocalTensor<From>& x, uint32_t count) {
+  sp::vec::routine<sp::vec::lane::IsFinite, To, From>("IsFinite", count, to, sp::vec::dense(x));
+}
 
 using ClampConfig = ReuseConfig;
 template <const ClampConfig& = kKeepSource, class T, class Least, class Most>

@@ -72,17 +72,28 @@ SP_SHARED void move_compared(Operand tensor, bool into_unit) {
   sp_load(compared().data, compared().defined, reinterpret_cast<void*>(tensor.at), kBytes, 0);
 }
 
-// An absent operand is in the unit's register. With `reuse`, every repeat takes the first one's bits.
-SP_SHARED void select_lanes(Extent extent, bool reuse, Operand to, Operand choices, Operand a, Operand b) {
-  begin("Select");
+// A bit for each lane, the first repeat's bits for every repeat, or a byte for each lane.
+enum class Choices : uint8_t { bits, repeated_bits, bytes };
+
+template <class X, class Y>
+SP_API Choices choices_of(AscendC::SELMODE mode) {
+  const bool repeats = kStartsWithTensor<X> && kStartsWithTensor<Y> && mode == AscendC::SELMODE::VSEL_CMPMASK_SPR;
+  return repeats ? Choices::repeated_bits : Choices::bits;
+}
+
+// An absent operand is in the unit's register.
+SP_SHARED void select_lanes(Extent extent, Choices kind, Operand to, Operand choices, Operand a, Operand b) {
+  begin(kind == Choices::bytes ? "Where" : "Select");
   const Walk walk = walk_of(extent, to.size);
   if (!walk.end) return;
   if (!b.form) b = {Lanes{compared().data, nullptr, to.size}.bits(0), 0, 0, to.size, Operand::scalar};
-  const uint64_t period = reuse ? lesser<uint64_t>(walk.end, kRepeatBytes / to.size) : walk.end;
+  const uint64_t step = kind == Choices::bytes ? 8 : 1;
+  const uint64_t period = kind == Choices::repeated_bits ? lesser<uint64_t>(walk.end, kRepeatBytes / to.size)
+                                                         : walk.end * step;
   const Lanes bits = choices.form ? load(dense(reinterpret_cast<void*>(choices.at), 1), (period + 7) / 8) : compared();
   const Lanes from[] = {load(b, walk), load(a, walk)}, result = blank(walk.end, to.size);
   check_overlap(to, a, walk), check_overlap(to, b, walk);
-  for (uint64_t i = 0, bit = 0; i < walk.end; ++i, bit = bit + 1 == period ? 0 : bit + 1)
+  for (uint64_t i = 0, bit = 0; i < walk.end; ++i, bit = bit + step == period ? 0 : bit + step)
     if (bits.defined[bit / 8]) move(result, i, from[bit_of(bits, bit)], i);
   store(to, walk, result);
 }
@@ -189,25 +200,40 @@ SP_API void SetCmpMask(const LocalTensor<T>& from) {
   sp_on(sp::Pipe::all), sp::vec::move_compared(sp::vec::dense(from), true);
 }
 
-// Either source may be a number.
-template <class = BinaryDefaultType, class = BinaryDefaultType, bool = true, class T, class U, class X, class Y>
-SP_API void Select(const LocalTensor<T>& to, const LocalTensor<U>& bits, const X& x, const Y& y, SELMODE mode,
-                   uint32_t count) {
-  using namespace sp::vec;
-  const bool reuse = sp::kStartsWithTensor<X> && sp::kStartsWithTensor<Y> && mode == SELMODE::VSEL_CMPMASK_SPR;
-  start_select();
-  select_lanes(first(count), reuse, dense(to), dense(bits), source<T>(x), source<T>(y));
-}
+// Either source may be a number. With a BinaryConfig, the tensor that it names stands for its first element.
+#define SP_SELECT(SINGLE_X, SINGLE_Y, ...)                                                                          \
+  template <class = BinaryDefaultType, class = BinaryDefaultType, __VA_ARGS__, class T, class U, class X, class Y>  \
+  SP_API void Select(const LocalTensor<T>& to, const LocalTensor<U>& bits, const X& x, const Y& y, SELMODE mode,    \
+                     uint32_t count) {                                                                              \
+    using namespace sp::vec;                                                                                        \
+    start_select();                                                                                                 \
+    select_lanes(first(count), choices_of<X, Y>(mode), dense(to), dense(bits), source<T>(x, SINGLE_X),              \
+                 source<T>(y, SINGLE_Y));                                                                           \
+  }
+SP_SELECT(false, false, bool = true)
+SP_SELECT((is_single<X, Y>(Config, 0)), (is_single<X, Y>(Config, 1)), const BinaryConfig& Config)
+#undef SP_SELECT
 
-template <class = BinaryDefaultType, class = BinaryDefaultType, bool SetMask = true, class T, class U, class X, class Y>
+template <class = BinaryDefaultType, class = BinaryDefaultType, bool SetMask = true, const BinaryConfig&... Config,
+          class T, class U, class X, class Y>
 SP_API void Select(const LocalTensor<T>& to, const LocalTensor<U>& bits, const X& x, const Y& y, SELMODE mode,
                    sp::vec::Mask mask, uint8_t repeats, const BinaryRepeatParams& strides) {
   using namespace sp::vec;
-  const bool reuse = sp::kStartsWithTensor<X> && sp::kStartsWithTensor<Y> && mode == SELMODE::VSEL_CMPMASK_SPR;
+  const Operand a = source<T>(x, (is_single<X, Y>(Config, 0) || ...));
+  const Operand b = source<T>(y, (is_single<X, Y>(Config, 1) || ...));
   start_select();
-  select_lanes(repeated<SetMask>(mask, repeats), reuse, strided(to, strides.dstBlkStride, strides.dstRepStride),
-               dense(bits), with_strides(source<T>(x), strides.src0BlkStride, strides.src0RepStride),
-               with_strides(source<T>(y), strides.src1BlkStride, strides.src1RepStride));
+  select_lanes(repeated<SetMask>(mask, repeats), choices_of<X, Y>(mode),
+               strided(to, strides.dstBlkStride, strides.dstRepStride), dense(bits),
+               with_strides(a, strides.src0BlkStride, strides.src0RepStride),
+               with_strides(b, strides.src1BlkStride, strides.src1RepStride));
+}
+
+template <class T, class X, class Y>
+SP_API void Where(const LocalTensor<T>& to, const X& x, const Y& y, const LocalTensor<bool>& condition,
+                  uint32_t count) {
+  using namespace sp::vec;
+  sp_on(kRoutine);
+  select_lanes(first(count), Choices::bytes, dense(to), dense(condition), source<T>(x), source<T>(y));
 }
 
 // SetCmpMask has given the scalar.
@@ -216,8 +242,8 @@ SP_API void Select(const LocalTensor<T>& to, const LocalTensor<U>& bits, const L
                    const BinaryRepeatParams& strides) {
   using namespace sp::vec;
   start_select();
-  select_lanes(repeated<false>(0, repeats), false, strided(to, strides.dstBlkStride, strides.dstRepStride), dense(bits),
-               strided(x, strides.src0BlkStride, strides.src0RepStride), {});
+  select_lanes(repeated<false>(0, repeats), Choices::bits, strided(to, strides.dstBlkStride, strides.dstRepStride),
+               dense(bits), strided(x, strides.src0BlkStride, strides.src0RepStride), {});
 }
 
 // SetCmpMask or Compare has given the bits. In mode 2 it is their 32-bit address, which names no place here.
@@ -227,7 +253,8 @@ SP_API void Select(const LocalTensor<T>& to, const LocalTensor<T>& x, const Loca
   using namespace sp::vec;
   if (Mode != SELMODE::VSEL_CMPMASK_SPR) SP_DECLINE("Select by an address from SetCmpMask");
   start_select();
-  select_lanes(repeated<false>(0, repeats), true, strided(to, strides.dstBlkStride, strides.dstRepStride), {},
+  select_lanes(repeated<false>(0, repeats), Choices::repeated_bits,
+               strided(to, strides.dstBlkStride, strides.dstRepStride), {},
                strided(x, strides.src0BlkStride, strides.src0RepStride),
                strided(y, strides.src1BlkStride, strides.src1RepStride));
 }
