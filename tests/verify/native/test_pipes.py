@@ -69,6 +69,7 @@ MANUAL, OLDER = {"auto_sync": False}, {"chip": "ascend910b", "auto_sync": False}
         ("StoreThenLoad", "fill", "spill", "LocalMemBar<VEC_STORE, VEC_LOAD>", {}),
         ("SameRegister", "fill", "spill", "LocalMemBar<VEC_STORE, VEC_LOAD>", {}),
         ("LoadTail", "head", "tail", "MTE2_V", {}),
+        ("CalledDirectly", "peek", "load", "MTE2_V", {}),
         ("Cached", "bypass", "cached", "not written back", {"strict": True}),
     ],
 )

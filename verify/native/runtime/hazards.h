@@ -4,6 +4,8 @@
 // transfer pipe. A scalar read needs no record, since it is over before anything later starts.
 // Buffers keep each pipe's last access too, so that a kernel in good order never gets to the cells.
 #pragma once
+#include <unwind.h>
+
 #include "scalar_cache.h"
 
 namespace sp {
@@ -89,10 +91,25 @@ inline void follow_values(Buffer& buffer, Access access) {
   g.bulk_sources = global ? has_option(kScatters) ? order.origins : 0 : order.reg;
 }
 
+// Whether the instruction lies in a function that is marked as vector code.
+inline bool is_vector_code(uint32_t pc) {
+  static struct {
+    uintptr_t address;
+    bool answer;
+  } known[1024];
+  const uintptr_t address = g.image + pc;
+  auto& entry = known[address % 1024];
+  if (entry.address != address) {
+    const void* function = _Unwind_FindEnclosingFunction(reinterpret_cast<void*>(address));
+    entry = {address, function && no_ops_before(function) >= kMarkNoOps};
+  }
+  return entry.answer;
+}
+
 // Gives an access of scalar code, or of a call that it makes, its actor.
 inline void enter_pipe(const Operation& op) {
   const bool scalar = !op.bulk || (op.access == Access::atomic && order.call == Pipe::all && !order.routine);
-  const Pipe pipe = order.depth ? Pipe::V : scalar ? Pipe::S : order.call;
+  const Pipe pipe = order.depth || (scalar && is_vector_code(op.pc)) ? Pipe::V : scalar ? Pipe::S : order.call;
   if (pipe != g.pipe) begin_work(pipe);
 }
 

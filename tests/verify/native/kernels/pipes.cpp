@@ -9,7 +9,7 @@ enum Mode {
     ScalarWait, ScalarStore, ThreadsRead, ThreadsWrite, Locked, QueueIn, QueueBack, QueueScalar, InPlace, Pooled,
     NoSet, EarlyWait, LeftSet, SetTwice, BadId, Fetched, Overfull, DoubleFree, Foreign, LeftQueued, LockTwice,
     UbOffset, ManyRows, PartElement, WidePad, BackwardGap, Overlap, OneLine, Flushed, Cached, SomeCores, Bound,
-    NoBound, SimtRoom, UserSpace, StoreThenLoad, SameRegister, LoadTail
+    NoBound, SimtRoom, UserSpace, StoreThenLoad, SameRegister, LoadTail, CalledDirectly
 };
 using Event = HardEvent;
 using Words = LocalTensor<int32_t>;
@@ -23,6 +23,8 @@ __simt_vf__ LAUNCH_BOUND(64) inline void Move(__ubuf__ int32_t* to, __ubuf__ int
 template <class T> constexpr uint32_t kBound = 25 * sizeof(T);
 template <class T> __simt_vf__ __launch_bounds__(kBound<T>) inline void Bounded() {}
 __simt_vf__ inline void Unbounded() {}
+
+template <class T> __simd_vf__ inline void Peek(__ubuf__ T* from) { volatile T seen = *from; }  // @peek.
 
 __aicore__ inline int32_t* At(const Words& tensor) { return (__ubuf__ int32_t*)tensor.GetPhyAddr(); }
 
@@ -225,6 +227,7 @@ __global__ __aicore__ void pipes(GM_ADDR xData, GM_ADDR yData, int32_t wrong, GM
             Reg::LoadAlign(right && TILING_KEY_IS(SameRegister) ? one : two, At(b));  // @fill.
         }
         break;
+    case CalledDirectly: load(a); if (right) Flag<Event::MTE2_V>(); Peek(At(a)); break;
     case LoadTail:
         DataCopy(a, x, 8), Flag<Event::MTE2_V>(), DataCopy(a[8], x, 8);  // @tail.
         __VEC_SCOPE__ {

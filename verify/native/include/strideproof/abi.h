@@ -56,6 +56,21 @@ struct Queue {
   QueueBuffer buffers[kMaxBuffers];
 };
 
+// keywords.h marks functions by no-ops in front of them. Other code ends with fewer than this.
+constexpr uint32_t kMarkNoOps = 4;
+
+__attribute__((no_sanitize("thread"))) inline uint32_t no_ops_before(const void* function) {
+#ifdef __aarch64__
+  constexpr uint32_t kNoOp = 0xD503201F;
+#else
+  constexpr uint8_t kNoOp = 0x90;
+#endif
+  auto code = static_cast<const volatile decltype(kNoOp)*>(function);
+  uint32_t count = 0;
+  while (*--code == kNoOp) ++count;
+  return count;
+}
+
 constexpr size_t kCoreStateBytes = 4096;  // For all uses of `per_core` together.
 
 }  // namespace sp
@@ -78,7 +93,7 @@ void sp_on(sp::Pipe pipe);
 void sp_on_register(const void* reg);
 
 // A vector function lies between these two; see sp::VectorFunction. They nest, and the outermost
-// counts. A `__simd_vf__` function that is called directly has neither: its register accesses are
+// counts. A `__simd_vf__` function that is called directly has neither: its accesses are
 // on V all the same, but none of them is asked for a LocalMemBar.
 void sp_vector_begin();
 void sp_vector_end();

@@ -34,8 +34,9 @@
 #define __host_aicore__
 #define __simt_vf__
 #define __simt_callee__
-#define __simd_vf__
-#define __simd_callee__
+// No-ops in front of a function mark its own loads and stores as those of vector code.
+#define __simd_callee__ __attribute__((patchable_function_entry(::sp::bound_no_ops(0), ::sp::bound_no_ops(0))))
+#define __simd_vf__ __simd_callee__ __attribute__((noinline))
 #define __gm__
 #define __ubuf__
 #define __local_mem__
@@ -64,23 +65,15 @@
 namespace sp {
 constexpr bool kAscend950 = __NPU_ARCH__ == 3510;  // Otherwise the chip is an Ascend 910B.
 
-constexpr uint32_t kSpareNoOps = 4;  // More than the code in front of an unbounded function ends with.
-constexpr uint32_t bound_no_ops(uint32_t threads, uint32_t = 0) { return threads + kSpareNoOps; }
+constexpr uint32_t bound_no_ops(uint32_t threads, uint32_t = 0) { return threads + kMarkNoOps; }
 
 // The most threads that a block of this function may have.
 template <auto Function>
 SP_UNCHECKED uint32_t launch_bound() {
-#ifdef __aarch64__
-  constexpr uint32_t kNoOp = 0xD503201F;
-#else
-  constexpr uint8_t kNoOp = 0x90;
-#endif
   static uint32_t bound;
   if (bound) return bound;
-  auto code = reinterpret_cast<const volatile decltype(kNoOp)*>(Function);
-  uint32_t count = 0;
-  while (*--code == kNoOp) ++count;
-  return bound = count > kSpareNoOps ? count - kSpareNoOps : 1024;
+  const uint32_t count = no_ops_before(reinterpret_cast<const void*>(Function));
+  return bound = count > kMarkNoOps ? count - kMarkNoOps : 1024;
 }
 }  // namespace sp
 #ifndef ASC_DEVKIT_MAJOR
