@@ -6,6 +6,7 @@ Most are legal for all three templates. Each rule that parts them is broken now 
 from dataclasses import replace
 from math import prod
 
+from strideproof.models.address.indirect_simd import PIECE_ELEMS
 from strideproof.models.ir import dynamic
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.dtypes import SIGNED, integer_range
@@ -29,6 +30,7 @@ _VIEWS = (("packed", 28), ("gapped", 13), ("repeated", 3), ("any", 1))
 _INDEX_FORMS = (("load", 20), ("cast", 2), ("clamp", 1.5), ("wrap", 1), ("sum", 4))
 _STEPS = (("unary", 5), ("binary", 6), ("cast", 2), ("select", 1.5), ("index_mask", 2))
 _UB_BYTES_PER_ELEM = 48  # of the longer row: room for the index, a few tensors and scratch
+_LONGEST_ROW_ELEMS = 90_000  # of 16-bit values that fit in UB, and are fetched in two pieces
 
 
 class _Draft(Builder):
@@ -48,10 +50,18 @@ def gather_graph(choose: Choose, domain: Domain) -> Case:
     x_shape, shape = shapes["x"], shapes["index"]
     if 0 in x_shape + shape and choose.chance(0.8):  # no template takes an empty tensor
         x_shape, shape = (tuple(max(1, size) for size in one) for one in (x_shape, shape))
-    if choose.chance(0.16):
+    longest = min(domain.max_elements, domain.max_size, _LONGEST_ROW_ELEMS)
+    long_row = longest > PIECE_ELEMS and domain.min_size <= 1 and choose.chance(0.03)
+    if long_row:
+        lengths = choose.integer(PIECE_ELEMS + 1, longest), min(shape[axis], 200) or 1
+        x_shape, shape = (tuple(n if d == axis else 1 for d in range(len(shape))) for n in lengths)
+    elif choose.chance(0.16):
         x_shape, shape = _with_symbols(choose, x_shape, shape)
     # Only operands that are both dense reach the fast kernels and policies.
-    dense = not is_symbolic(*shape) and choose.chance(0.3)
+    dense = not is_symbolic(*shape) and choose.chance(0.8 if long_row else 0.3)
+    narrowable = domain.partial_index and axis < len(shape) - 2 and shape[-1] > domain.min_size
+    if dense and narrowable and shape[-1] > 1 and choose.chance(0.5):
+        shape = (*shape[:-1], shape[-1] - 1)  # the inner axes then need coordinates of their own
     builder = _Draft(choose, domain, dense)
     bare = choose.chance(0.12)
     x = _table(builder, x_shape, bare)

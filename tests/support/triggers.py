@@ -1,6 +1,8 @@
 """For each switch of the gather templates, a small graph that shows it."""
 
 from strideproof.models.ir.dynamic import Dynamic
+from strideproof.models.ir.fill import Fill
+from strideproof.models.ir.tensor import Tensor
 from support.cases import graph, index, node, tensor, view
 
 M = Dynamic("m", {"m": 2})
@@ -79,6 +81,12 @@ TRIGGERS = {
     "simd_gather_api_clobbers_index": graph(
         {"x": tensor([5, 7], "int32"), "i": index([1, 0], "int32")},
         *(gather(), node("add", "g i", "y")),
+    ),
+    "simd_index_load_stalls": graph(
+        {"x": tensor([5, 7], "float16"), "i": index([1] * 65, "int32")}, gather()
+    ),
+    "simd_keeps_last_piece": graph(
+        {"x": Tensor.filled("float16", (65_537,), Fill(7, 1, 4)), "i": index([0])}, gather()
     ),
     "raw_negative_index": graph({"x": SQUARE, "i": index([[-1, 0]])}, gather()),
 }

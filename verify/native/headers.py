@@ -44,6 +44,7 @@ KERNEL = (
     "adv_api/kernel_api",
     "lib/matmul_intf",  # for kernels that include it and never use the cube core
     "utils/std/cmath",
+    "op_kernel/load_store_utils",
     "op_kernel/math_util",
     "op_kernel/platform_util",
     "../inc/kernel_utils",

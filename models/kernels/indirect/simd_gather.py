@@ -26,7 +26,12 @@ def _dense_elements(launch: Launch, plan: SimdPlan, lanes: Lanes, index: Buffer)
     """Lane `j` reads index slot `j`, and keeps the low 32 bits of it."""
     assert plan.mode is not None
     axis, lane = plan.graph.axis, np.arange(plan.lanes)
-    value = wrap_unsigned(launch.index_values(lanes, index.load(lanes, lane)), 32)
+    slot, loaded = lane, None
+    if plan.stalls_index:
+        # Each step has two registers. The first is loaded from the row's start, the second never.
+        slot = lane % (2 * address.REGISTER_LANES)
+        loaded = slot < address.REGISTER_LANES
+    value = wrap_unsigned(launch.index_values(lanes, index.load(lanes, slot, loaded)), 32)
     base = address.dense_base(plan.mode, lane, plan.graph.sizes, plan.x_strides, axis)
     return address.dense_element(plan.mode, base, value, plan.x_strides[axis])  # type: ignore[no-any-return, unused-ignore]
 
@@ -42,6 +47,8 @@ def dense(launch: Launch, plan: SimdPlan, wave: Wave, buffers: Buffers) -> None:
         whole = x.elems <= address.PIECE_ELEMS
         mask = None if whole else (elements >= first) & (elements < first + address.PIECE_ELEMS)
         fetched = x.load(lanes, first + wrap_unsigned(elements, 16), mask)
+        if plan.keeps_last_piece:  # a register gather clears the lanes that are masked off
+            buffers.result.store(lanes, lane, Value(np.zeros_like(fetched.data)))
         buffers.result.store(lanes, lane, fetched, mask)
 
 

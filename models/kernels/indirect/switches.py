@@ -1,4 +1,4 @@
-"""The upstream defects of the IndirectLoad templates. All were read in the source; none was run."""
+"""The upstream defects of the IndirectLoad templates. Those marked "ran" showed on a CPU."""
 
 from typing import Literal
 
@@ -81,6 +81,17 @@ SWITCHES = (
     Switch(
         *("simd_gather_api_clobbers_index", "S2", "simd", None, "fuzz"),
         "Suspected: the gather API writes its offsets over an index that another op still needs",
+    ),
+    Switch(
+        *("simd_index_load_stalls", "S3", "simd", _GATHER, "fuzz"),
+        "With 16-bit values and an int32 index on the last axis, only a row's first 64 indices "
+        "are ever loaded",
+        evidence="ran",
+    ),
+    Switch(
+        *("simd_keeps_last_piece", "S4", "simd", None, "fuzz"),
+        "From a window of over 65,536 16-bit values, all that lie before the last piece come out 0",
+        evidence="ran",
     ),
     Switch(
         *("raw_negative_index", "N1", "simd", _GATHER, "fuzz"),

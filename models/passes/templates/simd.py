@@ -17,10 +17,9 @@ from strideproof.models.passes.templates import operands, tail
 from strideproof.models.passes.templates.graph import GatherGraph, sink
 from strideproof.models.passes.templates.operands import GatherOperand, spelled
 from strideproof.models.passes.templates.split import Split, check_fit
-from strideproof.models.passes.templates.windows import Window, is_gapped
+from strideproof.models.passes.templates.windows import Window, check_library_reach, is_gapped
 
 MAX_STEPS = (1 << 16) - 1  # the dense kernel counts its steps in a uint16
-MAX_GATHER_BYTES_16_BIT = 1 << 17  # of the library gather's source
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +48,7 @@ class SimdPlan:
     """`kernel` is dense, gather_api or strided; the first two have a `mode`.
 
     `x_strides` and `index_strides` are what the kernel is given. It runs `lanes` lanes a row.
+    `stalls_index` and `keeps_last_piece` are the defects S3 and S4 of its 16-bit loops.
     """
 
     graph: GatherGraph
@@ -66,6 +66,8 @@ class SimdPlan:
     lanes: int
     repacks: bool
     wraps_negatives: bool
+    stalls_index: bool
+    keeps_last_piece: bool
 
     @property
     def result(self) -> Window:
@@ -137,9 +139,12 @@ def plan(
         raise Declined("the gather API needs a result without padding")
     elif "simd_no_repack" not in faults:
         lanes, repacks = split.row_elems, padded
+    paired = mode == "direct" and (itemsize(x_window.dtype), index_window.dtype) == (2, "int32")
     result = SimdPlan(
         *(graph, x, index, split, reduce, stores, x_frame, frame, kernel, mode),
         *(x_strides, index_strides, lanes, repacks, "raw_negative_index" not in faults),
+        stalls_index=paired and "simd_index_load_stalls" in faults,
+        keeps_last_piece="simd_keeps_last_piece" in faults,
     )
     check_fit(result.ub_bytes, graph.case.machine)
     _check_kernel_limits(result, faults)
@@ -236,11 +241,11 @@ def _check_kernel_limits(plan: SimdPlan, faults: frozenset[str]) -> None:
     x_name, index_name = graph.gather.args
     if plan.kernel == "dense" and cdiv(plan.lanes, address.REGISTER_LANES) > MAX_STEPS:
         raise Declined("a row takes more steps than a uint16 counts")
+    if plan.kernel != "dense":
+        window = plan.x_frame.window(x_name)
+        check_library_reach(window.dtype, window.elems)
     if plan.kernel != "gather_api":
         return
-    window = plan.x_frame.window(x_name)
-    if itemsize(window.dtype) == 2 and 2 * window.elems > MAX_GATHER_BYTES_16_BIT:
-        raise Declined("the gather API reaches only 128 KiB of 16-bit values")
     shared = any(graph.fan_out(name) > 1 for name in (index_name, plan.frame.holder(index_name)))
     if shared and "simd_gather_api_clobbers_index" not in faults:
         raise Declined("the gather API would overwrite an index that has another user")

@@ -11,7 +11,7 @@ from strideproof.models.passes.templates import operands, tail
 from strideproof.models.passes.templates.graph import GatherGraph
 from strideproof.models.passes.templates.operands import GatherOperand, spelled
 from strideproof.models.passes.templates.split import Split, check_fit
-from strideproof.models.passes.templates.windows import Window, is_gapped
+from strideproof.models.passes.templates.windows import Window, check_library_reach, is_gapped
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +78,7 @@ def plan(graph: GatherGraph, reduce: tail.TailReduce | None, faults: frozenset[s
     )
     row_bytes = block_bytes(result.scratch_bytes) + block_bytes(split.row_elems * width)
     check_fit(row_bytes + window.size_bytes, machine)
+    check_library_reach(value_dtype, length)
     return result
 
 

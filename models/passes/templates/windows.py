@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from strideproof.models.address.layout import scan, span
 from strideproof.models.address.ub_strides import State, vector_strides
 from strideproof.models.ir.dtypes import itemsize
+from strideproof.models.ir.outcome import Declined
 from strideproof.models.ir.tensor import Shape
 from strideproof.models.machine import BLOCK_BYTES, block_bytes
 from strideproof.models.passes.templates.operands import GatherOperand, planned
@@ -34,6 +35,12 @@ class Window:
     @property
     def size_bytes(self) -> int:
         return block_bytes(self.elems * itemsize(self.dtype))
+
+
+def check_library_reach(dtype: str, elems: int) -> None:
+    """The library gather's byte offsets have 17 bits if its values have 16."""
+    if itemsize(dtype) == 2 and 2 * elems > 1 << 17:
+        raise Declined("the library gather reaches only 128 KiB of 16-bit values")
 
 
 def is_gapped(operand: GatherOperand, axis: int) -> bool:

@@ -20,7 +20,7 @@ from strideproof.strategies.domain import Domain
 from strideproof.verify.check import judge
 from strideproof.verify.compare import Tolerance
 from strideproof.verify.minimize import Budget, minimize
-from support.cases import graph, index, model, node, run_on, tensor
+from support.cases import graph, index, model, node, run_on, tensor, view
 from support.tangles import tangle
 from support.triggers import TRIGGERS, gather, total
 
@@ -157,6 +157,14 @@ def test_a_16_bit_window_is_visited_in_pieces():
     (runs,) = Template("simd").run([case])
     assert runs[0].result["g"].tolist() == case.inputs["x"].view()[picks.view()].tolist()
     assert "128 KiB" in runs[1].result.reason
+
+
+@pytest.mark.parametrize("name", ["simd", "sk"])
+@pytest.mark.parametrize(("length", "status"), [(65_536, "pass"), (65_537, "declined")])
+def test_no_library_gather_goes_past_its_reach(name, length, status):
+    repeated = view([length - 1], (2,), (0,), 0, "int64")
+    case = graph({"x": filled("float16", (length,)), "i": repeated}, gather())
+    assert judge([case], [Template(name)])[0].results[0].status == status
 
 
 @pytest.mark.parametrize("cores", [1, 7])

@@ -36,6 +36,11 @@ namespace ops { using namespace sp::older_library; }
 namespace platform { using namespace sp::older_library; }
 namespace Ops::Base { using namespace sp::library; }
 
+// The vendor's library leaks these, and kernels have come to rely on them.
+namespace {
+constexpr uint32_t TWO = 2, THREE = 3, FOUR = 4;
+}
+
 namespace AscendC {
 
 constexpr uint32_t ONE_BLK_SIZE = 32, ONE_BLOCK_SIZE = 32, VECTOR_REG_WIDTH = 256, ONE_REPEAT_BYTE_SIZE = 256;

@@ -23,6 +23,8 @@ template <class T> SP_API Pair<T> lesser(Pair<T> a, Pair<T> b) { return {lesser(
 
 }  // namespace sp
 
+// A vector and no struct, since kernels repeat this line. So it has subscripts, but no `.x`.
+typedef int32_t int4 __attribute__((ext_vector_type(4)));
 using half2 = sp::Pair<half>;
 using bfloat16x2_t = sp::Pair<bfloat16_t>;
 SP_API half2 make_half2(half x, half y) { return {x, y}; }
