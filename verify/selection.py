@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from math import isfinite
+from pathlib import Path
 from typing import Any
 
 from strideproof.models.ir.case import MODELS
@@ -41,13 +42,15 @@ def select(given: Mapping[str, Any], rtol: float | None, atol: float | None) -> 
     return Selection(tuple(specs), loaded.tolerance, bool(names))
 
 
-def fitted(target: str, options: TargetOptions, wanted: Domain) -> TargetOptions:
+def fitted(
+    target: str, options: TargetOptions, wanted: Domain, ops_file: Path | None = None
+) -> TargetOptions:
     """For an operator folder, with how to call it. That takes a build, and some trials."""
     if not abilities(target).is_folder or options.ascend.bindings:
         return options
     from strideproof.verify.fit.folder import fit
 
-    return fit(target, options, wanted)
+    return fit(target, options, wanted, ops_file)
 
 
 def stored_options(loaded: config.Config) -> dict[str, Any]:

@@ -11,13 +11,16 @@ from pathlib import Path
 
 from strideproof.models.ir.errors import InputError
 from strideproof.verify.campaign.work.open_targets import CampaignJob, OpenTargets
-from strideproof.verify.targets.abilities import split_prefix
+from strideproof.verify.targets.abilities import abilities, split_prefix
 from strideproof.verify.targets.conditions import threads
+from strideproof.verify.targets.folder_options import PREFIX
 from strideproof.verify.targets.protocol import TargetSpec
 from strideproof.verify.targets.resolve import EXEC_PREFIX
 
 MOST_BYTES = 64 << 20
 _SOURCES = (".py", ".c", ".cc", ".cpp", ".cu", ".cce", ".asc", ".h", ".hpp", ".inc", ".so")
+_OF_AN_OPERATOR = (*_SOURCES, ".txt", ".cmake")
+_OWN_FILES = ("includes", "prelude")
 _MOST_DEPTH = 2
 
 
@@ -31,7 +34,7 @@ class Bundle:
 
     @classmethod
     def of(cls, job: CampaignJob, uploads: Iterable[Path] = ()) -> "Bundle":
-        paths = [path for spec in job.specs for path in _needed(spec.text)]
+        paths = [path for spec in job.specs for path in _of_folder(spec) or _needed(spec.text)]
         paths += [path for file in job.settings.op_files for path in _needed(f"{file}:")]
         for upload in uploads:
             if not upload.exists():
@@ -69,7 +72,26 @@ class Bundle:
 
         kind, source = split_prefix(spec.text)
         text = kind + prefix(source.rpartition(":")[0]) + source
+        if abilities(spec.text).is_folder:
+            text = PREFIX + root + os.path.join(self.cwd, spec.text.removeprefix(PREFIX))
+            own = {
+                key: tuple(root + one for one in getattr(spec.ascend, key)) for key in _OWN_FILES
+            }
+            spec = replace(spec, ascend=replace(spec.ascend, **own))  # type: ignore[arg-type]
         return replace(spec, text=text, op_files=tuple(prefix(one) + one for one in spec.op_files))
+
+
+def _of_folder(spec: TargetSpec) -> list[Path]:
+    """An operator's own files, and those that it includes from elsewhere."""
+    if not abilities(spec.text).is_folder:
+        return []
+    from strideproof.verify.native.folder.layout import read_folder
+
+    folder = read_folder(spec.text.removeprefix(PREFIX), spec.chip)
+    homes = [folder.path, *folder.siblings, *map(Path, spec.ascend.includes)]
+    near = [path for home in homes for path in _visible(home) if path.suffix in _OF_AN_OPERATOR]
+    included = (*folder.host_files, *folder.kernel_files, *map(Path, spec.ascend.prelude))
+    return [*near, *(path.resolve() for path in included)]
 
 
 def _needed(target: str) -> list[Path]:

@@ -7,6 +7,7 @@ pending/        failing cases that may or may not be a finding already made
 unfinished/     cases that a target was stuck on, and that are no finding
 parents/        copies of the cases that mutation starts from
 exemplars/      the first case to reach each part of a kernel
+ops.py          the ops that were worked out for an operator folder, if any
 distinct.bin    the sample of case hashes behind `distinct`
 """
 
@@ -37,6 +38,7 @@ from strideproof.verify.findings.saved import FIXED, PENDING, STATUSES, SavedFin
 from strideproof.verify.user_code import load_ops
 
 STATE = "campaign.json"
+OPS_FILE = "ops.py"
 HASHES = "distinct.bin"
 PARENTS, EXEMPLARS = "parents", "exemplars"
 CASE_FOLDERS = (FINDINGS, FIXED, PENDING, PARENTS, EXEMPLARS)

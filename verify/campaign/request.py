@@ -14,7 +14,7 @@ from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.ops import INDEXED_OPS, OPS
 from strideproof.models.ir.text import shell_command
 from strideproof.strategies.domain import EVERYTHING, Domain
-from strideproof.verify.campaign import folder
+from strideproof.verify.campaign import folder, operators
 from strideproof.verify.campaign.settings import CampaignBudget, Settings
 from strideproof.verify.config import FROM_PROMISES, Config
 from strideproof.verify.selection import checked_options, fitted, stored_options, with_given
@@ -26,7 +26,8 @@ DEFAULT_HOME = Path("strideproof-out")
 
 def default_folder(resume: bool) -> Path:
     """A new folder, or with `resume` the latest campaign's. Names sort by time."""
-    held = sorted(DEFAULT_HOME.glob(f"*/{folder.STATE}")) if resume else []
+    states = (folder.STATE, operators.STATE)
+    held = sorted(one for name in states for one in DEFAULT_HOME.glob(f"*/{name}") if resume)
     if held:
         return held[-1].parent
     return DEFAULT_HOME / f"{datetime.now(timezone.utc):%Y%m%d-%H%M%S}-{os.getpid()}"
@@ -45,11 +46,16 @@ def earlier(root: Path, budget: CampaignBudget, warn: Callable[[str], None]) -> 
 
 
 def settings(
-    given: Mapping[str, Any], config: Config, earlier: Settings | None = None, narrowed: bool = True
+    given: Mapping[str, Any],
+    config: Config,
+    earlier: Settings | None = None,
+    narrowed: bool = True,
+    home: Path | None = None,
 ) -> Settings:
     """Options that are not None go first; then an earlier run's settings, or else the file's.
 
-    `narrowed` says whether the command itself narrowed the domain or widened the bound.
+    `narrowed` says whether the command itself narrowed the domain or widened the bound. An op
+    that is worked out for an operator folder is kept in the campaign's `home`.
     """
     chosen: dict[str, Any] = {"targets": config.targets, **stored_options(config)}
     chosen |= vars(earlier) if earlier else {"seed": secrets.randbelow(10**9)}
@@ -62,7 +68,9 @@ def settings(
     if earlier and not narrowed:
         return made
     for name in _one_folder(made.targets):
-        made = replace(made, **fitted(name, made, made.domain).chosen)
+        made = replace(
+            made, **fitted(name, made, made.domain, home and home / folder.OPS_FILE).chosen
+        )
         made = replace(made, domain=_within(made.domain, config.said, made.ascend.served))
     outside = made.negative_out_of_range or bool(
         made.out_of_range and not made.domain.negative_indices

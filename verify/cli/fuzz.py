@@ -47,6 +47,10 @@ def fuzz(
     vary: Annotated[
         Path | None, Option("--from", metavar="DIR", help="Search the neighbours of these cases.")
     ] = None,
+    changed_since: Annotated[
+        str | None,
+        Option(metavar="REVISION", help="Only the operator folders that differ from this in git."),
+    ] = None,
     jobs: Annotated[
         int, Option("--jobs", "-j", min=1, max=1024, metavar="N", help="Worker processes.")
     ] = 1,
@@ -69,15 +73,14 @@ def fuzz(
 ) -> None:
     """Search for bugs, and save one minimized repro for each."""
     from strideproof.verify import report
-    from strideproof.verify.campaign import launch, request, summary
+    from strideproof.verify.campaign import launch, operators, request, summary
     from strideproof.verify.campaign.settings import CampaignBudget, parse_duration
     from strideproof.verify.campaign.work.open_targets import CampaignJob
-    from strideproof.verify.cli import fuzz_output
+    from strideproof.verify.cli import fuzz_operators, fuzz_output
 
     time_s = None if time is None else parse_duration(time)
     budget = CampaignBudget(time_s=time_s, cases=cases, stop_after=stop_after)
     root = out or request.default_folder(resume)
-    earlier = request.earlier(root, budget, warn) if resume else None
     given = {
         "seed": seed,
         **targeting,
@@ -85,9 +88,18 @@ def fuzz(
         "corpus": corpus and str(corpus),
         "vary": vary and str(vary),
     }
-    named = targeting.get("targets") or (earlier.targets if earlier else ())
+    workers = launch.Workers(jobs, scheduler, tuple(upload or ()))
+    named = targeting.get("targets") or (
+        () if resume else narrowing.load(targeting.get("op")).targets
+    )
+    many = fuzz_operators.expanded(named, targeting.get("chip"), changed_since)
+    if many is not None or operators.holds_operators(root):
+        flags = {"resume": resume, "json": json, "fail_flaky": fail_flaky}
+        fuzz_operators.run(root, many, given, narrowing, budget, workers, **flags)
+    earlier = request.earlier(root, budget, warn) if resume else None
+    named = named or (earlier.targets if earlier else ())
     config = narrowing.load(targeting.get("op") or (earlier.op if earlier else None), named)
-    settings = request.settings(given, config, earlier, narrowed=narrowing != Narrowing())
+    settings = request.settings(given, config, earlier, narrowing != Narrowing(), root)
     if config.path and not earlier and not json:
         say(f"Settings from {config.path}")
     with (
@@ -98,7 +110,7 @@ def fuzz(
             root,
             CampaignJob(settings, settings.specs),
             budget,
-            launch.Workers(jobs, scheduler, tuple(upload or ())),
+            workers,
             resume=resume,
             watcher=watcher,
             stop=stop,

@@ -24,14 +24,20 @@ def init(
         ),
     ] = None,
     chip: Annotated[
-        str, Option("--chip", metavar="CHIP", help="ascend950 or ascend910b.")
-    ] = "ascend950",
+        str | None, Option("--chip", metavar="CHIP", help="ascend950 (default) or ascend910b.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Write a working Ascend C kernel and its adapter, to start from."""
+    """Write the settings for an operator folder; elsewhere, a working kernel to start from."""
+    from strideproof.verify.native.chips import DEFAULT_CHIP
     from strideproof.verify.native.scaffold import write_starter
 
-    paths = write_starter(folder, op, dialect, chip)
+    if (folder / "op_host").is_dir():
+        from strideproof.verify.fit.settings_file import write_settings
+
+        paths = write_settings(folder, op, chip)
+    else:
+        paths = write_starter(folder, op, dialect, chip or DEFAULT_CHIP)
     if as_json:
         emit_json({"files": list(map(str, paths))})
         finish()

@@ -22,16 +22,22 @@ def report(
     json: options.Json = False,
 ) -> None:
     """Write DIR/report.html, DIR/junit.xml and DIR/summary.md."""
+    from strideproof.verify.campaign import operators
     from strideproof.verify.campaign.folder import load
-    from strideproof.verify.report import write
+    from strideproof.verify.report import write, write_overview
 
     options.load_ops(op, op_files)
-    campaign = load(folder)
-    paths = [str(path) for path in write(campaign, proofs)]
+    if operators.holds_operators(folder):
+        many = operators.load(folder)
+        campaigns, written = list(many.campaigns.values()), write_overview(many)
+    else:
+        campaigns = [load(folder)]
+        written = write(campaigns[0], proofs)
+    paths, damaged = list(map(str, written)), [one for one in campaigns if one.damage]
     if json:
-        emit_json({"paths": paths, "damage": campaign.damage})
+        emit_json({"paths": paths, "damage": [text for one in damaged for text in one.damage]})
     else:
         say(f"Wrote {', '.join(paths)}")
-    if campaign.damage:
+    for campaign in damaged:
         warn(f"warning: {campaign.damage_report}")
-    finish(undecided=bool(campaign.damage))
+    finish(undecided=bool(damaged))

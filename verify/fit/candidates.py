@@ -36,13 +36,17 @@ class Candidate:
         return replace(self, fixed={**self.fixed, name: value})
 
     def uses(self, name: str) -> bool:
-        return any(re.search(rf"\b{name}\b", text) for text in self.values.values())
+        return any(
+            re.search(rf"\b{name}\b", text) for key, text in self.values.items() if key != "when"
+        )
 
     @property
     def binding(self) -> Binding:
-        when = " and ".join(f"{name} == {value!r}" for name, value in self.fixed.items())
+        tests = [f"{name} == {value!r}" for name, value in self.fixed.items()]
+        own = self.values.get("when", "")
+        when = " and ".join([*(one for one in tests if one not in own), *[f"({own})"] * bool(own)])
         return Binding(
-            self.op.name, tuple((({"when": when} if when else {}) | {**self.values}).items())
+            self.op.name, tuple({**self.values, **({"when": when} if when else {})}.items())
         )
 
 

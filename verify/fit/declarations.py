@@ -18,21 +18,35 @@ import numpy as np
 from strideproof.models.ir.dtypes import Array
 from strideproof.models.ir.form import op
 from strideproof.models.ir.form.foreign import TableTensor
+from strideproof.models.ir.tensor import Shape
 from strideproof.verify.fit.candidates import holds_integers
 from strideproof.verify.fit.examples import Example
 from strideproof.verify.native.folder.definition import Definition, Port
 from strideproof.verify.native.folder.operator import usable_columns
-from strideproof.verify.targets.folder_options import Binding
+from strideproof.verify.targets.folder_options import NO_RESULT, Binding
 
 HEADER = '''"""Ops for {name}, from its folder's tests. Correct what is wrong: see docs/ops.md."""
+
+from pathlib import Path
 
 import numpy as np
 
 from strideproof.ops import Data, Index, Integers, Lengths, Mask, Offsets, Size
 from strideproof.ops import golden_script, op
 '''
-NO_RESULT = "True"
-_RESERVED = {*signature(op).parameters, "op", "args", "out", "np", "ref", "golden", "view", "whole"}
+_RESERVED = {
+    *signature(op).parameters,
+    "op",
+    "args",
+    "out",
+    "np",
+    "ref",
+    "golden",
+    "view",
+    "whole",
+    "empty",
+    "Path",
+}
 _MOST_RANK = 8
 _MOST_KINDS = 36
 # What the name of an integer input says of its values.
@@ -111,6 +125,8 @@ def declarations(example: Example, definition: Definition) -> Iterator[Declarati
                 kinds[role] = [f"Data({pattern!r}{more})"]
         if roles:
             values[port.name] = f"[{', '.join(roles)}]" if port.presence == "list" else roles[0]
+    for name, shape in example.outputs.items():
+        values.setdefault(name, f"empty({names.of_result(shape)})")
     values = {name: names.resolved(text) for name, text in values.items()}
     for attr in definition.attrs:
         if attr.name not in values and attr.required and not attr.default and attr.kind == "int":
@@ -173,6 +189,13 @@ class _SizeNames:
             self.stated[f"size_{size}"] = size
             self._homes[size] = f"size_{size}"
         return f"<{self._names[value]}>"
+
+    def of_result(self, shape: Shape) -> str:
+        words = (
+            self._names.get(n) or (n not in self._kept and self._derived(n)) or f"{n}"
+            for n in shape
+        )
+        return "[" + re.sub(r"n\d+", r"<\g<0>>", ", ".join(words)) + "]"
 
     def resolved(self, text: str) -> str:
         sizes = {name: size for size, name in self._names.items()}

@@ -21,6 +21,7 @@ from strideproof.verify.formats.reading.cells import mapping
 from strideproof.verify.native.folder.definition import Definition
 from strideproof.verify.native.folder.scripts import IsolatedScript
 
+PLAIN_SHAPES = "plain shapes"
 _MOST_SAMPLE_ELEMS = 1 << 24
 _SHAPE = re.compile(r"\{\s*\{([\d\s,]*)\}\s*,\s*\{\1\}\s*\}")  # a shape and its storage's
 _ATTR = re.compile(r'"(\w+)"\s*,[^"{}]*?CreateFrom<[^()]*>\(\s*(\{[^{}]*\}|"[^"]*"|[^()]*?)\s*\)')
@@ -35,6 +36,7 @@ class Example:
     source: str
     tensors: Mapping[str, Sequence[TableTensor]]
     values: Mapping[str, Any] = field(default_factory=dict)
+    outputs: Mapping[str, Shape] = field(default_factory=dict)
     samples: Mapping[str, Array] = field(default_factory=dict)
 
     @property
@@ -54,7 +56,8 @@ def examples(folder: Path, definition: Definition) -> Iterator[Example]:
     shapes += [[_MADE_UP[0], *rest] for rest in product(_MADE_UP, repeat=min(len(needed) - 1, 3))]
     for some in shapes:
         pairs = zip(needed, [*some, *[_MADE_UP[0]] * len(needed)], strict=False)
-        yield Example("plain shapes", {name: [TableTensor("", shape)] for name, shape in pairs})
+        tensors = {name: [TableTensor("", shape)] for name, shape in pairs}
+        yield Example(PLAIN_SHAPES, tensors, {}, {p.name: some[0] for p in definition.outputs})
 
 
 def _is_filled(example: Example) -> bool:
@@ -68,7 +71,14 @@ def _rows(path: Path, definition: Definition) -> Iterator[Example]:
             groups = zip(definition.inputs, ttk.operand_groups(cells), strict=False)
             tensors = {port.name: list(filter(None, some)) for port, some in groups if any(some)}
             attrs = mapping(cells.value("attributes") or {}, "attributes")
-            yield Example(path.name, tensors, {names[k]: v for k, v in attrs.items() if k in names})
+            values = {names[key]: value for key, value in attrs.items() if key in names}
+            shapes = zip(definition.outputs, cells.value("output_shapes") or (), strict=False)
+            outputs = {port.name: tuple(one) for port, one in shapes if _is_shape(one)}
+            yield Example(path.name, tensors, values, outputs)
+
+
+def _is_shape(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(size, int) and size > 0 for size in value)
 
 
 def _tiling_tests(path: Path, definition: Definition) -> Iterator[Example]:
@@ -87,10 +97,9 @@ def _tiling_tests(path: Path, definition: Definition) -> Iterator[Example]:
         whole = len(shapes) >= len(definition.inputs) + len(definition.outputs)
         ports = definition.inputs if whole else needed
         if len(shapes) >= len(ports) and "GRAPH_FAILED" not in test:
-            pairs = zip(ports, shapes, strict=False)
-            yield Example(
-                path.name, {p.name: [TableTensor("", shape)] for p, shape in pairs}, values
-            )
+            tensors = {p.name: [TableTensor("", s)] for p, s in zip(ports, shapes, strict=False)}
+            rest = zip(definition.outputs, shapes[len(ports) :], strict=False)
+            yield Example(path.name, tensors, values, {port.name: shape for port, shape in rest})
 
 
 def sampled(example: Example, definition: Definition, script: IsolatedScript) -> Example:

@@ -1,6 +1,7 @@
 """All that a campaign or a check needs to know of one operator folder."""
 
 import re
+from bisect import bisect_left
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -16,25 +17,32 @@ from strideproof.verify.fit.known_ops import Guess, Search, Tried
 from strideproof.verify.fit.own_ops import PLAIN, Drafting, on_trial
 from strideproof.verify.fit.trial import Trials, small_cases
 from strideproof.verify.native.chips import chip_named
-from strideproof.verify.native.folder.definition import Definition
 from strideproof.verify.native.folder.layout import OperatorFolder, read_folder
 from strideproof.verify.native.folder.operator import open_host, usable_columns
 from strideproof.verify.native.folder.scripts import script_of
-from strideproof.verify.targets.folder_options import PREFIX, Binding, FolderOptions
+from strideproof.verify.targets.folder_options import NO_RESULT, PREFIX, Binding, FolderOptions
 from strideproof.verify.targets.protocol import TargetOptions
 from strideproof.verify.user_code import named_op
 
 NOT_COMPARED = "values were not compared"
+_CHECKED = "only memory, races and synchronisation were checked"
 MOST_ELEMENTS = 1 << 22
-_UB_KIB = (160, 128, 96, 80, 64, 56, 48, 44, 40, 36, 24, 16, 12, 8)
+_UB_BYTES = range(8 << 10, 168 << 10, 4 << 10)
 _WAY_ROUND = "name its op with --op, and give what is left under [ascend.bind] in strideproof.toml"
 
 
-def fit(target: str, options: TargetOptions, wanted: Domain = EVERYTHING) -> TargetOptions:
-    """Builds the host code and one kernel, and tries them. Raises `InputError` if nothing fits."""
+def fit(
+    target: str, options: TargetOptions, wanted: Domain = EVERYTHING, ops_file: Path | None = None
+) -> TargetOptions:
+    """Builds the host code and one kernel, and tries them. Raises `InputError` if nothing fits.
+
+    Ops that have to be worked out are written to `ops_file`, by default in the cache.
+    """
     folder = read_folder(Path(target.removeprefix(PREFIX)), options.chip)
     chip = chip_named(folder.chip)
     own = replace(options.ascend, cores=chip.cores, ub_bytes=chip.ub_bytes)
+    if own.auto_sync is None:  # a worker elsewhere lacks the repository's build settings
+        own = replace(own, auto_sync=folder.auto_sync)
     options = replace(options, ascend=own)
     definition = open_host(folder, own).definition
     if not usable_columns((*definition.inputs, *definition.outputs)):
@@ -51,7 +59,7 @@ def fit(target: str, options: TargetOptions, wanted: Domain = EVERYTHING) -> Tar
             return _as_op(options, search, _named(target, options.op, search), named=True)
         if tried := search.built_in(folder.name):
             return _as_op(options, search, tried, named=False)
-        return _as_own_ops(target, options, folder, definition, trials)
+        return _as_own_ops(target, options, Drafting(folder, definition, trials), trials, ops_file)
 
 
 def _strings(folder: OperatorFolder) -> frozenset[str]:
@@ -65,7 +73,9 @@ def _named(target: str, name: str, search: Search) -> Tried:
         raise InputError(f"--op {name}: a folder's reference is an indexed op, or one of your own")
     alike = [one for one in known_ops.named_like(search.subject.definition.op_type) if one.op is op]
     guesses = [] if alias.fixed else alike
-    tried = search.best([*guesses, Guess(op, alias.fixed, alias.narrowed)])
+    fixed = dict(search.wanted.fixed)
+    guesses = [*guesses, Guess(op, alias.fixed, alias.narrowed)]
+    tried = search.best([one._replace(fixed={**one.fixed, **fixed}) for one in guesses])
     if tried is None:
         theirs = ", ".join(search.subject.definition.names)
         why = f" ({search.problem})" if search.problem else ""
@@ -83,7 +93,7 @@ def _as_op(options: TargetOptions, search: Search, tried: Tried, named: bool) ->
     why = "--op names it" if named else "its name is the operator's"
     if not named and tried.convincing:
         why = f"it agrees with the {'golden script' if tried.merit[0] else 'kernel'} on small cases"
-    call = ", ".join(f"{name} = {text}" for name, text in binding.values)
+    call = ", ".join(f"{name}: {text}" for name, text in binding.values)
     notes = [f"Reference: {binding.op}, since {why} ({call})"]
     notes += [f"Left out, since it fails on most: {', '.join(left_out)}"] * bool(left_out)
     cases = search.cases(candidate, tried.narrowed)
@@ -93,6 +103,8 @@ def _as_op(options: TargetOptions, search: Search, tried: Tried, named: bool) ->
         served=Domain(ops=(binding.op,), graphs=False, max_elements=MOST_ELEMENTS, **narrowed),
         least_ub_bytes=_least_ub(search.trials, binding, cases, options.ascend),
         notes=tuple(notes),
+        warnings=(f"{NOT_COMPARED}, since {binding.op} has no reference; {_CHECKED}",)
+        * (candidate.values.get("result") == NO_RESULT),
     )
     return replace(options, op=options.op or binding.op, ascend=own)
 
@@ -100,12 +112,11 @@ def _as_op(options: TargetOptions, search: Search, tried: Tried, named: bool) ->
 def _as_own_ops(
     target: str,
     options: TargetOptions,
-    folder: OperatorFolder,
-    definition: Definition,
+    drafting: Drafting,
     trials: Trials,
+    ops_file: Path | None,
 ) -> TargetOptions:
-    drafting = Drafting(folder, definition, trials)
-    made = drafting.own_ops()
+    made = drafting.own_ops(ops_file)
     if made is None:
         raise InputError(
             f"target {target}: no built-in op fits, and no input that its tests suggest ran "
@@ -119,7 +130,7 @@ def _as_own_ops(
         if made.unusable
         else "it has no reference"
     )
-    warnings = [f"{NOT_COMPARED}, since {why}; only memory, races and synchronisation were checked"]
+    warnings = [f"{NOT_COMPARED}, since {why}; {_CHECKED}"]
     dtypes = indexed_op(ops[0]).dtypes
     served = replace(PLAIN, ops=ops, dtypes=dtypes, max_elements=MOST_ELEMENTS)
     domain = on_trial(ops[0])
@@ -138,11 +149,10 @@ def _as_own_ops(
 
 def _least_ub(trials: Trials, binding: Binding, cases: list[Any], options: FolderOptions) -> int:
     """Tilings set fixed parts of UB aside, and below those they fail for no fault of theirs."""
-    least = options.ub_bytes
-    results = trials.score(binding, cases).results
+    results = trials.score(binding, cases, "capacity").results
     right = [case for case, result in zip(cases, results, strict=True) if result.status == "pass"]
-    for kib in _UB_KIB if right else ():
-        if trials.score(binding, right, ub_bytes=kib << 10).agreed < len(right):
-            break
-        least = kib << 10
-    return least
+
+    def is_enough(ub_bytes: int) -> bool:
+        return 0 < trials.score(binding, right, "capacity", ub_bytes).agreed == len(right)
+
+    return [*_UB_BYTES, options.ub_bytes][bisect_left(_UB_BYTES, True, key=is_enough)]

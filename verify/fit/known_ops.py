@@ -10,6 +10,7 @@ from strideproof.models.ir.errors import CaseError
 from strideproof.models.ir.form.attributes import Rank
 from strideproof.models.ir.form.declaration import IndexedOp
 from strideproof.models.ir.form.operands import Data, Index
+from strideproof.models.ir.form.patterns import fixed_rank
 from strideproof.models.ir.ops import INDEXED_OPS, aliases, indexed_op
 from strideproof.strategies.domain import Domain
 from strideproof.strategies.traits import has_negatives, layout_kinds
@@ -125,8 +126,13 @@ class Search:
         self, candidate: Candidate, narrowed: Mapping[str, Any], wanted: Any = bool, **more: Any
     ) -> list[Case]:
         """Plain ones in one dtype, so that one build serves."""
+        op = candidate.op
         try:
-            keys = {"ranks": (1, 2, 3), **narrowed, **self.served(candidate)}
+            keys = {
+                "ranks": range(1, max(3, fixed_rank(op.signature.patterns[op.args[0]])) + 1),
+                **narrowed,
+                **self.served(candidate),
+            }
             for key in ("dtypes", "index_dtypes"):
                 own = [one for one in keys[key] if one in getattr(self.wanted, key)] or keys[key]
                 keys[key] = [next((one for one in _LIKED if one in own), *own[:1] or [None])]

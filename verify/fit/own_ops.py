@@ -1,9 +1,9 @@
 """Ops for an operator that computes no built-in one, from the calls that its tests make."""
 
+import os
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from hashlib import blake2b
 from itertools import islice
 from pathlib import Path
 
@@ -12,9 +12,9 @@ from strideproof.models.ir.ops import OPS, indexed_op
 from strideproof.models.ir.textfile import write_atomic
 from strideproof.strategies.domain import Domain
 from strideproof.verify.fit.declarations import HEADER, Declaration, declarations
-from strideproof.verify.fit.examples import Example, examples, sampled
+from strideproof.verify.fit.examples import PLAIN_SHAPES, Example, examples, sampled
 from strideproof.verify.fit.trial import Score, Trials, small_cases
-from strideproof.verify.native.build_cache import cache_folder
+from strideproof.verify.native.build_cache import cache_folder, digest
 from strideproof.verify.native.folder.definition import Definition
 from strideproof.verify.native.folder.layout import OperatorFolder
 from strideproof.verify.native.folder.scripts import IsolatedScript, script_of
@@ -68,17 +68,15 @@ class Drafting:
         self._names: dict[str, object] = {}
         self.problem = ""
 
-    def own_ops(self) -> OwnOps | None:
+    def own_ops(self, file: Path | None) -> OwnOps | None:
         """Those whose cases run clean; if there are none, the likeliest that the tiling accepts."""
-        header = self._header
-        if self._golden:
-            header += f"\ngolden = golden_script({str(self._golden)!r})\n"
-        exec(header, self._names)
+        exec(self._header, self._names)
+        script = self._names["golden"] = self._golden and IsolatedScript(self._golden, "golden")
         try:
             drafts = list(islice(self._drafts(), _MOST_RUN))
         finally:
             OPS.pop(_ON_TRIAL, None)
-            if isinstance(script := self._names.get("golden"), IsolatedScript):
+            if script:
                 script.close()
         agreeing = [one for one in drafts if one.compared.share >= _MOSTLY]
         clean = [one for one in drafts if one.clean.share >= _MOSTLY]
@@ -87,13 +85,16 @@ class Drafting:
             return None
         guessed = any("Data(" not in text for text in kept[0].declaration.operands.values())
         compared = all(one.compared.agreed or (one.compared.ran and not guessed) for one in kept)
-        bindings, text = [], header if compared else self._header
+        name = f"{self._folder.name}-{digest([str(self._folder.path)])}"
+        file = file or cache_folder() / name / "ops.py"
+        bindings, text = [], self._header
+        if compared and self._golden:
+            way = os.path.relpath(self._golden.resolve(), file.resolve().parent)
+            text += f"\ngolden = golden_script(Path(__file__).parent / {way!r})\n"
         for number, one in enumerate(kept, 1):
             name = f"{self._folder.name}_form_{number}"
             text += one.declaration.text(name, self._definition, compared)
             bindings.append(one.declaration.binding(name, compared, **one.more))
-        digest = blake2b(text.encode(), digest_size=6).hexdigest()
-        file = cache_folder() / f"{self._folder.name}_ops_{digest}.py"
         write_atomic(file, text)
         load_ops([str(file)])
         unusable = getattr(script, "last_error", "") or kept[0].compared.problem
@@ -107,7 +108,7 @@ class Drafting:
             form = some and (*some[0].operands.values(), *some[0].values.values())
             if not some or form in seen:
                 continue
-            if good >= _MOST_OPS or (good and example.source == "plain shapes"):
+            if good >= _MOST_OPS or (good and example.source == PLAIN_SHAPES):
                 return
             seen.add(form)
             if best := self._best(some):
@@ -138,10 +139,10 @@ class Drafting:
         more: dict[str, str] = {}
         clean = self._score(declaration, golden=False)
         if not clean.agreed and any(one.kind == "unwritten" for one in clean.results):
-            outputs = [port.name for port in self._definition.outputs]
-            partly = dict.fromkeys(set(outputs) - declaration.values.keys(), "partly")
-            if len(outputs) > 1 and (other := self._score(declaration, False, **partly)).agreed:
-                clean, more = other, dict(sorted(partly.items()))
+            blank = {k: v for k, v in declaration.values.items() if v.startswith("empty(")}
+            partly = {k: f"{v[:-1]}, complete=False)" for k, v in blank.items()}
+            if len(partly) > 1 and (other := self._score(declaration, False, **partly)).agreed:
+                clean, more = other, partly
         self.problem = self.problem or clean.problem
         compared = self._score(declaration, True, **more) if self._golden and clean.ran else Score()
         if not clean.ran and self._golden and any(one.gap for one in clean.results):

@@ -4,10 +4,11 @@ from pathlib import Path
 
 from strideproof.models.ir.textfile import write_atomic
 from strideproof.verify.campaign.folder import Campaign
-from strideproof.verify.report import junit, markdown, page
+from strideproof.verify.campaign.operators import Overview
+from strideproof.verify.report import junit, markdown, overview, page
 from strideproof.verify.report.content import Report, read_proofs
 
-__all__ = ["write"]
+__all__ = ["write", "write_overview"]
 
 _FILES = {"report.html": page.render, "junit.xml": junit.render, "summary.md": markdown.render}
 
@@ -21,3 +22,13 @@ def write(campaign: Campaign, proofs: str | Path | None = None) -> list[Path]:
     for name, render in _FILES.items():
         write_atomic(campaign.folder / name, render(report))
     return [campaign.folder / name for name in _FILES]
+
+
+def write_overview(many: Overview) -> list[Path]:
+    """The same three for a campaign over many operators, and each operator's own."""
+    for campaign in many.campaigns.values():
+        write(campaign)
+    forms = (overview.as_page, overview.as_junit, overview.as_markdown)
+    for name, render in zip(_FILES, forms, strict=True):
+        write_atomic(many.folder / name, render(many))
+    return [many.folder / name for name in _FILES]

@@ -20,7 +20,7 @@ def _text(value: object) -> str:
     return re.sub(active, lambda match: f"&#{ord(match[0])};", words)
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
     body = [f"| {' | '.join(map(_text, row))} |" for row in rows]
     if not body:
         return []
@@ -40,23 +40,26 @@ def render(report: Report) -> str:
     lines = [f"## strideproof: {report.headline}", "", f"{report.effort}. Findings: {counts}."]
     for warning in report.warnings:
         lines += ["", f"> **Warning:** {_text(warning)}"]
-    lines += _table(
+    lines += table(
         ("status", "target", "kind", "what happened", "repro"),
         (
             (one.status, one.record.target, one.record.kind, one.record.message, one.name)
             for one in campaign.findings
         ),
     )
-    lines += _table(
+    lines += table(
         ("target", "compared", "failed", "declined"),
         ((n, t.compared, t.failed, t.declined) for n, t in summary.tallies(campaign).items()),
     )
+    if code := campaign.code:
+        keys, lines_reached = (f"{a:,} of {b:,}" for a, b in (code.key_counts, code.line_counts))
+        lines += ["", f"Reached {keys} tiling keys and {lines_reached} lines."]
     if holes := campaign.coverage.holes:
         lines += ["", f"Never exercised: {', '.join(map(_text, holes))}."]
     if report.proofs:
         good = len(report.proofs) - report.surprises
         lines += ["", f"Proofs: {good} of {len(report.proofs)} gave the expected verdict."]
-        lines += _table(
+        lines += table(
             ("theorem", "verdict", "expected", "scope"),
             ((p.name, p.status, p.expected, p.scope) for p in report.proofs if not p.as_expected),
         )

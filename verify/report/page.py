@@ -34,15 +34,15 @@ def _short(count: int) -> str:
     return str(count)
 
 
-def render(report: Report) -> str:
-    environment = Environment(
+def environment() -> Environment:
+    made = Environment(
         loader=PackageLoader("strideproof.verify.report"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(
+    made.filters.update(
         number="{:,}".format,
         short=_short,
         shade=_shade,
@@ -53,14 +53,22 @@ def render(report: Report) -> str:
         found_with=found_with,
         as_json=json.dumps,
     )
-    page = environment.get_template("report.html").render(
-        report=report,
-        campaign=report.campaign,
-        state=report.campaign.state,
-        coverage=report.campaign.coverage,
-        tallies=summary.tallies(report.campaign),
-        caption=content.caption,
-        draw=drawings,
-        indexed_ops=[name for name, op in OPS.items() if op.family == "indexed"],
+    return made
+
+
+def render(report: Report) -> str:
+    page = (
+        environment()
+        .get_template("report.html")
+        .render(
+            report=report,
+            campaign=report.campaign,
+            state=report.campaign.state,
+            coverage=report.campaign.coverage,
+            tallies=summary.tallies(report.campaign),
+            caption=content.caption,
+            draw=drawings,
+            indexed_ops=[name for name, op in OPS.items() if op.family == "indexed"],
+        )
     )
     return content.legible(page)

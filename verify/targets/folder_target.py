@@ -16,8 +16,9 @@ from strideproof.verify.targets.call_context import UNBUILT, Unbuilt
 from strideproof.verify.targets.folder_options import Binding, FolderOptions
 from strideproof.verify.targets.runner import Backend
 
-# A trial asks only whether the values agree with these, and soon gives up.
-Witness = Literal["kernel", "golden"]
+# A trial asks only whether the values agree with the kernel's or the golden script's, and soon
+# gives up. Only one of the `capacity` minds whether the buffers fit in UB.
+Witness = Literal["kernel", "capacity", "golden"]
 NO_SCRIPT = "the golden script does not load"
 
 

@@ -20,9 +20,16 @@ from strideproof.verify.native.folder.layout import OperatorFolder, read_folder
 from strideproof.verify.native.plan import Plan
 from strideproof.verify.targets.folder_options import FolderOptions
 
-PARTLY = object()  # in place of an output's first value: the kernel need not write all of it
 _SHAPE_WORDS = 9  # for each output whose shape the kernel reports: its rank, and 8 sizes
 _MOST_OUTPUT_ELEMS = 1 << 25
+
+
+@dataclass(frozen=True, slots=True)
+class Blank:
+    """An output with no first value. `shape` serves if the inference gives none."""
+
+    shape: Sequence[int] | None = None
+    complete: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,8 +81,8 @@ class Operator:
             if port.name in named or isinstance(first, np.ndarray | list):
                 outputs.append(first)
             else:
-                whole = first is not PARTLY and (results is None or result is not None)
-                outputs.append(_output(port, column, shapes.get(port.name), result, whole))
+                blank = first or Blank(complete=results is None or result is not None)
+                outputs.append(_output(port, column, shapes.get(port.name), result, blank))
         kept = [_unless_among(one, outputs) for one in inputs]
         return Tensors(column, dtypes, kept, outputs, attrs)
 
@@ -204,16 +211,17 @@ def _unless_among(value: Any, outputs: Sequence[Any]) -> Any:
     return locked
 
 
-def _output(port: Port, column: int, shape: Any, result: Type | None, whole: bool) -> Any:
+def _output(port: Port, column: int, shape: Any, result: Type | None, blank: Blank) -> Any:
     """`shape` is the inferred one. If the kernel decides it, that is its largest, or unknown."""
     if (dtype := port.dtypes[column]) is None:
         return None
     if isinstance(shape, list):
-        return [_output(port, column, one, None, whole) for one in shape]
+        return [_output(port, column, one, None, blank) for one in shape]
+    whole = blank.complete
     if shape is None or min(shape, default=0) < 0:
-        if result is None:
+        shape = result.shape if result else blank.shape
+        if shape is None:
             raise CannotCheck(f"neither shape inference nor a reference gives {port.name} a shape")
-        shape = result.shape
     elif port.computed:
         whole = False
     elif result and whole and prod(shape) != prod(result.shape):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import redirect_stderr, redirect_stdout
 from copy import deepcopy
+from dataclasses import replace
 from functools import cache
 from math import prod
 from pathlib import Path
@@ -20,19 +21,20 @@ from strideproof.models.ir.tensor import Shape
 from strideproof.verify.native import arrays
 from strideproof.verify.native.chips import chip_named
 from strideproof.verify.native.folder import scripts
-from strideproof.verify.native.folder.operator import PARTLY, Operator, Tensors
+from strideproof.verify.native.folder.operator import Blank, Operator, Tensors
 from strideproof.verify.native.plan import Plan
 from strideproof.verify.targets.call_context import GUARD, MARKS, REMARK
-from strideproof.verify.targets.folder_options import FolderOptions
+from strideproof.verify.targets.folder_options import NO_RESULT, FolderOptions
 from strideproof.verify.targets.folder_target import NO_SCRIPT, FolderCall
 from strideproof.verify.targets.reach import KEY, Marks
 from strideproof.verify.targets.runner import Backend
 
 _NOT_ABOUT_VALUES = ("race", "sync", "misaligned")
 _TRIAL_TIMEOUT_S = 0.3
+_AMPLE_UB_BYTES = 1 << 19
 _NAMES = {
     "np": np,
-    "partly": PARTLY,
+    "empty": Blank,
     "view": lambda array: array if array.flags.c_contiguous else arrays.view(array),
 }
 
@@ -73,7 +75,7 @@ class _Server:
             name for name, text in texts.items() if text.removeprefix("view").strip("()") in names
         ]
         results = list(call.results.values())
-        tensors = self._operator.tensors(given, exact, None if making == "True" else results)
+        tensors = self._operator.tensors(given, exact, None if making == NO_RESULT else results)
         if call.witness == "golden":
             made = _results(self._by_golden(tensors), making, names, results)
             return dict(zip(call.results, made, strict=False))
@@ -142,6 +144,8 @@ class _Server:
         built = self._operator.kernels.get(tensors.dtypes, plan.key, call.unbuilt)
         if built.keys and plan.key not in built.keys:
             REMARK.set(f"{REMARK.get()}; the entry has no branch for this key")
+        if call.witness == "kernel":
+            plan = replace(plan, ub_bytes=_AMPLE_UB_BYTES, local_bytes=None)
         marks.tags.append(f"{KEY}{plan.key}")
         try:
             self._operator.launch(

@@ -1,0 +1,215 @@
+"""`ascend:DIR`, from the command line: the examples pass, and faults planted in them are found."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from strideproof.models.ir.casefile import read_case
+from strideproof.models.ir.settings import Machine
+from support.cli import cli
+from support.operator_folders import EXAMPLES, blend, example, plant
+
+ONE_BUILD = ("--dtypes", "float32")
+
+
+def fuzz(folder, out, *words, cases=150):
+    budget = ("--cases", cases, "--seed", 1)
+    return cli("fuzz", "--target", f"ascend:{folder}", *budget, "--out", out, "--json", *words)
+
+
+def first_finding(folder, tmp_path, *words):
+    ran = fuzz(folder, tmp_path / "out", "--stop-after", 1, *words, cases=3000)
+    assert ran.status == 1, ran.err
+    (finding,) = ran.json["findings"]
+    return finding
+
+
+def test_an_example_passes_and_says_what_it_reached(tmp_path):
+    ran = fuzz(EXAMPLES / "pick_rows", tmp_path / "out", *ONE_BUILD)
+    assert (ran.status, ran.json["cases"], ran.json["values_compared"]) == (0, 150, True)
+    coverage = ran.json["coverage"]
+    assert coverage["keys"] == [2, 2]
+    assert 0.9 * coverage["lines"][1] < coverage["lines"][0] <= coverage["lines"][1]
+    assert ran.json["notes"][0].startswith("Reference: take")
+    assert "pick_rows/op_host/pick_rows_tiling.cpp" in (tmp_path / "out/report.html").read_text()
+
+
+def test_what_was_never_reached_is_listed(tmp_path):
+    ran = fuzz(EXAMPLES / "pick_rows", tmp_path / "out", *ONE_BUILD, "--ranks", 1, cases=40)
+    coverage = ran.json["coverage"]
+    assert (coverage["keys"], coverage["missed_keys"]) == ([1, 2], [2])
+    source = (EXAMPLES / "pick_rows/op_kernel/pick_rows.cpp").read_text().splitlines()
+    missed = set()
+    for part in coverage["missed_lines"]["pick_rows/op_kernel/pick_rows.cpp"].split(", "):
+        first, _, last = part.partition("-")
+        missed.update(source[int(first) - 1 : int(last or first)])
+    assert any("queue.EnQue(tile)" in line for line in missed)
+    assert not any("y[at] = " in line for line in missed)
+
+
+def test_workers_do_not_change_the_cases(tmp_path):
+    runs = [
+        fuzz(EXAMPLES / "add_rows", tmp_path / f"{jobs}", "-j", jobs, "--max-elements", 2000).json
+        for jobs in (1, 2)
+    ]
+    assert runs[0]["coverage"] == runs[1]["coverage"]
+    hashes = [(tmp_path / f"{jobs}/distinct.bin").read_bytes() for jobs in (1, 2)]
+    assert sorted(hashes[0]) == sorted(hashes[1])
+
+
+def test_a_tile_bug_is_met_on_a_small_ub_and_confirmed_on_the_real_one(tmp_path):
+    folder = example("pick_rows", tmp_path)
+    kernel = folder / "op_kernel/pick_rows.cpp"
+    plant(kernel, "from[row * tiling.rowLength + column]", "from[row * tiling.rowLength]")
+    finding = first_finding(folder, tmp_path, *ONE_BUILD, "--max-elements", 70000)
+    assert finding["kind"] == "mismatch"
+    assert "tiling key 2, on the real sizes of ascend950" in finding["message"]
+    case = read_case(finding["path"])
+    assert case.machine == Machine()
+    assert case.inputs["x"].size > 253952 // 8
+    assert cli("check", finding["path"], "--target", f"ascend:{folder}").status == 1
+    assert cli("check", finding["path"], "--target", f"ascend:{EXAMPLES}/pick_rows").status == 0
+
+
+def test_a_failure_that_the_real_ub_cannot_show_is_listed_apart(tmp_path):
+    folder = example("pick_rows", tmp_path)
+    wrong = "tiling->tileLength = (ubBytes < 100000 && tiling->picks > 40 ? 3 : 1) * ubBytes / 2"
+    plant(folder / "op_host/pick_rows_tiling.cpp", "tiling->tileLength = ubBytes / 2", wrong)
+    ran = fuzz(folder, tmp_path / "out", *ONE_BUILD, "--max-elements", 20000, cases=600)
+    assert (ran.status, ran.json["findings"]) == (0, [])
+    assert "bytes of UB" in ran.json["apart"][0]["message"]
+
+
+def test_a_crash_of_the_tiling_on_empty_tensors_names_its_line_and_is_listed_apart(tmp_path):
+    folder = example("pick_rows", tmp_path)
+    line = plant(
+        folder / "op_host/pick_rows_tiling.cpp", "picks, 1, platform", "picks, 0, platform"
+    )
+    ran = fuzz(folder, tmp_path / "filtered", *ONE_BUILD, "--max-elements", 500, cases=600)
+    assert (ran.status, ran.json["findings"]) == (0, [])
+    (apart,) = ran.json["apart"]
+    assert (apart["kind"], apart["site"]) == ("crash", f"pick_rows_tiling.cpp:{line + 1}")
+
+    (folder / "strideproof.toml").write_text("[ascend]\nfiltered = []\n")
+    assert first_finding(folder, tmp_path, *ONE_BUILD)["site"] == apart["site"]
+
+
+def test_a_key_with_no_branch_leaves_the_output_unwritten(tmp_path):
+    folder = example("pick_rows", tmp_path)
+    plant(folder / "op_host/pick_rows_tiling.cpp", ": BY_TILES", ": 3")
+    finding = first_finding(folder, tmp_path, *ONE_BUILD)
+    assert finding["kind"] == "unwritten"
+    assert "the entry has no branch for this key" in finding["message"]
+
+
+def test_a_missing_flag_is_found_in_a_kernel_that_works_in_place(tmp_path):
+    folder = example("add_rows", tmp_path)
+    flags = "SetFlag<HardEvent::MTE3_MTE2>(stored);\n    WaitFlag<HardEvent::MTE3_MTE2>(stored);"
+    plant(folder / "op_kernel/add_rows.cpp", flags, "")
+    finding = first_finding(folder, tmp_path)
+    assert finding["kind"] == "sync"
+    assert "MTE3_MTE2" in finding["message"]
+
+
+def test_the_golden_script_decides_the_op_and_not_a_kernel_that_is_always_wrong(tmp_path):
+    folder = example("add_rows", tmp_path)
+    plant(folder / "op_kernel/add_rows.cpp", "Add(sum,", "Max(sum,")
+    assert first_finding(folder, tmp_path)["kind"] == "mismatch"
+
+
+def test_a_golden_script_is_the_reference_where_no_op_fits(tmp_path):
+    folder = blend(tmp_path)
+    ran = fuzz(folder, tmp_path / "right", "--max-elements", 500, cases=30)
+    assert (ran.status, ran.json["values_compared"]) == (0, True)
+
+    plant(folder / "op_kernel/blend.cpp", "= 2 * ", "= (i < 150 ? 2 : 3) * ")
+    finding = first_finding(folder, tmp_path, "--max-elements", 500)
+    assert finding["kind"] == "mismatch"
+    assert cli("check", finding["path"], "--target", f"ascend:{folder}").status == 1
+
+
+@pytest.mark.parametrize("golden", [None, "import os\ndef golden(a, b):\n    os.abort()\n"])
+def test_without_a_reference_memory_is_checked_and_values_are_said_not_to_be(tmp_path, golden):
+    folder = blend(tmp_path, golden)
+    ran = fuzz(folder, tmp_path / "right", cases=30)
+    assert (ran.status, ran.json["values_compared"]) == (0, False)
+    assert "values were not compared" in ran.err
+    assert ("SIGABRT" in ran.err) == bool(golden)
+    if not golden:
+        plant(folder / "op_kernel/blend.cpp", "i < tiling.count", "i < tiling.count + (i == 200)")
+        assert first_finding(folder, tmp_path)["kind"] == "out_of_bounds"
+
+
+def test_init_writes_settings_that_run_and_never_replaces_them(tmp_path, monkeypatch):
+    folder = example("add_rows", tmp_path)
+    assert cli("init", folder).status == 0
+    text = (folder / "strideproof.toml").read_text()
+    assert 'op = "index_reduce"' in text
+    assert 'updates = "source"' in text
+    assert "negative_indices = false" in text
+    assert cli("init", folder).status == 2
+    monkeypatch.chdir(folder)
+    ran = cli("fuzz", "--cases", 30, "--max-elements", 500, "--json")
+    assert (ran.status, ran.json["cases"]) == (0, 30)
+
+    plant(folder / "strideproof.toml", '"source"', '"2 * source"')
+    assert cli("fuzz", "--cases", 30, "--stop-after", 1).status == 1
+
+
+@pytest.mark.parametrize(
+    ("settings", "words", "said"),
+    [
+        ('[ascend.bind]\ntabel = "x"', (), "add_rows has only table, indices, updates"),
+        ('[ascend.bind]\ntable = "x +"', (), "is no expression"),
+        ('[ascend]\nignore = ["hang"]', (), "ignore"),
+        ('[ascend]\nincludes = ["nowhere"]', (), "nowhere"),
+        ("", ("--chip", "ascend950"), "ascend910b"),
+        ("", ("--op", "paged_read"), "[ascend.bind]"),
+        ("", ("--dtypes", "int8"), "float32"),
+    ],
+)
+def test_bad_settings_name_their_cause(tmp_path, settings, words, said):
+    (tmp_path / "settings.toml").write_text(settings)
+    ran = fuzz(
+        EXAMPLES / "add_rows", tmp_path / "out", "--config", tmp_path / "settings.toml", *words
+    )
+    assert (ran.status, said in ran.err) == (2, True), ran.err
+
+
+def test_a_parent_is_one_campaign_with_a_row_for_each_and_resumes(tmp_path):
+    out, small = tmp_path / "out", (*ONE_BUILD, "--max-elements", 500)
+    ran = fuzz(EXAMPLES, out, *small, cases=41)
+    assert (ran.status, ran.json["cases"]) == (0, 41)
+    assert [row["name"] for row in ran.json["operators"]] == ["add_rows", "pick_rows"]
+    assert 'href="./pick_rows/report.html"' in (out / "report.html").read_text()
+    assert fuzz(EXAMPLES, out).status == 2
+    assert cli("fuzz", "--resume", "--out", out, "--cases", 60, "--json").json["cases"] == 60
+    assert cli("report", out).status == 0
+
+
+def test_only_operators_changed_since_a_revision_run_and_one_that_does_not_build_is_undecided(
+    tmp_path,
+):
+    top = Path(shutil.copytree(EXAMPLES, tmp_path / "ops"))
+    author = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
+    for words in (["init", "-q"], ["add", "."], [*author, "commit", "-qm", "Start"]):
+        subprocess.run(["git", "-C", top, *words], check=True)
+    ran = fuzz(top, tmp_path / "none", "--changed-since", "HEAD")
+    assert (ran.status, ran.json["operators"]) == (0, [])
+    assert fuzz(top, tmp_path / "bad", "--changed-since", "no-such-branch").status == 2
+
+    plant(top / "add_rows/op_host/add_rows.cpp", "#include <algorithm>", '#include "gone.h"')
+    ran = fuzz(top, tmp_path / "one", "--changed-since", "HEAD")
+    (row,) = ran.json["operators"]
+    assert (ran.status, row["name"]) == (3, "add_rows")
+    assert "gone.h" in row["problem"]
+    assert json.loads((tmp_path / "one/operators.json").read_text())["format"] == 1
+
+
+def test_a_folder_runs_on_dask(tmp_path):
+    pytest.importorskip("distributed")
+    ran = fuzz(EXAMPLES / "add_rows", tmp_path / "out", "--scheduler", "local", cases=30)
+    assert (ran.status, ran.json["cases"], ran.json["coverage"]["keys"]) == (0, 30, [1, 1])
