@@ -29,7 +29,7 @@ class Candidate:
     fixed: Mapping[str, Any] = field(default_factory=dict)
     reduces: tuple[str, ...] = ()
 
-    def given(self, **values: str) -> "Candidate":
+    def given(self, /, **values: str) -> "Candidate":
         return replace(self, values={**self.values, **values})
 
     def fixing(self, name: str, value: object) -> "Candidate":

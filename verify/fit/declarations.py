@@ -91,7 +91,7 @@ class Declaration:
         is_spelled = text.startswith("[") and port.presence != "list"
         return f"np.array({text}, {next(filter(None, port.dtypes))!r})" if is_spelled else text
 
-    def binding(self, name: str, golden: bool, **more: str) -> Binding:
+    def binding(self, name: str, golden: bool, /, **more: str) -> Binding:
         result = {} if golden else {"result": NO_RESULT}
         return Binding(name, tuple({**self.values, **result, **more}.items()))
 

@@ -21,6 +21,7 @@ from strideproof.verify.native.folder.operator import usable_columns
 from strideproof.verify.targets.folder_target import NO_SCRIPT
 
 _FIRST_CASES, _CASES = 6, 20
+_FATAL = ("crash", "hang")
 _ENOUGH = 0.5  # of the cases, for a kernel with a bug still to be recognised
 _MOSTLY = 0.75
 _LIKED = ("float32", "float16", "int32", "int64")
@@ -79,6 +80,7 @@ class Search:
     wanted: Domain
     has_golden: bool
     problem: str = ""  # of the first binding that did not run
+    _plain: dict[str, list[Case]] = field(default_factory=dict)
 
     def built_in(self, name: str) -> Tried | None:
         """One that has the operator's name needs less to agree, and the others are not tried."""
@@ -111,7 +113,13 @@ class Search:
         return best
 
     def _try(self, candidate: Candidate, narrowed: Mapping[str, Any]) -> Tried:
-        binding, cases = candidate.binding, self.cases(candidate, narrowed)
+        binding = candidate.binding
+        alike = repr(
+            (self.served(candidate), narrowed, binding.op, dict(binding.values).get("when"))
+        )
+        if alike not in self._plain:
+            self._plain[alike] = self.cases(candidate, narrowed)
+        cases = self._plain[alike]
         tried = Tried(candidate, narrowed, self.trials.score(binding, cases[:_FIRST_CASES]))
         if tried.kernel.agreed or tried.kernel.ran < _FIRST_CASES // 2:
             tried = replace(tried, kernel=self.trials.score(binding, cases))
@@ -119,7 +127,8 @@ class Search:
         if self.has_golden and tried.kernel.ran:
             some = cases if tried.kernel.agreed else cases[:_FIRST_CASES]
             tried = replace(tried, golden=self.trials.score(binding, some, "golden"))
-            self.has_golden = not any(NO_SCRIPT in one.reason for one in tried.golden.results)
+            if any(one.reason == NO_SCRIPT or one.kind in _FATAL for one in tried.golden.results):
+                self.has_golden, tried = False, replace(tried, golden=Score())
         return tried
 
     def cases(

@@ -137,7 +137,7 @@ class Drafting:
 
     def _tried(self, declaration: Declaration) -> _Draft:
         more: dict[str, str] = {}
-        clean = self._score(declaration, golden=False)
+        clean = self._score(declaration, False)
         if not clean.agreed and any(one.kind == "unwritten" for one in clean.results):
             blank = {k: v for k, v in declaration.values.items() if v.startswith("empty(")}
             partly = {k: f"{v[:-1]}, complete=False)" for k, v in blank.items()}
@@ -146,10 +146,10 @@ class Drafting:
         self.problem = self.problem or clean.problem
         compared = self._score(declaration, True, **more) if self._golden and clean.ran else Score()
         if not clean.ran and self._golden and any(one.gap for one in clean.results):
-            clean = compared = self._score(declaration, golden=True)  # it alone knows the shapes
+            clean = compared = self._score(declaration, True)  # it alone knows the shapes
         return _Draft(declaration, more, clean, compared)
 
-    def _score(self, declaration: Declaration, golden: bool, **more: str) -> Score:
+    def _score(self, declaration: Declaration, golden: bool, /, **more: str) -> Score:
         with suppress(InputError):  # not every guess makes an op
             exec(declaration.text(_ON_TRIAL, self._definition, golden), self._names)
             domain = on_trial(_ON_TRIAL)

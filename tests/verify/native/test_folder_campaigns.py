@@ -10,6 +10,7 @@ import pytest
 from strideproof.models.ir.casefile import read_case
 from strideproof.models.ir.settings import Machine
 from support.cli import cli
+from support.extras import need
 from support.operator_folders import EXAMPLES, blend, example, plant
 
 ONE_BUILD = ("--dtypes", "float32")
@@ -139,7 +140,11 @@ def test_without_a_reference_memory_is_checked_and_values_are_said_not_to_be(tmp
     assert "values were not compared" in ran.err
     assert ("SIGABRT" in ran.err) == bool(golden)
     if not golden:
-        plant(folder / "op_kernel/blend.cpp", "i < tiling.count", "i < tiling.count + (i == 200)")
+        plant(
+            folder / "op_kernel/blend.cpp",
+            "i < tiling.count",
+            "i < tiling.count + (tiling.count > 200)",
+        )
         assert first_finding(folder, tmp_path)["kind"] == "out_of_bounds"
 
 
@@ -210,6 +215,6 @@ def test_only_operators_changed_since_a_revision_run_and_one_that_does_not_build
 
 
 def test_a_folder_runs_on_dask(tmp_path):
-    pytest.importorskip("distributed")
+    need("distributed")
     ran = fuzz(EXAMPLES / "add_rows", tmp_path / "out", "--scheduler", "local", cases=30)
     assert (ran.status, ran.json["cases"], ran.json["coverage"]["keys"]) == (0, 30, [1, 1])
