@@ -23,7 +23,14 @@ FORMATS = {
         **dict(enumerate(("NCHW", "NHWC", "ND", "NC1HWC0", "FRACTAL_Z"))),
         **{12: "NC1HWC0_C04", 13: "FRACTAL_Z_C04", 14: "CHWN", 16: "HWCN", 27: "NDHWC"},
         **{29: "FRACTAL_NZ", 30: "NCDHW", 31: "DHWCN", 32: "NDC1HWC0", 33: "FRACTAL_Z_3D"},
-        **{35: "NC", 40: "RESERVED", 47: "NCL"},
+        **{
+            25: "C1HWNCoC0",
+            34: "FRACTAL_Z_3D_TRANSPOSE",
+            35: "NC",
+            36: "DHWNC",
+            40: "RESERVED",
+            47: "NCL",
+        },
     }.items()
 }
 # Dtypes that no array has. A size above 1000 counts bits.
@@ -35,6 +42,7 @@ _OTHER_SIZES = {
 }
 _HOST_CODES = {
     **{"DT_QINT8": 18, "DT_QINT16": 19, "DT_QINT32": 20, "DT_QUINT8": 21, "DT_QUINT16": 22},
+    **{"DT_DUAL_SUB_INT8": 14, "DT_DUAL_SUB_UINT8": 15, "DT_STRING_REF": 24, "DT_DUAL": 25},
     **{"DT_RESOURCE": 23, "DT_VARIANT": 26, "DT_UINT1": 30, "DT_INT2": 31, "DT_UINT2": 32},
 }
 _ERROR_SUBJECTS = (

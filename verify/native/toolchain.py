@@ -175,6 +175,8 @@ def _compiled(
     with off_the_clock(), _build_folder(generated) as folder:
         if header:
             (folder / f"{_HEADER}.gch").symlink_to(header.path)
+        if len(entries) == 1:
+            return [make(*entries)]
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             return list(pool.map(make, entries))
 

@@ -95,25 +95,25 @@ def _by_keyword(words: list[str]) -> _Arguments:
 
 
 def _listed_options(root: Path | None, op_type: str, chip: str) -> list[str]:
+    """Only this operator's rows are parsed, so that a slip in another's stops nothing."""
     if root is None or not (root / _OPTIONS_TABLE).is_file():
         return []
 
     def for_chip(value: object) -> object:
         if not isinstance(value, dict):
             return value
-        return value.get(
-            chip, next((v for unit, v in value.items() if chip_of(unit) == chip), None)
-        )
+        units = [unit for unit in (chip, *value) if unit in value and chip_of(unit) == chip]
+        return value[units[0]] if units else None
 
+    text = re.sub(r",(?=\s*[}\]])", "", (root / _OPTIONS_TABLE).read_bytes().decode("latin-1"))
     options: list[str] = []
-    try:
-        for row in json.loads((root / _OPTIONS_TABLE).read_bytes()):
-            if row.get("name") == op_type and chip in map(
-                chip_of, row.get("compute_units", [chip])
-            ):
-                listed = for_chip(row.get("compile_options"))
-                options.append(_sync_option(for_chip(row.get("auto_sync")) is not False))
-                options += map(str, listed if isinstance(listed, list) else ())
-    except (ValueError, TypeError, AttributeError) as error:
-        raise InputError(f"{root / _OPTIONS_TABLE} is not a list of operators: {error}") from None
+    for start in re.finditer(rf'\{{[^{{}}]*"name"\s*:\s*"{op_type}"', text):
+        try:
+            row = json.JSONDecoder().raw_decode(text, start.start())[0]
+        except ValueError as error:
+            raise InputError(f"{root / _OPTIONS_TABLE}: mend {op_type}'s row: {error}") from None
+        if chip in map(chip_of, row.get("compute_units") or [chip]):
+            listed = for_chip(row.get("compile_options"))
+            options.append(_sync_option(for_chip(row.get("auto_sync")) is not False))
+            options += map(str, listed if isinstance(listed, list) else ())
     return options

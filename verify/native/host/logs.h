@@ -17,5 +17,11 @@
 #define OP_CHECK_NULL_WITH_CONTEXT(CONTEXT, POINTER) \
   OP_CHECK_IF((POINTER) == nullptr, SP_ERROR(CONTEXT, POINTER is null), return ge::GRAPH_FAILED)
 
+// Debug output is always off.
+enum { DLOG_DEBUG, DLOG_INFO, DLOG_WARN, DLOG_ERROR };
+enum { OP = 63 };
+inline int32_t CheckLogLevel(int32_t, int32_t level) { return level == DLOG_ERROR; }
+inline int32_t AlogCheckDebugLevel(int32_t, int32_t level) { return level == DLOG_ERROR; }
+
 #define likely(X) __builtin_expect(!!(X), 1)
 #define unlikely(X) __builtin_expect(!!(X), 0)
