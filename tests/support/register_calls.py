@@ -373,6 +373,7 @@ MEMORY = [
         "Duplicate(r, GetSpr<kAr>()); Store(out, r, 1)",
         lambda o: joined(np.int32(8 * o.m.sum()), o.x[o.m], o.y[o.m]),
     ),
+    ("uint16", "Gather(x, x, y); put(x)", lambda o: o.x[o.y % 128]),
     ("uint32", _OFFSETS + "Gather(s, in, s, m); put(s)", lambda o: where(o.m, o.x[o.y & 63])),
     (
         "uint16",

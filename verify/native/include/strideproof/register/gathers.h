@@ -27,6 +27,16 @@ SP_LOOP void gather(R& to, const void* base, uint32_t size, I indices, const Mas
   }
 }
 
+// An index wraps around the register.
+template <class R>
+SP_LOOP void gather_lanes(R& to, R from, R indices) {
+  for (uint32_t i = 0; i < R::kLanes; ++i) {
+    auto lane = get(from, get(indices, i).value % R::kLanes);
+    if (!get(indices, i).whole()) lane.defined = 0;
+    set(to, i, lane);
+  }
+}
+
 // Of lanes with one offset the last wins. On the device any of them may.
 template <class R, class I>
 SP_LOOP void scatter(void* base, uint32_t size, const R& from, const I& indices, const MaskReg& mask) {
@@ -69,6 +79,11 @@ SP_API void Gather(R& to, const E* base, const I& indices, const MaskReg& mask) 
   static_assert(sizeof(E) <= sizeof(T), "Gather's elements are wider than its lanes");
   sp_on_register(&to);
   sp::reg::gather(reinterpret_cast<sp::reg::IndexedLanes<R, I>&>(to), base, sizeof(E), sp::reg::bits(indices), mask);
+}
+
+template <class = void, class = void, SP_REGISTER, class I>
+SP_API void Gather(R& to, const R& from, const I& indices) {
+  sp::reg::gather_lanes(sp::reg::bits(to), sp::reg::bits(from), sp::reg::bits(indices));
 }
 
 template <class E = void, class = void, SP_REGISTER, class I>
