@@ -1,0 +1,1 @@
+constexpr int kFromInc = 100;

@@ -1,0 +1,1 @@
+int Doubled(int value) { return 2 * value; }

@@ -1,0 +1,11 @@
+#pragma once
+#include "ascendc/host_api/tiling/template_argument.h"
+
+ASCENDC_TPL_ARGS_DECL(Probe, ASCENDC_TPL_UINT_DECL(WIDTH, 2, ASCENDC_TPL_UI_MIX, 1, 4, 5, 30),
+                      ASCENDC_TPL_BOOL_DECL(ORDERED, 0, 1), ASCENDC_TPL_DATATYPE_DECL(COUNT, ASCENDC_TPL_INPUT(1)));
+ASCENDC_TPL_SEL(ASCENDC_TPL_ARGS_SEL(ASCENDC_TPL_KERNEL_TYPE_SEL(ASCENDC_TPL_AIV_ONLY),
+                                     ASCENDC_TPL_UINT_SEL(WIDTH, ASCENDC_TPL_UI_RANGE, 1, 4, 5),
+                                     ASCENDC_TPL_BOOL_SEL(ORDERED, 0), ASCENDC_TPL_DATATYPE_SEL(COUNT, C_DT_INT32)),
+                ASCENDC_TPL_ARGS_SEL(ASCENDC_TPL_UINT_SEL(WIDTH, ASCENDC_TPL_UI_LIST, 30),
+                                     ASCENDC_TPL_BOOL_SEL(ORDERED, 1),
+                                     ASCENDC_TPL_DATATYPE_SEL(COUNT, ASCENDC_TPL_INPUT(1))));

@@ -1,0 +1,1 @@
+constexpr int kFromSibling = 20;
