@@ -33,7 +33,7 @@ def commands(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda p: p.name)
 def test_the_commands_of_a_page_run(page, tmp_path):
-    if any(re.search(r"c\+\+|\binit\b|native", command) for command in commands(page)):
+    if any(re.search(r"c\+\+|\binit\b|native|ascend:", command) for command in commands(page)):
         need_program("g++")
     for folder in ("corpus", "examples", "benchmarks"):
         shutil.copytree(ROOT / folder, tmp_path / folder)

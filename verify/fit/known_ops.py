@@ -54,6 +54,11 @@ class Tried:
         return confirmed, not self.refuted, self.kernel.share, self.kernel.agreed
 
     @property
+    def beyond_doubt(self) -> bool:
+        """Many ops are alike on one axis, so a tiling that refuses most cases says little."""
+        return self.convincing and self.kernel.perfect and self.kernel.ran > _ENOUGH * _CASES
+
+    @property
     def convincing(self) -> bool:
         by_kernel = self.kernel.share >= _ENOUGH and self.kernel.agreed >= _FIRST_CASES // 2
         return bool(self.kernel.ran) and (self.merit[0] or (by_kernel and not self.refuted))
@@ -108,7 +113,7 @@ class Search:
                 tried = self._try(candidate, narrowed)
                 if tried.kernel.ran and (best is None or tried.merit > best.merit):
                     best = tried
-                if best is tried and tried.kernel.perfect and tried.convincing:
+                if best is tried and tried.beyond_doubt:
                     return best
         return best
 

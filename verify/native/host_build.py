@@ -61,7 +61,7 @@ _ERROR_LOGS = (
 )
 _OTHER_LOGS = ("OP_EVENT", *(f"{d}OP_LOG{level}" for d in ("", "D_") for level in "DIW"))
 _FLAGS = (
-    *("-O0", "-g1", "-gdwarf-4", "-fvisibility=hidden", "-fpermissive", "-w", "-fmax-errors=3"),
+    *("-O0", "-gdwarf-4", "-g1", "-fvisibility=hidden", "-fpermissive", "-w", "-fmax-errors=3"),
     "-fsanitize=signed-integer-overflow,integer-divide-by-zero,bounds-strict,return",
     *("-ftrack-macro-expansion=0", "-U_FORTIFY_SOURCE", *headers.SEARCH_FLAGS),
 )

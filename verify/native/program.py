@@ -14,8 +14,8 @@ from strideproof.verify.native.toolchain import PACKAGE, BuildSpec, Built, build
 
 _FLAGS = (
     "-O1",  # inlines, and keeps each access on its own line
-    "-g1",
     "-gdwarf-4",  # older addr2line misnames included files under version 5
+    "-g1",  # after the version, which would raise the level again
     "-fsanitize=thread,bounds,integer-divide-by-zero",
     "--param=tsan-instrument-func-entry-exit=0",
     "-fwrapv",  # an overflowing offset must wrap, and not be reasoned away
