@@ -182,7 +182,9 @@ struct TQue {
 };
 
 struct TPipe {
-  uint8_t* take(size_t bytes) { return &device::core->ub[std::exchange(device::core->used, device::core->used + bytes)]; }
+  uint8_t* take(size_t bytes) {
+    return &device::core->ub[std::exchange(device::core->used, device::core->used + bytes)];
+  }
   template <TPosition P> void InitBuffer(TBuf<P>& buffer, size_t bytes) { buffer.data = take(bytes); }
   template <class Queue> void InitBuffer(Queue& queue, int count, size_t bytes) {
     while (count--) queue.slots.push_back({take(bytes), &device::core->counters.emplace_back()});
@@ -206,9 +208,13 @@ void lanes(Tensor<T> to, uint32_t count, Lane lane) {
   device::work(PIPE_V, [=] { for (uint32_t i = 0; i < count; ++i) to.GetPhyAddr()[i] = lane(i); });
 }
 using Ints = Tensor<int32_t>;
-inline void ShiftRight(Ints to, Ints a, int by, uint32_t n) { lanes(to, n, [=](int i) { return a.GetPhyAddr()[i] >> by; }); }
+inline void ShiftRight(Ints to, Ints a, int by, uint32_t n) {
+  lanes(to, n, [=](int i) { return a.GetPhyAddr()[i] >> by; });
+}
 inline void Muls(Ints to, Ints a, int b, uint32_t n) { lanes(to, n, [=](int i) { return a.GetPhyAddr()[i] * b; }); }
-inline void Add(Ints to, Ints a, Ints b, uint32_t n) { lanes(to, n, [=](int i) { return a.GetPhyAddr()[i] + b.GetPhyAddr()[i]; }); }
+inline void Add(Ints to, Ints a, Ints b, uint32_t n) {
+  lanes(to, n, [=](int i) { return a.GetPhyAddr()[i] + b.GetPhyAddr()[i]; });
+}
 inline void Gather(Tensor<uint32_t> to, Tensor<uint32_t> from, Tensor<uint32_t> offsets, int, uint32_t n) {
   lanes(to, n, [=](int i) { return *device::in_ub(from.GetPhyAddr() + offsets.GetPhyAddr()[i] / 4); });
 }
@@ -217,13 +223,22 @@ namespace Reg {
 template <class T> struct RegTensor { T lane[64]; };
 using MaskReg = uint64_t;
 #define EACH_LANE(MASK) for (int i = 0; i < 64; ++i) if ((MASK) >> i & 1)
-template <class> MaskReg UpdateMask(uint32_t& count) { return count < 64 ? (1ul << std::exchange(count, 0)) - 1 : (count -= 64, ~0ul); }
+template <class> MaskReg UpdateMask(uint32_t& count) {
+  return count < 64 ? (1ul << std::exchange(count, 0)) - 1 : (count -= 64, ~0ul);
+}
 template <class R, class T> void LoadAlign(R& to, T* from) { memcpy(to.lane, from, 256); }
 template <class R, class T> void StoreAlign(T* to, R& from, MaskReg on) { EACH_LANE(on) to[i] = from.lane[i]; }
-template <class T, CMPMODE, class R> void Compares(MaskReg& to, R& a, T b, MaskReg on) { to = 0; EACH_LANE(on) to |= MaskReg(a.lane[i] < b) << i; }
+template <class T, CMPMODE, class R> void Compares(MaskReg& to, R& a, T b, MaskReg on) {
+  to = 0;
+  EACH_LANE(on) to |= MaskReg(a.lane[i] < b) << i;
+}
 template <class R> void Adds(R& to, R& a, int b, MaskReg on) { EACH_LANE(on) to.lane[i] = a.lane[i] + b; }
-template <class R> void Select(R& to, R& a, R& b, MaskReg on) { EACH_LANE(~0ul) to.lane[i] = (on >> i & 1 ? a : b).lane[i]; }
-template <class R, class T> void Gather(R& to, T* from, R& at, MaskReg on) { EACH_LANE(on) to.lane[i] = *device::in_ub(from + at.lane[i]); }
+template <class R> void Select(R& to, R& a, R& b, MaskReg on) {
+  EACH_LANE(~0ul) to.lane[i] = (on >> i & 1 ? a : b).lane[i];
+}
+template <class R, class T> void Gather(R& to, T* from, R& at, MaskReg on) {
+  EACH_LANE(on) to.lane[i] = *device::in_ub(from + at.lane[i]);
+}
 }  // namespace Reg
 
 }  // namespace AscendC

@@ -132,6 +132,7 @@ def test_copies_from_one_line_collide_only_where_the_op_allows_it():
         ("OneLine", "race", "line", "64-byte cache line", {"cores": 2}),
         ("Flushed", "race", "turn", "64-byte cache line", {"cores": 2}),
         ("SomeCores", "hang", "some", "core 2 has ended", {"cores": 4}),
+        ("LeftOut", "race", "outsider", "which core 2", {"cores": 3}),
         ("Bound", "crash", "bound", "launch bound of 100", {}),
         ("NoBound", "crash", "unbounded", "launch bound of 1024", {}),
         ("SimtRoom", "out_of_bounds", "room", "has 221184", {}),

@@ -56,7 +56,8 @@ inline Mark rival_of(const Buffer& buffer, uint64_t i, const Operation& op, Acce
 inline bool is_harmless_store(const Buffer& buffer, uint64_t i, uint64_t within, const Operation& op) {
   if (!op.value) return false;
   if (op.defined && !op.defined[within]) return true;
-  return !buffer.cells[i].undefined && !memcmp(buffer.data + (i << buffer.shift), op.value + within, 1u << buffer.shift);
+  const Bytes* stored = buffer.data + (i << buffer.shift);
+  return !buffer.cells[i].undefined && !memcmp(stored, op.value + within, 1u << buffer.shift);
 }
 
 __attribute__((noinline)) void find_hazard(Buffer& buffer, uint64_t first, uint64_t end, const Operation& op) {
@@ -124,7 +125,8 @@ void check_order(Buffer& buffer, uint64_t offset, uint64_t bytes, Operation op) 
   if (g.pipe == Pipe::all || ignored(Kind::sync)) return;
   const uint64_t first = offset >> buffer.shift;
   const uint64_t end = op.speculative ? first + 1 : (offset + bytes) >> buffer.shift;
-  bool suspect = order.depth && op.bulk && buffer.written[int(Pipe::V)] >= lesser(order.open_to_loads, order.open_to_stores);
+  const uint32_t unfenced = lesser(order.open_to_loads, order.open_to_stores);
+  bool suspect = order.depth && op.bulk && buffer.written[int(Pipe::V)] >= unfenced;
   for (Pipe earlier : kPipes) suspect = suspect || may_meet(buffer, earlier, writes);
   if (suspect) find_hazard(buffer, first, end, op);
 

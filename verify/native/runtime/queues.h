@@ -45,7 +45,8 @@ inline void queue_push(Queue& queue, const void* data, uint32_t depth, PipeSet p
   QueueBuffer* buffer = queue_buffer(queue, data, "EnQue");
   if (!buffer) return;
   if (buffer->state == QueueBuffer::free) sp_violate(Kind::sync, "EnQue is given a tensor that is not allocated");
-  if (buffer->state == QueueBuffer::queued) sp_violate(Kind::sync, "EnQue is given a tensor that is in the queue already");
+  if (buffer->state == QueueBuffer::queued)
+    sp_violate(Kind::sync, "EnQue is given a tensor that is in the queue already");
   const uint32_t room = lesser(depth, Queue::kMaxBuffers);
   if (depth && queue.length == room) {
     sp_violate(Kind::sync, "EnQue overfills a queue of depth %u", depth);

@@ -37,7 +37,8 @@ inline void flush_cache(const void* address) {
   dirty_lines[g.core].clear();
 }
 
-inline void cache_finding(Kind kind, const Buffer& buffer, uint64_t offset, uint64_t bytes, const Operation& op, Side other) {
+inline void cache_finding(Kind kind, const Buffer& buffer, uint64_t offset, uint64_t bytes, const Operation& op,
+                          Side other) {
   if (ignored(kind == Kind::cached_store && other.core == g.core ? Kind::sync : Kind::race)) return;
   Report report = about(kind, buffer, offset, bytes, here(op.pc, op.access));
   report.other = other;
@@ -60,7 +61,8 @@ inline void check_scalar_cache(const Buffer& buffer, uint64_t offset, uint64_t b
       continue;
     }
     CacheLine& line = lines[number];
-    const bool mine = line.last.core == g.core, settled = line.flushed && line.flushed < g.grid_first;
+    const bool mine = line.last.core == g.core;
+    const bool settled = line.flushed && line.flushed < g.core_first && !concurrent(line.flushed);
     if (line.stored && !mine && !settled) {
       // Stores to the same bytes are a collision like any other.
       if (touched & ~line.stored) cache_finding(Kind::shared_line, buffer, at, count, op, line.last);

@@ -5,6 +5,7 @@
 #pragma once
 #include <ucontext.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "memory.h"
@@ -208,7 +209,8 @@ inline void release(std::vector<Fiber*>& waiting, uint32_t count, bool threads) 
       fail(report);
     }
     if (threads) begin_segment();
-    else g.grid_first = g.actor + 1;
+    else if (!in_part) g.grid_first = g.actor + 1, g.part_cores = 0;
+    else g.part_first = g.actor + 1, g.part_cores = std::max(g.part_cores, waiting[0]->joins);
     size_t still = 0;
     for (Fiber* fiber : waiting) {
       if (in_part && !fiber->joins) {
@@ -265,7 +267,7 @@ inline void run_cores() {
   idle = fibers;
   waiting_cores.clear();
   block.bound = 0;
-  g.grid_first = g.actor + 1;
+  g.grid_first = g.actor + 1, g.part_first = g.part_cores = 0;
   for (uint32_t core = 0; core < g.request->cores; ++core) {
     begin_core(core);
     spawn([] { g.request->entry(g.request->words), check_flags_at_exit(); }, waiting_cores);

@@ -11,9 +11,15 @@ namespace sp {
 
 constexpr size_t kMaxCollisions = 32;
 
+// For an actor from before a SyncAll of only the first cores.
+__attribute__((cold)) bool was_left_out(uint32_t actor) {
+  const uint32_t core = actors[actor - g.launch_first].core;
+  return core != g.core && (core >= g.part_cores || g.core >= g.part_cores);
+}
+
 inline bool concurrent(uint32_t actor) {
   if (actor < g.grid_first) return false;  // Before the last SyncAll.
-  if (actor < g.core_first) return true;   // On another core.
+  if (actor < g.core_first) return actor >= g.part_first || was_left_out(actor);  // On another core.
   return actor >= g.segment_first && actor != g.actor;  // Another thread since the last barrier.
 }
 
@@ -41,7 +47,8 @@ inline bool is_built_in(const void* address) {
 // Variables and constants, which are not checked.
 inline bool is_private(const void* address) {
   const uintptr_t at = uintptr_t(address);
-  return on_stack(address) || at - g.image < g.image_bytes || at - uintptr_t(cores) < sizeof cores || is_built_in(address);
+  return on_stack(address) || is_built_in(address) || at - g.image < g.image_bytes ||
+         at - uintptr_t(cores) < sizeof cores;
 }
 
 [[noreturn]] __attribute__((cold)) void out_of_bounds(const Buffer* buffer, const void* address,

@@ -154,6 +154,7 @@ struct State {
   uint32_t local_count;
 
   uint32_t actor = 1, launch_first, grid_first, core_first, segment_first;
+  uint32_t part_first, part_cores;  // After the last SyncAll of only the first cores, and their number.
   uint32_t core, thread;
   uint32_t site;                    // The last place that called into the runtime.
   uint16_t just_read, last_sources; // Source bits since, and at, the actor's last store.

@@ -8,7 +8,7 @@ enum Mode {
     ClearThenAdd, CopiesOut, Duplicates, EqualStores, VectorPair, ScalarRead, RawRead, GlobalStore, LeansOnAutoSync,
     ScalarWait, ScalarStore, ThreadsRead, ThreadsWrite, Locked, QueueIn, QueueBack, QueueScalar, InPlace, Pooled,
     NoSet, EarlyWait, LeftSet, SetTwice, BadId, Fetched, Overfull, DoubleFree, Foreign, LeftQueued, LockTwice,
-    UbOffset, ManyRows, PartElement, WidePad, BackwardGap, Overlap, OneLine, Flushed, Cached, SomeCores, Bound,
+    UbOffset, ManyRows, PartElement, WidePad, BackwardGap, Overlap, OneLine, Flushed, Cached, SomeCores, LeftOut, Bound,
     NoBound, SimtRoom, UserSpace, StoreThenLoad, SameRegister, LoadTail, CalledDirectly
 };
 using Event = HardEvent;
@@ -208,6 +208,11 @@ __global__ __aicore__ void pipes(GM_ADDR xData, GM_ADDR yData, int32_t wrong, GM
         if (GetBlockIdx() < 2) SyncAll(x, b, 2 + wrong);  // @some.
         if (GetBlockIdx() == 1) DataCopy(a, y, 64);
         if (right) SyncAll();
+        break;
+    case LeftOut:
+        if (GetBlockIdx() == 1 + wrong) load(a), All(), store(a);
+        if (GetBlockIdx() < 2) SyncAll(x, b, 2);
+        if (GetBlockIdx() == 0) DataCopy(a, y, 64);  // @outsider.
         break;
     case Bound: asc_vf_call<Bounded<int32_t>>(dim3(100 + wrong)); break;  // @bound.
     case NoBound: asc_vf_call<Unbounded>(dim3(1024 + wrong)); break;  // @unbounded.

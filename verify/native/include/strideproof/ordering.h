@@ -31,7 +31,8 @@ SP_UNCHECKED void turn_lock(pipe_t pipe, uint32_t id, bool locks) {
   if (bool(all.held >> id & 1) == locks)
     sp_violate(Kind::sync, locks ? "Lock(%u) waits for ever, since nothing unlocks it" : "Unlock(%u) has no Lock", id);
   all.held = (all.held & ~(1u << id)) | uint32_t(locks) << id;
-  locks ? sp_acquire(pipe_bit(pipe_named(pipe)), &all.clocks[id]) : sp_release(pipe_bit(pipe_named(pipe)), &all.clocks[id]);
+  if (locks) sp_acquire(pipe_bit(pipe_named(pipe)), &all.clocks[id]);
+  else sp_release(pipe_bit(pipe_named(pipe)), &all.clocks[id]);
 }
 
 // The lowest id that `used` does not hold.
@@ -59,6 +60,9 @@ SP_API void wait_flag(pipe_t from, pipe_t to, int id) {
   if (sp::is_flag(from, to)) sp_at(), sp_wait_flag(sp::pipe_named(from), sp::pipe_named(to), id);
 }
 
+enum class cache_line_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
+enum class dcci_dst_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
+
 // The second argument is 0 for the line at the address, and 1 for the whole cache.
 template <class Extent, class... A>
 SP_API void dcci(const volatile void* at, Extent extent, A...) {
@@ -71,7 +75,8 @@ SP_API void asc_dcci_single(const volatile void* at) { dcci(at, 0); }
 
 namespace AscendC {
 
-#define SP_BOTH_WAYS(A, B) A##_##B = sp::event_number(PIPE_##A, PIPE_##B), B##_##A = sp::event_number(PIPE_##B, PIPE_##A)
+#define SP_BOTH_WAYS(A, B) \
+  A##_##B = sp::event_number(PIPE_##A, PIPE_##B), B##_##A = sp::event_number(PIPE_##B, PIPE_##A)
 enum class HardEvent : uint8_t {
   SP_BOTH_WAYS(S, V), SP_BOTH_WAYS(S, MTE2), SP_BOTH_WAYS(S, MTE3), SP_BOTH_WAYS(V, MTE2), SP_BOTH_WAYS(V, MTE3),
   SP_BOTH_WAYS(MTE2, MTE3), V_V = sp::event_number(PIPE_V, PIPE_V),
@@ -86,8 +91,12 @@ enum class DcciDst { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMI
 using TEventID = int8_t;
 using MutexID = uint8_t;
 
-template <HardEvent Event> SP_API void SetFlag(int32_t id) { set_flag(pipe_t(int(Event) / 8), pipe_t(int(Event) % 8), id); }
-template <HardEvent Event> SP_API void WaitFlag(int32_t id) { wait_flag(pipe_t(int(Event) / 8), pipe_t(int(Event) % 8), id); }
+template <HardEvent Event> SP_API void SetFlag(int32_t id) {
+  set_flag(pipe_t(int(Event) / 8), pipe_t(int(Event) % 8), id);
+}
+template <HardEvent Event> SP_API void WaitFlag(int32_t id) {
+  wait_flag(pipe_t(int(Event) / 8), pipe_t(int(Event) % 8), id);
+}
 template <pipe_t Pipe> SP_API void PipeBarrier() { pipe_barrier(Pipe); }
 
 template <pipe_t From, pipe_t To>

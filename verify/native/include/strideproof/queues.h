@@ -93,7 +93,9 @@ class TQueBind {
     return {(sp_at(), sp_queue_pop(&queue_, nullptr, sp::pipes_at(Target, Source))), queue_.bytes};
   }
   template <class T> SP_API LocalTensor<T> DeQue() { return DeQue<From, To, T>(); }
-  template <class T> SP_API void DeQue(LocalTensor<T>& tensor) { sp_at(), sp_queue_pop(&queue_, tensor.sp_data(), kConsumers); }
+  template <class T> SP_API void DeQue(LocalTensor<T>& tensor) {
+    sp_at(), sp_queue_pop(&queue_, tensor.sp_data(), kConsumers);
+  }
 
   template <class T>
   SP_API void FreeTensor(const LocalTensor<T>& tensor) { sp_at(), sp_queue_free(&queue_, tensor.sp_data(), kFreers); }
@@ -197,7 +199,9 @@ class TPipe : public sp::BufferSource<TPipe> {
 
   SP_API TEventID FetchEventID(HardEvent event) { return sp_at(), sp::free_id(held(event), 8, false, "FetchEventID"); }
   template <HardEvent Event> SP_API TEventID FetchEventID() { return FetchEventID(Event); }
-  template <HardEvent Event> SP_API TEventID AllocEventID() { return sp_at(), sp::free_id(held(Event), 8, true, "AllocEventID"); }
+  template <HardEvent Event> SP_API TEventID AllocEventID() {
+    return sp_at(), sp::free_id(held(Event), 8, true, "AllocEventID");
+  }
   template <HardEvent Event> SP_API void ReleaseEventID(TEventID id) { held(Event) &= ~(1u << (id & 7)); }
 
  private:

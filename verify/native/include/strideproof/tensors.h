@@ -61,12 +61,16 @@ class LocalTensor {
   SP_API uint32_t GetSize() const { return bytes_ / sizeof(T); }
   SP_API uint32_t GetLength() const { return bytes_; }
   SP_API void SetBufferLen(uint32_t bytes) { bytes_ = bytes; }
-  template <class U> SP_API void SetAddrWithOffset(const LocalTensor<U>& from, uint32_t offset) { *this = from[offset].template ReinterpretCast<T>(); }
+  template <class U> SP_API void SetAddrWithOffset(const LocalTensor<U>& from, uint32_t offset) {
+    *this = from[offset].template ReinterpretCast<T>();
+  }
   SP_API void SetSize(uint32_t count) { bytes_ = count * sizeof(T); }
   SP_API T GetValue(uint32_t at) const { return sp_tensor_access(data_, false), data_[at]; }
   template <class U> SP_API void SetValue(uint32_t at, U value) const { (*this)(at) = T(value); }
   SP_API T& operator()(uint32_t at) const { return sp_tensor_access(data_, true), data_[at]; }
-  SP_API LocalTensor operator[](uint32_t offset) const { return {data_ + offset, uint32_t(bytes_ - offset * sizeof(T))}; }
+  SP_API LocalTensor operator[](uint32_t offset) const {
+    return {data_ + offset, uint32_t(bytes_ - offset * sizeof(T))};
+  }
   template <class U> SP_API LocalTensor<U> ReinterpretCast() const { return {data_, bytes_}; }
 
  private:

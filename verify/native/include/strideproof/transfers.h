@@ -108,7 +108,8 @@ SP_UNCHECKED void combine(void* to, const void* from, uint64_t bytes, AtomicMode
     sp_atomic(at, count * sizeof(T), false);
     for (uint64_t i = 0; i < count; ++i) {
       const T old = at[i], value = values[i];
-      at[i] = mode == AtomicMode::add ? T(old + value) : mode == AtomicMode::max ? greater(old, value) : lesser(old, value);
+      at[i] = mode == AtomicMode::add ? T(old + value) : mode == AtomicMode::max ? greater(old, value) :
+          lesser(old, value);
     }
   }
 }
@@ -146,7 +147,8 @@ SP_UNCHECKED void in_loops(void* to, const void* from, Route route, const Copy& 
     for (uint64_t inner = 0; inner < loops.loop1Size; ++inner) {
       Bytes* target = static_cast<Bytes*>(to) + outer * loops.loop2DstStride + inner * loops.loop1DstStride;
       auto source = static_cast<const Bytes*>(from) + outer * loops.loop2SrcStride + inner * loops.loop1SrcStride;
-      if (outer || inner) sp_aligned(route == Route::inward ? target : source, kBlockBytes, "a turn of the loop mode in UB");
+      if (outer || inner)
+        sp_aligned(route == Route::inward ? target : source, kBlockBytes, "a turn of the loop mode in UB");
       copy(target, source);
     }
   }
@@ -159,10 +161,12 @@ struct RowCopy {
   Route route;
 
   SP_UNCHECKED void operator()(Bytes* to, const Bytes* from) const {
-    for (uint64_t row = 0; row < rows.count; ++row, to += rows.bytes + rows.to_gap, from += rows.bytes + rows.from_gap) {
-      if (route == Route::within_ub) sp_apart(to, rows.bytes, from, rows.bytes, true, "the copy's source and destination");
+    for (uint64_t row = 0; row < rows.count; ++row) {
+      if (route == Route::within_ub)
+        sp_apart(to, rows.bytes, from, rows.bytes, true, "the copy's source and destination");
       if (route == Route::outward) copy_out(to, from, rows.bytes);
       else sp_copy(to, from, rows.bytes, route == Route::inward ? kBlockBytes - 1 : 0);
+      to += rows.bytes + rows.to_gap, from += rows.bytes + rows.from_gap;
     }
   }
 };
@@ -205,10 +209,11 @@ struct PaddedCopy {
       fill(to, value, itemsize, before / itemsize);
       sp_copy(to + before, from, rows.bytes, 0);
       const uint64_t total = rows.count * rows.bytes;
-      const uint64_t after = !compact ? padded - before - rows.bytes : i + 1 == rows.count ? whole_blocks(total) - total : 0;
+      const uint64_t after = !compact ? padded - before - rows.bytes :
+          i + 1 == rows.count ? whole_blocks(total) - total : 0;
       // Without any padding, the 910B fills with the row's first element.
       if (kAscend950 || left || right) fill(to + before + rows.bytes, value, itemsize, after / itemsize);
-      else for (uint64_t at = 0; at + itemsize <= after; at += itemsize) sp_copy(to + rows.bytes + at, from, itemsize, 0);
+      else for (uint64_t k = 0; k < after / itemsize; ++k) sp_copy(to + rows.bytes + k * itemsize, from, itemsize, 0);
       to += padded + (compact ? 0 : rows.to_gap * kBlockBytes);
     }
   }
@@ -344,9 +349,15 @@ SP_API void SetLoopModePara(const LoopModeParams& loops, DataCopyMVType route) {
 SP_API void ResetLoopModePara(DataCopyMVType route) { SetLoopModePara({1, 1}, route); }
 
 template <class T> SP_API void SetAtomicType() { sp::per_core<sp::TransferModes>().atomic_dtype = sp::kAtomicDtype<T>; }
-template <class T> SP_API void SetAtomicAdd() { sp::per_core<sp::TransferModes>().atomic_mode = sp::AtomicMode::add, SetAtomicType<T>(); }
-template <class T> SP_API void SetAtomicMax() { sp::per_core<sp::TransferModes>().atomic_mode = sp::AtomicMode::max, SetAtomicType<T>(); }
-template <class T> SP_API void SetAtomicMin() { sp::per_core<sp::TransferModes>().atomic_mode = sp::AtomicMode::min, SetAtomicType<T>(); }
+template <class T> SP_API void SetAtomicAdd() {
+  sp::per_core<sp::TransferModes>().atomic_mode = sp::AtomicMode::add, SetAtomicType<T>();
+}
+template <class T> SP_API void SetAtomicMax() {
+  sp::per_core<sp::TransferModes>().atomic_mode = sp::AtomicMode::max, SetAtomicType<T>();
+}
+template <class T> SP_API void SetAtomicMin() {
+  sp::per_core<sp::TransferModes>().atomic_mode = sp::AtomicMode::min, SetAtomicType<T>();
+}
 SP_API void SetAtomicNone() { sp::per_core<sp::TransferModes>().atomic_mode = sp::AtomicMode::none; }
 SP_API void DisableDmaAtomic() { SetAtomicNone(); }
 
@@ -355,7 +366,11 @@ SP_API void InitGlobalMemory(const GlobalTensor<T>& to, uint64_t count, sp::Give
   sp_on(sp::Pipe::all);
   sp::fill(to.sp_data(), &value, sizeof(T), count);
 }
-template <class T> SP_API void Fill(const GlobalTensor<T>& to, uint64_t count, sp::Given<T> value) { InitGlobalMemory(to, count, value); }
-template <class T> SP_API void InitOutput(const GlobalTensor<T>& to, uint32_t count, sp::Given<T> value = T()) { InitGlobalMemory(to, count, value); }
+template <class T> SP_API void Fill(const GlobalTensor<T>& to, uint64_t count, sp::Given<T> value) {
+  InitGlobalMemory(to, count, value);
+}
+template <class T> SP_API void InitOutput(const GlobalTensor<T>& to, uint32_t count, sp::Given<T> value = T()) {
+  InitGlobalMemory(to, count, value);
+}
 
 }  // namespace AscendC
