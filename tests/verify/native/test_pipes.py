@@ -136,6 +136,7 @@ def test_copies_from_one_line_collide_only_where_the_op_allows_it():
         ("Bound", "crash", "bound", "launch bound of 100", {}),
         ("NoBound", "crash", "unbounded", "launch bound of 1024", {}),
         ("SimtRoom", "out_of_bounds", "room", "has 221184", {}),
+        ("Excess", "out_of_bounds", "room", "has 221184", {}),
     ],
 )
 def test_a_broken_rule_gives_its_kind_and_line(mode, kind, mark, words, options):
@@ -149,8 +150,8 @@ def test_a_broken_rule_gives_its_kind_and_line(mode, kind, mark, words, options)
 def test_threads_get_only_the_ub_that_the_tiling_claims():
     launch("ThreadsRead", 0, plan=native.Plan(b"", cores=1, local_bytes=2048))
     tight = native.Plan(b"", cores=1, local_bytes=2016)
-    assert "SetLocalMemorySize" in finding(launch, "ThreadsRead", 0, plan=tight).message
-    launch("CopyThrough", 0, plan=tight)
+    assert "SetLocalMemory" in finding(launch, "ThreadsRead", 0, plan=tight, strict=True).message
+    launch("CopyThrough", 0, plan=tight, strict=True)
 
 
 def test_the_older_chip_has_less_ub():

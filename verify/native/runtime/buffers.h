@@ -10,6 +10,7 @@ struct {
   size_t next;                  // Into `slots`, which a reset pipe uses again.
   std::vector<uint32_t> slots;
   Bytes* whole;
+  uint32_t block_pc;            // Where the core last started threads, or 0.
 } ub[kMaxCores];
 
 inline Bytes* global_data(uint64_t slot) {
@@ -56,7 +57,7 @@ inline void open_arguments() {
     ub[core].used_bytes = ub[core].next = 0;
     flags[core].raised = flags[core].enqueued = 0;
     ub[core].slots.clear();
-    ub[core].whole = nullptr;
+    ub[core].whole = nullptr, ub[core].block_pc = 0;
   }
 }
 
@@ -109,11 +110,27 @@ inline Bytes* allocate_local(uint64_t bytes) {
   return open_local(mine.slots[mine.next++], rounded);
 }
 
-// Threads use a part of UB as their cache.
+// Whether anything was stored past the first `limit` bytes of UB, were the buffers adjacent.
+inline bool stores_past(uint64_t limit) {
+  uint64_t start = 0;
+  for (size_t i = 0; i < ub[g.core].next; start += local[ub[g.core].slots[i++]].bytes) {
+    const Buffer& buffer = local[ub[g.core].slots[i]];
+    for (uint64_t cell = (limit > start ? limit - start : 0) >> buffer.shift; cell < buffer.high; ++cell)
+      if (is_stored(buffer, buffer.cells[cell])) return true;
+  }
+  return false;
+}
+
+// Threads use a part of UB as their cache. Working operators often allocate a few blocks too many
+// and never use them, so a small excess counts only once it is stored to.
 inline void check_room_for_threads() {
-  if (ub[g.core].used_bytes > g.request->simt_ub_bytes)
-    sp_fail(Kind::out_of_bounds, "the buffers take %lu bytes of UB, but a kernel with threads has %lu (at most what "
-            "SetLocalMemorySize claims)", ub[g.core].used_bytes, g.request->simt_ub_bytes);
+  constexpr uint64_t kSmallExcessBytes = 1024;
+  const uint64_t used = ub[g.core].used_bytes, limit = g.request->simt_ub_bytes;
+  if (!ub[g.core].block_pc || used <= limit) return;
+  if (used - limit <= kSmallExcessBytes && !has_option(kStrict) && !stores_past(limit)) return;
+  g.site = ub[g.core].block_pc;
+  sp_fail(Kind::out_of_bounds, "the buffers take %lu bytes of UB, but a kernel with threads has %lu (at most what "
+          "SetLocalMemorySize claims)", used, limit);
 }
 
 }  // namespace sp

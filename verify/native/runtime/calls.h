@@ -132,6 +132,7 @@ void sp_outside(const void* base, uint64_t offset, size_t bytes, Traffic access)
 }
 
 void sp_block(void (*thread)(void*), void* context, uint32_t x, uint32_t y, uint32_t z) {
+  ub[g.core].block_pc = g.site;
   check_room_for_threads();
   run_block(thread, context, {x, y, z});
 }
@@ -173,7 +174,7 @@ void* sp_core_state(const void* initial, size_t bytes) {
 }
 
 void* sp_ub_allocate(uint64_t bytes) { return allocate_local(bytes); }
-void sp_ub_reset() { ub[g.core].used_bytes = ub[g.core].next = 0; }
+void sp_ub_reset() { check_room_for_threads(), ub[g.core].used_bytes = ub[g.core].next = 0; }
 
 void* sp_ub_whole() {
   Bytes*& whole = ub[g.core].whole;

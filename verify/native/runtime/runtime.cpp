@@ -52,7 +52,7 @@ void reset(const Request* request) {
 
 void run() {
   open_arguments();
-  run_cores();
+  run_cores([] { g.request->entry(g.request->words), check_room_for_threads(), check_flags_at_exit(); });
   if (g.held.kind != Kind::none) stop(g.held);
   if (g.request->sampled) return capture_samples(samples.size());
   for (uint32_t i = 0; i < g.request->count; ++i) {

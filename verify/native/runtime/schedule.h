@@ -262,7 +262,7 @@ inline void run_block(void (*function)(void*), void* context, SpDim3 extents) {
   begin_segment();
 }
 
-inline void run_cores() {
+inline void run_cores(void (*program)()) {
   current = &host_fiber;
   idle = fibers;
   waiting_cores.clear();
@@ -270,7 +270,7 @@ inline void run_cores() {
   g.grid_first = g.actor + 1, g.part_first = g.part_cores = 0;
   for (uint32_t core = 0; core < g.request->cores; ++core) {
     begin_core(core);
-    spawn([] { g.request->entry(g.request->words), check_flags_at_exit(); }, waiting_cores);
+    spawn(program, waiting_cores);
   }
   release(waiting_cores, g.request->cores, false);
   settle_collision();

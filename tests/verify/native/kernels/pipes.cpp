@@ -9,7 +9,7 @@ enum Mode {
     ScalarWait, ScalarStore, ThreadsRead, ThreadsWrite, Locked, QueueIn, QueueBack, QueueScalar, InPlace, Pooled,
     NoSet, EarlyWait, LeftSet, SetTwice, BadId, Fetched, Overfull, DoubleFree, Foreign, LeftQueued, LockTwice,
     UbOffset, ManyRows, PartElement, WidePad, BackwardGap, Overlap, OneLine, Flushed, Cached, SomeCores, LeftOut, Bound,
-    NoBound, SimtRoom, UserSpace, StoreThenLoad, SameRegister, LoadTail, CalledDirectly
+    NoBound, SimtRoom, Excess, UserSpace, StoreThenLoad, SameRegister, LoadTail, CalledDirectly
 };
 using Event = HardEvent;
 using Words = LocalTensor<int32_t>;
@@ -216,7 +216,12 @@ __global__ __aicore__ void pipes(GM_ADDR xData, GM_ADDR yData, int32_t wrong, GM
         break;
     case Bound: asc_vf_call<Bounded<int32_t>>(dim3(100 + wrong)); break;  // @bound.
     case NoBound: asc_vf_call<Unbounded>(dim3(1024 + wrong)); break;  // @unbounded.
-    case SimtRoom: pipe.InitBuffer(first, 214 * 1024 + wrong), asc_vf_call<Unbounded>(dim3(1)); break;  // @room.
+    case SimtRoom:
+    case Excess:
+        pipe.InitBuffer(first, 215 * 1024 + (wrong && TILING_KEY_IS(SimtRoom)));
+        asc_vf_call<Unbounded>(dim3(1));  // @room.
+        if (TILING_KEY_IS(Excess)) first.Get<int8_t>()(214 * 1024 - 1 + wrong) = 1;
+        break;
     case UserSpace: *GetUserWorkspace(workspace) = 1; break;  // @user.
 
 #if __NPU_ARCH__ == 3510
