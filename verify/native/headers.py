@@ -69,10 +69,9 @@ _HOST_FOLDERS = {
     ): "op_def op_def_registry op_impl_registry op_impl_kernel_registry tilingdata_base",
     ("platform/",): "platform_info platform_info_def platform_infos_def platform_ascendc soc_spec",
     ("tiling/",): "tiling_api platform/platform_ascendc",
-    ("graph/",): "types operator operator_reg tensor ge_error_codes ascend_string utils/type_utils",
+    ("graph/",): "types operator tensor ge_error_codes ascend_string utils/type_utils",
     ("", "op_common/"): (
-        "log/log log/error_code atvoss/broadcast/broadcast_tiling atvoss/reduce/reduce_tiling "
-        "atvoss/elewise/elewise_tiling"
+        "log/log log/error_code atvoss/broadcast/broadcast_tiling atvoss/elewise/elewise_tiling"
     ),
     ("",): f"securec base/err_msg kernel_tiling/kernel_tiling {_TEMPLATE_KEYS}",
 }
@@ -82,6 +81,16 @@ HOST = tuple(
     for folder in folders
     for name in names.split()
 )
+
+# These lead to a stand-in of their own.
+_REDUCTIONS = (
+    "reduce/reduce_tiling reduce/reduce_tiling_data reduce/reduce_tiling_key_decl "
+    "reduce/reduce_operator util/dag util/elems util/placeholder util/vec"
+)
+HOST_EXTRAS = {
+    "prototype.h": ["graph/operator_reg"],
+    "reduction.h": [f"{top}atvoss/{n}" for top in ("", "op_common/") for n in _REDUCTIONS.split()],
+}
 
 # Searched after the user's folders, so that a project's own header of the same name wins.
 SEARCH_FLAGS = ("-idirafter", "vendor/include")

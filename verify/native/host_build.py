@@ -97,7 +97,9 @@ def _shared(gcc: int) -> tuple[Precompiled, BuildSpec]:
             for name in names
         ),
     }
-    flags = [*_FLAGS, *["-ftrivial-auto-var-init=pattern"] * (gcc >= 12)]
+    for file, names in headers.HOST_EXTRAS.items():
+        generated |= headers.forwarders(names, f"{STAND_INS}/{file}")
+    flags = [*_FLAGS, "-iquote", ".", *["-ftrivial-auto-var-init=pattern"] * (gcc >= 12)]
     header = Precompiled(f'#include "{STAND_INS}/host_api.h"\n', flags, generated)
     own = copies(PACKAGE / "host" / "driver")
     return header, BuildSpec("driver", [f"{STAND_INS}/driver.cpp"], _DRIVER_FLAGS, (), own, header)

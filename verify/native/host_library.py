@@ -4,6 +4,7 @@ import ctypes
 import os
 import re
 import struct
+import threading
 from collections.abc import Sequence
 from functools import cache
 from itertools import takewhile
@@ -11,14 +12,15 @@ from math import inf
 from pathlib import Path
 
 from strideproof.models.ir.errors import InputError
-from strideproof.models.ir.outcome import Finding, Kind
+from strideproof.models.ir.outcome import CannotCheck, Finding, Kind
 from strideproof.verify.native import abi, diagnostics
 from strideproof.verify.native.host_build import STAND_INS
 from strideproof.verify.native.lines import Line, lines_at
 
 Rows = Sequence[Sequence[str]]
-_DONE, _REFUSED, _CRASH, _OUT_OF_BOUNDS, _HANG, _WRONG_ATTRIBUTE = range(6)
+_DONE, _REFUSED, _CRASH, _OUT_OF_BOUNDS, _HANG, _WRONG_ATTRIBUTE, _DECLINED = range(7)
 _KINDS: dict[int, Kind] = {_OUT_OF_BOUNDS: "out_of_bounds", _HANG: "hang"}
+_ONE_CALL = threading.Lock()
 _CODE = re.compile(r"\s*(?![{#]|} while)\S")
 _LOOP = re.compile(r"\s*(?:for|while|do)\b")
 
@@ -43,10 +45,10 @@ class HostAnswer(ctypes.Structure):
         ("stacks", ctypes.POINTER(_Stack)),
         ("text", ctypes.c_char_p),
     )
+    data: bytes
 
-    @property
-    def data(self) -> bytes:
-        return ctypes.string_at(self.address, self.size)
+    def keep_data(self) -> None:
+        self.data = ctypes.string_at(self.address, self.size)
 
 
 class HostLibrary:
@@ -57,22 +59,28 @@ class HostLibrary:
         answer = HostAnswer()
         self.handle.sp_describe(ctypes.byref(answer))
         if answer.status:
-            raise InputError(self._error(answer, "definition", "the operator").args[1])
+            error = self._error(answer, "definition", "the operator")
+            raise InputError(error.message if isinstance(error, Finding) else str(error))
+        answer.keep_data()
         self.rows: Rows = [row.split("\x1f") for row in os.fsdecode(answer.data).split("\x1e")[:-1]]
 
     def call(self, what: str, op: str, words: Sequence[int]) -> HostAnswer:
-        """Run the "tiling" or the "shape inference". The answer lasts until the next call."""
+        """Run the "tiling" or the "shape inference"."""
         answer = HostAnswer()
         function = self.handle.sp_tile if what == "tiling" else self.handle.sp_infer
-        function(op.encode(), struct.pack(f"{len(words)}q", *words), ctypes.byref(answer))
-        if answer.status == _REFUSED:
-            raise NotImplementedError(f"the {what} refuses the case: {_reason(answer.text)}")
-        if answer.status:
-            raise self._error(answer, what, op)
+        with _ONE_CALL:  # what the answer points to lasts until the next
+            function(op.encode(), struct.pack(f"{len(words)}q", *words), ctypes.byref(answer))
+            if answer.status == _REFUSED:
+                raise NotImplementedError(f"the {what} refuses the case: {_reason(answer.text)}")
+            if answer.status:
+                raise self._error(answer, what, op)
+            answer.keep_data()
         return answer
 
     def _error(self, answer: HostAnswer, what: str, op: str) -> Exception:
         text = os.fsdecode(answer.text)
+        if answer.status == _DECLINED:
+            return CannotCheck(text)
         stacks = [one.frames[: one.depth] for one in answer.stacks[: answer.stack_count]]
         if answer.status == _HANG:
             text, lines = "does not end", self._loop(stacks)

@@ -10,6 +10,7 @@ import pytest
 
 from strideproof import native
 from strideproof.models.ir.errors import InputError
+from strideproof.models.ir.outcome import CannotCheck
 from strideproof.verify.native.folder.definition import Attr, Port
 from strideproof.verify.native.folder.host import Host
 from strideproof.verify.native.folder.layout import read_folder
@@ -113,6 +114,11 @@ def test_a_fault_names_its_line_and_the_next_call_works(host, kind, fault):
     found = finding(host.plan, [X, None], [X], [fault])
     assert (found.kind, found.site) == (kind, site_of("arch35/probe_tiling.cpp", f'"{fault}"'))
     assert host.plan([X, None], [X], ["unused size"]).cores == 55
+
+
+def test_a_library_that_is_only_declared_declines_the_case(host):
+    with pytest.raises(CannotCheck, match="has no stand-in"):
+        host.plan([X, None], [X], ["reduction"])
 
 
 def test_a_call_through_null_is_a_crash(host):

@@ -53,9 +53,9 @@ def selected_keys(
     wanted = {file for file in wanted if Path(os.path.realpath(file)) in files}
     for kind, file, *row in (row for row in rows if row[0] in ("key", "select")):
         number, name, letter, bits, *values = row
-        if file in wanted and kind == "key":
+        if file in wanted and kind == "key" and name:
             declared[name] = _Field(letter, int(bits), list(map(int, values)))
-        elif file in wanted:
+        elif file in wanted and kind == "select":
             selections.setdefault((file, number), {})[name] = list(map(int, values))
     if not declared:
         return None

@@ -6,7 +6,7 @@
 namespace sp {
 
 // The order is that of host_library.py.
-enum class Status : unsigned long { done, refused, crash, out_of_bounds, hang, wrong_attribute };
+enum class Status : unsigned long { done, refused, crash, out_of_bounds, hang, wrong_attribute, declined };
 
 // Ends the call. The finding is placed at the innermost caller that is the user's.
 [[noreturn]] void fail(Status status, const char* format, ...);

@@ -96,7 +96,9 @@ struct OpAICoreDef {
   const char* sp_op;
   OpAICoreDef& SetTiling(decltype(sp::Operator::tiling) function);
   OpAICoreDef& AddConfig(const char* chip, const OpAICoreConfig& config = {});
-  OpAICoreDef& SetCheckSupport(decltype(sp::Operator::check) check) { return sp::operator_named(sp_op).check = check, *this; }
+  OpAICoreDef& SetCheckSupport(decltype(sp::Operator::check) check) {
+    return sp::operator_named(sp_op).check = check, *this;
+  }
   auto GetCheckSupport() const { return sp::operator_named(sp_op).check; }
   SP_IGNORED(OpAICoreDef, SetOpSelectFormat)
   SP_IGNORED(OpAICoreDef, SetOpSupportInfo)

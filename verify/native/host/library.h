@@ -9,6 +9,8 @@ using errno_t = int;
 constexpr errno_t EOK = 0;
 errno_t memset_s(void* to, size_t room, int value, size_t bytes);
 errno_t memcpy_s(void* to, size_t room, const void* from, size_t bytes);
+errno_t strcpy_s(char* to, size_t room, const char* from);
+errno_t strcat_s(char* to, size_t room, const char* from);
 #define snprintf_s(TO, ROOM, MOST, ...) snprintf(TO, ROOM, __VA_ARGS__)
 #define sprintf_s snprintf
 #define vsnprintf_s(TO, ROOM, MOST, ...) vsnprintf(TO, ROOM, __VA_ARGS__)

@@ -52,7 +52,7 @@ struct Call {
 // Unmapped pages follow the record.
 char* record() {
   static char* const start = [] {
-    char* all = static_cast<char*>(mmap(nullptr, kRecordCapacity + (1 << 20), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    char* all = (char*)mmap(nullptr, kRecordCapacity + (1 << 20), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (all == MAP_FAILED || mprotect(all, kRecordCapacity, PROT_READ | PROT_WRITE)) throw std::bad_alloc();
     guard.fence = all + kRecordCapacity;
     return all;
@@ -134,7 +134,7 @@ uint64_t TilingContext::GetTilingKey() const { return call.key; }
 uint32_t TilingContext::GetBlockDim() const { return call.cores; }
 uint32_t TilingContext::GetLocalMemorySize() const { return call.local_bytes; }
 ge::graphStatus TilingContext::SetTilingKey(uint64_t key) { return call.key = key, ge::GRAPH_SUCCESS; }
-ge::graphStatus TilingContext::SetLocalMemorySize(uint32_t bytes) { return call.local_bytes = bytes, ge::GRAPH_SUCCESS; }
+ge::graphStatus TilingContext::SetLocalMemorySize(uint32_t size) { return call.local_bytes = size, ge::GRAPH_SUCCESS; }
 
 ge::graphStatus TilingContext::SetBlockDim(uint32_t cores) {
   if (cores > call.platform.cores) sp::capture(call.cores_stack);

@@ -10,7 +10,7 @@
 
 #include <cstdarg>
 
-extern "C" char __etext[];
+extern "C" __attribute__((visibility("hidden"))) char __etext[];
 
 namespace sp {
 
@@ -154,14 +154,17 @@ struct CheckedOperation {
 // The compiler's checks call the first group. The linker sends the library's calls to the second.
 extern "C" {
 
-#define SP_HANDLER(NAME)                                                          \
+#define SP_HANDLER(NAME)                                                                    \
   void sp_##NAME(sp::CheckedOperation*, uintptr_t, uintptr_t) asm("__ubsan_handle_" #NAME); \
   void sp_##NAME(sp::CheckedOperation* at, uintptr_t left, uintptr_t right)
 SP_HANDLER(add_overflow) { at->overflow(left, '+', right); }
 SP_HANDLER(sub_overflow) { at->overflow(left, '-', right); }
 SP_HANDLER(mul_overflow) { at->overflow(left, '*', right); }
 SP_HANDLER(negate_overflow) { at->overflow(0, '-', left); }
-SP_HANDLER(divrem_overflow) { at->value(right) ? at->overflow(left, '/', right) : sp::fail(sp::Status::crash, "divides by zero"); }
+SP_HANDLER(divrem_overflow) {
+  if (at->value(right)) at->overflow(left, '/', right);
+  sp::fail(sp::Status::crash, "divides by zero");
+}
 SP_HANDLER(out_of_bounds) { sp::fail(sp::Status::out_of_bounds, "indexes %s with %ld", at->type->name, left); }
 SP_HANDLER(missing_return) { sp::fail(sp::Status::crash, "leaves a function without returning its value"); }
 
@@ -171,7 +174,9 @@ void __wrap___assert_fail(const char* claim) { sp::fail(sp::Status::crash, "fail
 
 // `new` gives zeros, so that a member which nothing sets reads the same on every run. A container that
 // grows without end meets the limit, and is freed by the throw.
-void* __wrap__ZnwmRKSt9nothrow_t(size_t bytes) { return bytes > sp::kLargestAllocation ? nullptr : calloc(bytes + !bytes, 1); }
+void* __wrap__ZnwmRKSt9nothrow_t(size_t bytes) {
+  return bytes > sp::kLargestAllocation ? nullptr : calloc(bytes + !bytes, 1);
+}
 void* __wrap__Znwm(size_t bytes) { return __wrap__ZnwmRKSt9nothrow_t(bytes) ?: throw std::bad_alloc(); }
 
 // The search for a handler comes here first, while the stack of the throw is still whole.

@@ -65,6 +65,13 @@ errno_t memcpy_s(void* to, size_t room, const void* from, size_t bytes) {
   return !to || !from ? EINVAL : bytes > room ? ERANGE : (memcpy(to, from, bytes), EOK);
 }
 
+errno_t strcpy_s(char* to, size_t room, const char* from) { return memcpy_s(to, room, from, strlen(from) + 1); }
+
+errno_t strcat_s(char* to, size_t room, const char* from) {
+  const size_t used = strnlen(to, room);
+  return strcpy_s(to + used, room - used, from);
+}
+
 namespace Ops::Base {
 
 const gert::Shape& EnsureNotScalar(const gert::Shape& shape) {

@@ -7,7 +7,8 @@ namespace sp {
 size_t position_of(const char* side, const char* name) {
   std::istringstream calls(operator_named(call.name).calls);
   std::vector<std::string> names;
-  for (std::string kind, named, rest; getline(getline(getline(calls, kind, kNextWord), named, kNextWord), rest, kNextRow);)
+  std::string kind, named, rest;
+  while (getline(getline(getline(calls, kind, kNextWord), named, kNextWord), rest, kNextRow))
     if (kind == side && !std::count(names.begin(), names.end(), named)) names.push_back(named);
   return std::find(names.begin(), names.end(), name) - names.begin();
 }

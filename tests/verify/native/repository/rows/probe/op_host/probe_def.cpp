@@ -1,4 +1,7 @@
+#include "graph/operator_reg.h"
 #include "register/op_def_registry.h"
+
+REG_OP(Probe).INPUT(x, TensorType({DT_FLOAT})).OUTPUT(y, TensorType({DT_FLOAT})).OP_END_FACTORY_REG(Probe)
 
 namespace ops {
 static ge::graphStatus Supports(const ge::Operator& op, ge::AscendString& verdict) {

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "../../op_kernel/arch35/keys.h"
+#include "atvoss/reduce/reduce_tiling.h"
 #include "op_host/arithmetic.h"
 #include "rows/shared/op_host/shared_tiling.h"
 
@@ -43,6 +44,7 @@ static void Misbehave(gert::TilingContext* context, const std::string& fault, in
   if (fault == "record size") context->GetRawTilingData()->SetDataSize(70000);
   if (fault == "cores") context->SetBlockDim(1000);
   if (fault == "attribute") value = *context->GetAttrs()->GetFloat(2);
+  if (fault == "reduction") Tiling4ReduceOp<void>(context);
   if (fault == "memory") list.resize(1L << 32);
   if (fault == "recursion" + std::string()) Deeper(0);
   while (fault.size() == 4 && fault[0] == 'h') {  // "hang"
