@@ -10,7 +10,7 @@ _SIMT = (
 )
 _BASIC = (
     "kernel_basic_intf kernel_vec_intf kernel_operator_intf kernel_operator_list_tensor_intf "
-    "kernel_common kernel_tensor kernel_tpipe kernel_type kernel_utils"
+    "kernel_common kernel_tensor kernel_tpipe kernel_type kernel_utils kernel_operator_limits_intf"
 )
 _VECTOR = (
     "binary binary_scalar unary cmpsel duplicate gather gather_mask scatter reduce transpose "

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from ml_dtypes import bfloat16, finfo
 from numpy.testing import assert_allclose, assert_array_equal
 
 from strideproof import native
@@ -70,6 +71,14 @@ def test_strides_place_blocks_and_masked_lanes_keep_their_values(calls, mask):
         second = X[256 + 8 * repeat + place]
         expected[128 * repeat + 16 * block + place] = X[64 * repeat + lane] + second
     calls.check("strides", [expected], mask, old=True)
+
+
+def test_numeric_limits(calls):
+    floats = [
+        [of.max, of.min, of.smallest_normal, of.smallest_subnormal, np.inf, -np.inf, np.nan, np.nan]
+        for of in map(finfo, (np.float32, np.float16, bfloat16))
+    ]
+    calls.check("limits", [np.array(floats, np.float32), [-(2**31)] * 8])
 
 
 def test_mask_words_preset_masks_and_counter_mode(calls):

@@ -15,6 +15,7 @@
 #include "strideproof/vector/elementwise.h"
 #include "strideproof/vector/layouts.h"
 #include "strideproof/vector/library.h"
+#include "strideproof/vector/limits.h"
 #include "strideproof/vector/moving.h"
 #include "strideproof/vector/reductions.h"
 #include "strideproof/vector/selecting.h"

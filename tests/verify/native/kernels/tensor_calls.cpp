@@ -7,7 +7,7 @@ enum Mode {
   cast_in_place, compare_select, compare_tail, select_modes, pack, fills, copy_counted, gather, gather_blocks,
   gather_bytes, scatter, scatter_unknown, reduce, reduce_groups, reduce_matrix, running_sums, transposes, blocks_float,
   blocks_bytes, broadcasts, zips, sort_keys, sort_records, merge_until_empty, top, math, padding, unaligned, overlap,
-  zero_stride, compare_ints, overrun, wrapped_repeats, nibbles, spellings, library_tests, spoilt_scratch
+  zero_stride, compare_ints, overrun, wrapped_repeats, nibbles, spellings, library_tests, spoilt_scratch, limits
 };
 
 constexpr SortConfig kDescending{SortType::RADIX_SORT, true};
@@ -17,6 +17,14 @@ constexpr DivConfig kExact{DivAlgo::DIFF_COMPENSATION};
 constexpr PowerConfig kPower{PowerAlgo::DOUBLE_FLOAT_TECH};
 
 template <class T> using Local = LocalTensor<T>;
+
+template <class T>
+void put_limits(Local<float> to) {
+  using Of = NumericLimits<T>;
+  const T values[] = {Of::Max(), Of::Lowest(), Of::Min(), Of::DeNormMin(),
+                      Of::Infinity(), Of::NegativeInfinity(), Of::QuietNaN(), Of::SignalingNaN()};
+  for (int i = 0; i < 8; ++i) to.SetValue(i, float(values[i]));
+}
 
 __global__ void tensor_calls(GM_ADDR in, GM_ADDR out, int32_t n, uint32_t in_bytes, uint32_t out_bytes, bool keep) {
   LocalMemAllocator<> ub;
@@ -190,6 +198,10 @@ __global__ void tensor_calls(GM_ADDR in, GM_ADDR out, int32_t n, uint32_t in_byt
       if (n == 3) ReduceMax(y[1], x, t, 8, true);  // @unaligned3.
       break;
     case overlap: Adds(x[256], x[256 + n], 1.0f, 256), Adds(y, x[256], 0.0f, 256); break;  // @overlap.
+    case limits:
+      put_limits<float>(y), put_limits<half>(y[8]), put_limits<bfloat16_t>(y[16]);
+      NumericLimits<int32_t>::Lowest(ti, 8), Cast(y[24], ti, RoundMode::CAST_RINT, 8);
+      break;
     case zero_stride: Duplicate(y, 1.0f, n, 1, 0, 8); break;
     case compare_ints: Compares(yb, xi, 0, CMPMODE(n), 64); break;
     case overrun: Adds(t, t, 1.0f, n); break;  // @overrun.

@@ -38,7 +38,7 @@ namespace Ops::Base { using namespace sp::library; }
 
 // The vendor's library leaks these, and kernels have come to rely on them.
 namespace {
-constexpr uint32_t TWO = 2, THREE = 3, FOUR = 4;
+constexpr uint32_t TWO = 2, THREE = 3, FOUR = 4, EIGHT = 8, SIXTEEN = 16;
 }
 
 namespace AscendC {
