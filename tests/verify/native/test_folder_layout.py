@@ -53,6 +53,14 @@ def test_a_neighbour_may_hold_the_tiling(tmp_path):
     assert read_folder(rows / "probe", "ascend910b").siblings == (rows / "shared",)
 
 
+def test_a_copy_beside_the_original_takes_nothing_from_it(tmp_path):
+    rows = shutil.copytree(REPOSITORY, tmp_path / "copy") / "rows"
+    (rows / "probe/op_host/more.cpp").write_text("REGISTER_OPS_TILING_TEMPLATE(Probe, More, 1);")
+    twin = read_folder(shutil.copytree(rows / "probe", rows / "probe_mended"))
+    assert summary(twin) == summary(read_folder(rows / "probe"))
+    assert (twin.name, twin.siblings) == ("probe", (rows / "shared",))
+
+
 def test_a_generated_project_may_hold_several_operators(tmp_path):
     project = generated(tmp_path / "CustomOp", "TopKRowsV2", "top_k_rows_v2")
     (project / "op_kernel" / "CMakeLists.txt").write_text(

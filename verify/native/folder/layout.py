@@ -22,6 +22,7 @@ _SOURCES = (".cpp", ".cc")
 _NOT_HOST = re.compile(r"op_api|config|tests?|build.*|\..*")
 _NOT_SEARCHED = re.compile(r"op_host|op_kernel|tests?|build|build_out|\..*")
 _DEFINES = re.compile(r"^\s*OP_ADD\s*\(\s*(\w+)", re.MULTILINE)
+_DEFINES_ONE = r"\bOP_ADD\s*\(\s*{}\b"
 _TILES = r"\bIMPL_OP\w*\s*\(\s*{}\s*\)[^;]*\.\s*Tiling\s*\("
 _INFERS = r"\bIMPL_OP\w*\s*\(\s*{}\s*\)[^;]*\.\s*InferShape\s*\("
 _ADDS_TILING_CLASS = r'\bREGISTER_\w*TILING_TEMPLATE\w*\s*\(\s*"?{}\b'
@@ -174,9 +175,21 @@ def _matching(files: Iterable[Path], pattern: str, op_type: str) -> list[Path]:
 
 
 def _is_tiled(folder: Path, op_type: str, definition: Path) -> bool:
-    return "SetTiling" in code_of(definition) or any(
-        _matching(_host_sources(one), _TILES, op_type) for one in (folder, *_neighbours(folder))
-    )
+    def tiles(one: Path) -> bool:
+        return bool(_matching(_host_sources(one), _TILES, op_type))
+
+    if "SetTiling" in code_of(definition) or tiles(folder):
+        return True
+    return any(map(tiles, _others(_neighbours(folder), folder, op_type)))
+
+
+def _others(folders: Iterable[Path], own: Path, op_type: str) -> list[Path]:
+    """One that defines the same operator is a copy, and no sibling."""
+    return [
+        one
+        for one in dict.fromkeys(folders)
+        if one != own and not _matching(_host_sources(one), _DEFINES_ONE, op_type)
+    ]
 
 
 def _neighbours(folder: Path) -> list[Path]:
@@ -272,14 +285,10 @@ def _host(
         definition,
         *(one for one in _sources_for(folder, chip, settings) if one not in others),
     ]
-    related = [one for name in settings.dependencies for one in _folders_named(name, folder, root)]
-    related = [one for one in dict.fromkeys([*related, *_neighbours(folder)]) if one != folder]
+    named = (one for name in settings.dependencies for one in _folders_named(name, folder, root))
+    related = _others([*named, *_neighbours(folder)], folder, op_type)
     # The vendor links all operators together, so any of them may register something for this one.
-    nearby = (
-        [one for sibling in related for one in of_sibling(sibling)]
-        if root or settings.dependencies
-        else []
-    )
+    nearby = [one for sibling in related for one in of_sibling(sibling)]
     sources += _matching(nearby, _ADDS_TILING_CLASS, op_type)
     for pattern, setter in ((_TILES, "SetTiling"), (_INFERS, "SetInferShape")):
         if setter not in code_of(definition) and not _matching(sources, pattern, op_type):

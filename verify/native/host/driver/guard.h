@@ -32,7 +32,8 @@ struct {
   char text[400];
   Stack stacks[kHangSamples];  // One, or for a hang one from each tick of the timer.
   size_t stack_count;
-  bool unwinding, searching;
+  volatile bool timing, unwinding;
+  bool searching;
   const char* fence;  // The page behind the tiling record.
   struct sigaction previous[kSignalCount];
   alignas(16) char signal_stack[64 << 10];
@@ -56,6 +57,7 @@ void capture(Stack& stack) {
 }
 
 void fail(Status status, const char* format, ...) {
+  guard.timing = false;
   va_list arguments;
   va_start(arguments, format);
   vsnprintf(guard.text, sizeof guard.text, format, arguments);
@@ -73,10 +75,12 @@ void on_tick(const mcontext_t& machine) {
 #else
   const uintptr_t at = machine.pc;
 #endif
-  if (guard.unwinding || !in_library(at)) return;  // The allocator may be at work; the timer comes again.
+  if (!guard.timing || guard.unwinding) return;
+  if (!in_library(at)) return;  // The allocator may be at work; the timer comes again.
   guard.status = Status::hang;
   capture(guard.stacks[guard.stack_count++]);
-  if (guard.stack_count == kHangSamples) siglongjmp(guard.exit, 1);
+  guard.timing = guard.stack_count < kHangSamples;
+  if (!guard.timing) siglongjmp(guard.exit, 1);
 }
 
 void on_signal(int signal, siginfo_t* info, void* context) {
@@ -94,13 +98,17 @@ void on_signal(int signal, siginfo_t* info, void* context) {
 
 void run_caught(bool (*body)()) {
   try {
-    guard.status = body() ? Status::done : Status::refused;
+    guard.timing = true;
+    const bool done = body();
+    guard.timing = false;
+    guard.status = done ? Status::done : Status::refused;
     return;
   } catch (const std::exception& error) {
     snprintf(guard.text, sizeof guard.text, "throws: %s", error.what());
   } catch (...) {
     snprintf(guard.text, sizeof guard.text, "throws");
   }
+  guard.timing = false;
   guard.status = Status::crash;
   guard.stack_count = 1;
 }
