@@ -43,6 +43,7 @@ KERNEL = (
     *(f"{folder}/{name}" for name in _ROUTINES.split() for folder in ("adv_api", "lib")),
     "adv_api/kernel_api",
     "lib/matmul_intf",  # for kernels that include it and never use the cube core
+    "utils/std/algorithm",
     "utils/std/cmath",
     "op_kernel/load_store_utils",
     "op_kernel/math_util",

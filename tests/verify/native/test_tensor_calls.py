@@ -73,6 +73,10 @@ def test_strides_place_blocks_and_masked_lanes_keep_their_values(calls, mask):
     calls.check("strides", [expected], mask, old=True)
 
 
+def test_calls_through_pointers_of_the_vendors_types(calls):
+    calls.check("pointers", [A + B, A - B, 2 * A, abs(A[:8])])
+
+
 def test_numeric_limits(calls):
     floats = [
         [of.max, of.min, of.smallest_normal, of.smallest_subnormal, np.inf, -np.inf, np.nan, np.nan]

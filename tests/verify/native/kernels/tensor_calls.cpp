@@ -7,7 +7,8 @@ enum Mode {
   cast_in_place, compare_select, compare_tail, select_modes, pack, fills, copy_counted, gather, gather_blocks,
   gather_bytes, scatter, scatter_unknown, reduce, reduce_groups, reduce_matrix, running_sums, transposes, blocks_float,
   blocks_bytes, broadcasts, zips, sort_keys, sort_records, merge_until_empty, top, math, padding, unaligned, overlap,
-  zero_stride, compare_ints, overrun, wrapped_repeats, nibbles, spellings, library_tests, spoilt_scratch, limits
+  zero_stride, compare_ints, overrun, wrapped_repeats, nibbles, spellings, library_tests, spoilt_scratch, limits,
+  pointers
 };
 
 constexpr SortConfig kDescending{SortType::RADIX_SORT, true};
@@ -17,6 +18,11 @@ constexpr DivConfig kExact{DivAlgo::DIFF_COMPENSATION};
 constexpr PowerConfig kPower{PowerAlgo::DOUBLE_FLOAT_TECH};
 
 template <class T> using Local = LocalTensor<T>;
+
+using Floats = const Local<float>&;
+void (*const kByMask)(Floats, Floats, Floats, uint64_t, uint8_t, const BinaryRepeatParams&) = Add;
+void (*const kByCount)(Floats, Floats, Floats, const int32_t&) = Sub;
+void (*const kByScalar)(Floats, Floats, const float&, const int32_t&) = Muls;
 
 template <class T>
 void put_limits(Local<float> to) {
@@ -198,6 +204,10 @@ __global__ void tensor_calls(GM_ADDR in, GM_ADDR out, int32_t n, uint32_t in_byt
       if (n == 3) ReduceMax(y[1], x, t, 8, true);  // @unaligned3.
       break;
     case overlap: Adds(x[256], x[256 + n], 1.0f, 256), Adds(y, x[256], 0.0f, 256); break;  // @overlap.
+    case pointers:
+      kByMask(y, x, x[64], 64, 1, {}), kByCount(y[64], x, x[64], 64), kByScalar(y[128], x, 2, 64);
+      AscendCUtils::SetMask<float>(8), Abs<float, false>(y[192], x, MASK_PLACEHOLDER, 1, {});
+      break;
     case limits:
       put_limits<float>(y), put_limits<half>(y[8]), put_limits<bfloat16_t>(y[16]);
       NumericLimits<int32_t>::Lowest(ti, 8), Cast(y[24], ti, RoundMode::CAST_RINT, 8);

@@ -41,6 +41,13 @@ SP_RENAMED_AS(ReduceMinWithDataBlock, (class = void, auto...), (ReduceDataBlock<
 
 }  // namespace AscendC::Reg
 
+// The vendor's compiler finds `LoadAlign<T>(r, ...)` by its arguments. C++17 does so only if it knows a template
+// of that name.
+namespace AscendC {
+template <std::nullptr_t> void LoadAlign();
+template <std::nullptr_t> void StoreAlign();
+}  // namespace AscendC
+
 #undef SP_RENAMED
 #undef SP_RENAMED_AS
 #undef SP_UNWRAP

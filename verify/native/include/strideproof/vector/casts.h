@@ -90,8 +90,11 @@ SP_API void CastDequant(const LocalTensor<To>& to, const LocalTensor<From>& from
   else SP_DECLINE("CastDequant to 8 bits");
 }
 
-// With 1, floats overflow to infinity. With 0 they saturate.
 namespace AscendCUtils {
+template <class T> SP_API void SetMask(int32_t lanes) { SetVectorMask<T>(lanes); }
+constexpr int32_t GetC0Count(int32_t element_bytes) { return 32 / element_bytes; }
+
+// With 1, floats overflow to infinity. With 0 they saturate.
 SP_API void SetOverflow(uint64_t on) { SetCtrlSpr<sp::Control::kFloatsOverflow, sp::Control::kFloatsOverflow>(on); }
 }  // namespace AscendCUtils
 

@@ -73,9 +73,10 @@ namespace AscendC {
 #define SP_X1 sp::vec::strided(y, strides.src1BlkStride, strides.src1RepStride)
 #define SP_REPEATED sp::vec::repeated<SetMask>(mask, repeats)
 
+// Kernels pass these as function pointers, so the parameters' types have to be able to match the vendor's.
 #define SP_UNARY(NAME, ...)                                                                                  \
   template <class T, bool = true>                                                                            \
-  SP_API void NAME(const LocalTensor<T>& to, const LocalTensor<T>& x, int32_t count) {                       \
+  SP_API void NAME(const LocalTensor<T>& to, const LocalTensor<T>& x, const int32_t& count) {                \
     SP_APPLY(NAME, SP_WORK(NAME, T), sp::vec::first(count), sp::vec::dense(to), sp::vec::dense(x));          \
   }                                                                                                          \
   template <class T, bool SetMask = true, const auto&... Precision>                                          \
@@ -87,12 +88,13 @@ namespace AscendC {
 // The sources are tensors of U. With UPDATES the destination is a third source.
 #define SP_OF_TWO(NAME, OPERATION, U, UPDATES, ...)                                                               \
   template <__VA_ARGS__, bool = true>                                                                             \
-  SP_API void NAME(const LocalTensor<T>& to, const LocalTensor<U>& x, const LocalTensor<U>& y, int32_t count) {   \
+  SP_API void NAME(const LocalTensor<T>& to, const LocalTensor<U>& x, const LocalTensor<U>& y,                    \
+                   const int32_t& count) {                                                                        \
     SP_APPLY(NAME, SP_WORK(OPERATION, T, U), sp::vec::first(count), sp::vec::dense(to), sp::vec::dense(x),        \
              sp::vec::dense(y), UPDATES ? sp::vec::dense(to) : sp::vec::Operand{});                               \
   }                                                                                                               \
-  template <__VA_ARGS__, bool SetMask = true, const auto&... Precision>                                           \
-  SP_API void NAME(const LocalTensor<T>& to, const LocalTensor<U>& x, const LocalTensor<U>& y, sp::vec::Mask mask, \
+  template <__VA_ARGS__, bool SetMask = true, const auto&... Precision, class Mask>                               \
+  SP_API void NAME(const LocalTensor<T>& to, const LocalTensor<U>& x, const LocalTensor<U>& y, Mask mask,         \
                    uint8_t repeats, const BinaryRepeatParams& strides) {                                          \
     SP_APPLY(NAME, SP_WORK(OPERATION, T, U), SP_REPEATED, SP_TO, SP_X0, SP_X1,                                    \
              UPDATES ? SP_TO : sp::vec::Operand{});                                                               \
@@ -103,7 +105,7 @@ namespace AscendC {
 #define SP_WITH_SCALAR(NAME, OPERATION)                                                                         \
   template <class = BinaryDefaultType, bool SetMask = true, const BinaryConfig& Config = DEFAULT_BINARY_CONFIG, \
             class T, class X, class Y>                                                                          \
-  SP_API void NAME(const LocalTensor<T>& to, const X& x, const Y& y, int32_t count) {                           \
+  SP_API void NAME(const LocalTensor<T>& to, const X& x, const Y& y, const int32_t& count) {                    \
     SP_APPLY(NAME, SP_WORK(OPERATION, T), sp::vec::first<SetMask>(count), sp::vec::dense(to), SP_SIDE(x, 0),    \
              SP_SIDE(y, 1));                                                                                    \
   }                                                                                                             \
