@@ -36,8 +36,8 @@ namespace op {
   struct NAME {                                                                 \
     template <class T, class U = T>                                             \
     SP_STEP static Lane<T> of(Lane<T> x, Lane<U> y = zero<U>(), Lane<T> z = zero<T>()) { \
-      const T a = x.value, c = z.value;                                         \
-      const U b = y.value;                                                      \
+      [[maybe_unused]] const T a = x.value, c = z.value;                        \
+      [[maybe_unused]] const U b = y.value;                                     \
       return lane_of(T(RESULT), x.whole() && y.whole() && z.whole());           \
     }                                                                           \
   };
