@@ -41,7 +41,8 @@ FAULTS = {
     "LoadAlign(r, in + 1)": ("misaligned", "LoadAlign's source"),
     "LoadAlign<T, LoadDist::DIST_BRC_B32>(r, (T*)((char*)in + 2))": ("misaligned", "multiple of 4"),
     "StoreAlign(out + 4, x, m)": ("misaligned", "StoreAlign's destination"),
-    "Arange(s, 0); Gather(r, in + 1, s, m)": ("misaligned", "Gather's base"),
+    "Arange(s, 0); Gather(r, (T*)((char*)in + 2), s, m)": ("misaligned", "Gather's base"),
+    "put(y); put(x)": ("sync", "LocalMemBar<VEC_STORE, VEC_STORE>"),
     "T* to = out; StoreUnAlign(to, x, u, 65)": ("misaligned", "count is 65"),
     "StoreAlign(out + 456, x, all)": ("out_of_bounds", "outside its 2,048 bytes"),
     "Duplicate(s, 256); Gather(r, in, s, m)": (
@@ -52,7 +53,7 @@ FAULTS = {
     "Duplicate(s, -1); Scatter(out, x, s, m)": ("out_of_bounds", "writes bytes 17179869180 to"),
 }
 
-# What is undefined in these cannot change the result, which is `x`.
+# These come close to a fault, or use undefined lanes that cannot matter. The result is `x`.
 HARMLESS = [
     "Select(r, x, undefined, all); put(r)",
     "Duplicate(s, 0); And(r, undefined, s, all); Or(r, r, x, all); put(r)",
@@ -61,6 +62,8 @@ HARMLESS = [
     _UNKNOWN + "Select(r, x, x, p); put(r)",
     "Duplicate(s, -1); Gather(r, in, s, CreateMask<T, MaskPattern::ALLF>()); put(x)",
     "ClearSpr<kAr>();" + _SQUEEZED,
+    "Arange(s, 0); Gather(r, in + 1, s, all); put(x)",
+    "put(y); mem_bar(VST_VLD); LoadAlign(r, out); Select(r, x, r, all); put(r)",
 ]
 
 SNIPPETS = [*(row[:2] for row in CALLS), *(("int32", text) for text in [*FAULTS, *HARMLESS])]
@@ -117,7 +120,7 @@ def test_a_planted_fault_is_found(run, text):
 
 
 @pytest.mark.parametrize("text", HARMLESS)
-def test_undefined_lanes_that_cannot_matter_pass(run, text):
+def test_what_only_looks_like_a_fault_passes(run, text):
     given = operands("int32")
     assert (run("int32", text, given).view(np.int32) == given.x).all()
 

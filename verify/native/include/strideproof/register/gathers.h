@@ -1,4 +1,6 @@
 // Loads and stores at the offsets that a register holds.
+//
+// The vendor documents a base of whole blocks, but its own operators start from any element.
 #pragma once
 #include "stores.h"
 
@@ -15,7 +17,7 @@ SP_STEP Bytes* element(const void* base, uint64_t index, uint32_t size, Traffic 
 template <class R, class I>
 SP_LOOP void gather(R& to, const void* base, uint32_t size, I indices, const MaskReg& mask) {
   using T = typename R::ActualT;
-  sp_aligned(base, kBlockBytes, "Gather's base");
+  sp_aligned(base, lesser(size, 4u), "Gather's base");
   for (uint32_t i = 0; i < R::kLanes; ++i) {
     Lane<T> lane = lane_of(T(0), flag<R>(mask, i) == off);
     if (flag<R>(mask, i) == on && i < I::kLanes && get(indices, i).whole()) {
@@ -40,7 +42,7 @@ SP_LOOP void gather_lanes(R& to, R from, R indices) {
 // Of lanes with one offset the last wins. On the device any of them may.
 template <class R, class I>
 SP_LOOP void scatter(void* base, uint32_t size, const R& from, const I& indices, const MaskReg& mask) {
-  sp_aligned(base, kBlockBytes, "Scatter's base");
+  sp_aligned(base, lesser(size, 4u), "Scatter's base");
   for (uint32_t i = 0; i < lesser(R::kLanes, I::kLanes); ++i) {
     if (flag<R>(mask, i) == off) continue;
     if (!get(indices, i).whole()) {

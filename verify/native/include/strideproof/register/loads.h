@@ -106,6 +106,12 @@ constexpr Traffic traffic_of(AscendC::Reg::MemType type) {
          type == MemType::VEC_ALL ? Traffic::both : Traffic::none;
 }
 
+// A store waits for the loads that feed it, and registers do not say which those are. So a barrier
+// before loads counts as one before stores too.
+SP_API void local_barrier(Traffic earlier, Traffic later) {
+  sp_local_barrier(earlier, later == Traffic::loads ? Traffic::both : later);
+}
+
 }  // namespace sp::reg
 
 namespace AscendC::Reg {
@@ -127,7 +133,7 @@ SP_API AddrReg CreateAddrReg(Index&& index, uint32_t stride) {
 template <MemType Earlier, MemType Later>
 SP_API void LocalMemBar() {
   constexpr sp::Traffic kEarlier = sp::reg::traffic_of(Earlier), kLater = sp::reg::traffic_of(Later);
-  sp_local_barrier(kEarlier, kLater);
+  sp::reg::local_barrier(kEarlier, kLater);
 }
 
 template <class E = void, LoadDist Dist = LoadDist::DIST_NORM, SP_REGISTER>
@@ -184,7 +190,7 @@ SP_API void LoadAlign(MaskReg& to, E*& from, int32_t stride_bytes) {
 enum mem_bar_t { VV_ALL, VST_VLD, VLD_VST, VST_VST };
 SP_API void mem_bar(mem_bar_t kind) {
   using sp::Traffic;
-  if (kind == VV_ALL) return sp_local_barrier(Traffic::both, Traffic::both);
-  sp_local_barrier(kind == VLD_VST ? Traffic::loads : Traffic::stores,
-      kind == VST_VLD ? Traffic::loads : Traffic::stores);
+  if (kind == VV_ALL) return sp::reg::local_barrier(Traffic::both, Traffic::both);
+  sp::reg::local_barrier(kind == VLD_VST ? Traffic::loads : Traffic::stores,
+                         kind == VST_VLD ? Traffic::loads : Traffic::stores);
 }
