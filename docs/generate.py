@@ -22,9 +22,9 @@ _INTRO = """\
 <!-- Generated from the table of switches by `make docs`. -->
 
 The built-in models have the repaired behaviour. `--fault NAME`, or `--fault CODE`, switches one
-known upstream defect back on. *Ran* means that upstream's source showed the defect on a CPU (unmodified,
-or for S3 and S4 [transcribed](models-templates.md#compared-with-upstreams-kernels)); *read* means that it
-follows from reading that source. None was observed on Ascend hardware.
+known upstream defect back on. *Ran* means that upstream's source showed the defect on a CPU:
+unmodified, or for S3 and S4 [transcribed](models-templates.md#compared-with-upstreams-kernels).
+*Read* means that it follows from reading that source. None was observed on Ascend hardware.
 
 ```console
 $ strideproof faults
