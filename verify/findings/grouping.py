@@ -111,12 +111,14 @@ class Causes:
     """What a campaign has found so far.
 
     `names` gives each cause's finding, and `known` has those that the corpus accepts. `seen` has
-    the signatures of all failures, also those with no cause yet.
+    the signatures of all failures, also those with no cause yet. `idle_hangs` has the needs of
+    each hang that is listed apart, since to meet it again would only cost time.
     """
 
     names: Mapping[Cause, str]
     known: tuple[Cause, ...] = ()
     seen: frozenset[Signature] = frozenset()
+    idle_hangs: tuple[frozenset[str], ...] = ()
 
     def behind(self, failure: Cause) -> Cause | None:
         """The most specific of the causes that `same_bug` puts behind the failure."""

@@ -98,6 +98,11 @@ class FindingLog:
                 cause for cause, name in names.items() if self.findings[name].status in _ACCEPTED
             ),
             frozenset([*signatures, *(cause.signature for cause in names)]),
+            tuple(
+                one.cause.needs
+                for one in held
+                if one.status == "apart" and one.signature.kind == "hang" and one.cause
+            ),
         )
 
     def peers(self, signature: Signature) -> list[SavedFinding]:

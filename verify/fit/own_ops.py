@@ -18,7 +18,7 @@ from strideproof.verify.native.build_cache import cache_folder, digest
 from strideproof.verify.native.folder.definition import Definition
 from strideproof.verify.native.folder.layout import OperatorFolder
 from strideproof.verify.native.folder.scripts import IsolatedScript, script_of
-from strideproof.verify.targets.folder_options import Binding
+from strideproof.verify.targets.folder_options import GUESSED_OP, Binding
 from strideproof.verify.user_code import load_ops
 
 _MOST_OPS = 4
@@ -92,7 +92,7 @@ class Drafting:
             way = os.path.relpath(self._golden.resolve(), file.resolve().parent)
             text += f"\ngolden = golden_script(Path(__file__).parent / {way!r})\n"
         for number, one in enumerate(kept, 1):
-            name = f"{self._folder.name}_form_{number}"
+            name = f"{self._folder.name}{GUESSED_OP}{number}"
             text += one.declaration.text(name, self._definition, compared)
             bindings.append(one.declaration.binding(name, compared, **one.more))
         write_atomic(file, text)

@@ -1,4 +1,4 @@
-// Notes each block of code that runs. Linked, without instrumentation, into a measured library.
+// Notes each block of code that runs, and what it compares. Linked, itself unmeasured, into a measured library.
 #include <stdint.h>
 #include <string.h>
 
@@ -46,4 +46,32 @@ EXPORT uint32_t sp_blocks_within(uint32_t start, uint32_t stop, uint32_t* found)
   for (uint32_t at = start + 4; at <= stop && __ehdr_start + at <= __etext; ++at)
     if (is_block(__ehdr_start + at)) found[size++] = at;
   return size;
+}
+
+// ---- Comparisons: the last pair of unequal integers that each place compared ----
+
+namespace {
+
+constexpr uint32_t kPlaces = 1 << 12;
+struct Pair {
+  uint64_t had, other;
+} pairs[kPlaces];
+
+inline void note(uint64_t had, uint64_t other, const void* place) {
+  if (had != other) pairs[(static_cast<const char*>(place) - __ehdr_start) / 4 % kPlaces] = {had, other};
+}
+
+}  // namespace
+
+#define HOOKS(BYTES, TYPE)                                                                                       \
+  HIDDEN void __sanitizer_cov_trace_cmp##BYTES(TYPE a, TYPE b) { note(a, b, __builtin_return_address(0)); }      \
+  HIDDEN void __sanitizer_cov_trace_const_cmp##BYTES(TYPE a, TYPE b) { note(b, a, __builtin_return_address(0)); }
+HOOKS(1, uint8_t) HOOKS(2, uint16_t) HOOKS(4, uint32_t) HOOKS(8, uint64_t)
+HIDDEN void __sanitizer_cov_trace_cmpf(float, float) {}
+HIDDEN void __sanitizer_cov_trace_cmpd(double, double) {}
+HIDDEN void __sanitizer_cov_trace_switch(uint64_t, const uint64_t*) {}
+
+EXPORT Pair* sp_compared(uint32_t* size) {
+  *size = kPlaces;
+  return pairs;
 }

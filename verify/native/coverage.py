@@ -11,6 +11,7 @@ from operator import or_
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from strideproof.models.ir.textfile import write_atomic
 from strideproof.verify.native.toolchain import PACKAGE, BuildSpec
@@ -18,6 +19,8 @@ from strideproof.verify.targets.reach import LINE, Marks, Table
 
 # With a section each, functions get line tables of their own, so no row strays into a neighbour.
 COMPILE_FLAGS = ("-fsanitize-coverage=trace-pc", "-ffunction-sections")
+COMPARING = "-fsanitize-coverage=trace-cmp"
+_LEAST_THRESHOLD, _MOST_THRESHOLD = 8, 1 << 26
 _ROW = re.compile(r"^(?:(?:CU: )?(.+):(?:\[\+\+\])?|.*? (\d+|-) +0x([0-9a-f]+).*)$", re.MULTILINE)
 
 Namer = Callable[[str], str | None]  # a file's name in a tag, or None to leave the file out
@@ -44,12 +47,24 @@ class Meter:
             write_atomic(self._path, msgspec.json.encode(table))
         blocks = msgspec.json.decode(self._path.read_bytes(), type=Table).blocks
         self._bits = {at: sum(1 << line for line in lines) for at, lines in blocks.items()}
+        library.sp_compared.restype = ctypes.POINTER(ctypes.c_uint64)
+        size = ctypes.c_uint32()
+        self._pairs = np.ctypeslib.as_array(
+            library.sp_compared(ctypes.byref(size)), (size.value, 2)
+        )
         self._from_loading = self._take()
 
     def _take(self) -> int:
         size = ctypes.c_uint32()
         blocks = self._reached(ctypes.byref(size))[: size.value]
         return reduce(or_, filter(None, map(self._bits.get, blocks)), 0)
+
+    def compared(self) -> list[tuple[int, int]]:
+        """The pairs since the last time that may be sizes, if it was built for `COMPARING`."""
+        pairs, most = self._pairs, self._pairs.max(1)
+        kept = pairs[(pairs.min(1) > 0) & (most >= _LEAST_THRESHOLD) & (most <= _MOST_THRESHOLD)]
+        pairs.fill(0)
+        return sorted({(had, other) for had, other in kept.tolist()})
 
     def mark(self, marks: Marks) -> None:
         """Add what has run since the last time."""

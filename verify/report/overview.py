@@ -37,7 +37,15 @@ def _row(overview: Overview, name: str) -> Row:
     shares = (f"{reached:,}/{every:,}" for reached, every in (code.key_counts, code.line_counts))
     failing = sum(one.fails_run for one in campaign.findings)
     apart = sum(one.status == "apart" for one in campaign.findings)
-    cells = (name, reference, state.tally.cases, *shares, failing, apart, round(state.seconds))
+    cells: tuple[str | int, ...] = (
+        name,
+        reference,
+        state.tally.cases,
+        *shares,
+        failing,
+        apart,
+        round(state.seconds),
+    )
     return Row(cells, "bad" if failing else "unsure" if doubts else "good", doubts)
 
 

@@ -32,6 +32,8 @@ SERVING: list[SharedBatch] = []  # the runner's mailbox, in a runner
 Unbuilt = Literal["wait", "build later", "skip"]
 UNBUILT: ContextVar[Unbuilt] = ContextVar("unbuilt", default="wait")
 PUT_OFF = "its kernel is not built yet"
+# Asks an operator folder only for the integers that its tiling compares.
+ONLY_COMPARISONS: ContextVar[bool] = ContextVar("only_comparisons", default=False)
 
 
 @contextmanager

@@ -12,13 +12,15 @@ from strideproof.models.ir.settings import Machine
 from strideproof.models.ir.shapes import Type
 from strideproof.models.ir.tensor import Shape
 from strideproof.strategies.traits import has_duplicates
-from strideproof.verify.targets.call_context import UNBUILT, Unbuilt
-from strideproof.verify.targets.folder_options import Binding, FolderOptions
+from strideproof.verify.targets.call_context import ONLY_COMPARISONS, UNBUILT, Unbuilt
+from strideproof.verify.targets.folder_options import GUESSED_OP, Binding, FolderOptions
 from strideproof.verify.targets.runner import Backend
 
 # A trial asks only whether the values agree with the kernel's or the golden script's, and soon
-# gives up. Only one of the `capacity` minds whether the buffers fit in UB.
-Witness = Literal["kernel", "capacity", "golden"]
+# gives up. Only one of the `capacity` minds whether the buffers fit in UB. The `tiling` alone
+# gives no values, but what it compared.
+Witness = Literal["kernel", "capacity", "golden", "tiling"]
+PASSES = 3  # see native/folder/serve.py
 NO_SCRIPT = "the golden script does not load"
 
 
@@ -39,6 +41,11 @@ class FolderCall(NamedTuple):
     whole: Mapping[str, Shape]
     witness: Witness | None = None
 
+    @property
+    def guessed(self) -> bool:
+        """Whether its valid inputs are a guess."""
+        return GUESSED_OP in self.binding.op
+
 
 def load(*args: Any) -> Backend:
     return import_module("strideproof.verify.native.folder.serve").load(*args)  # type: ignore[no-any-return,unused-ignore]
@@ -50,7 +57,8 @@ def describe(options: FolderOptions, case: Case) -> tuple[Case, FolderCall]:
     if binding is None:
         ops = " or ".join(one.op for one in options.bindings[:3])
         raise Declined(f"the case is not a single {ops}")
-    return case, call_of(binding, case)
+    call = call_of(binding, case)
+    return case, call._replace(witness="tiling") if ONLY_COMPARISONS.get() else call
 
 
 def call_of(binding: Binding, case: Case) -> FolderCall:

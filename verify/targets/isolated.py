@@ -15,7 +15,7 @@ from strideproof.models.ir.outcome import Declined, Finding, Run
 from strideproof.verify.process.child import Died, ending
 from strideproof.verify.targets import reach
 from strideproof.verify.targets.guards import InputLayout, Side
-from strideproof.verify.targets.overtime import Unanswered, patience_s
+from strideproof.verify.targets.overtime import Unanswered, note_building, patience_s
 from strideproof.verify.targets.runner import Loader
 from strideproof.verify.targets.shared_batch import (
     DONE,
@@ -92,8 +92,10 @@ class IsolatedTarget:
 
     Every case runs with its inputs against a guard page at their end, then at their start. With
     `searching`, the cases of a batch take one side each by turns, and a hang ends the batch. A case
-    on its own always gets both sides, so whatever a search met shows again in a rerun. So does
-    every case with `always_twice`, for a backend that makes something else of its second run.
+    on its own always gets both sides, so whatever a search met shows again in a rerun.
+
+    A backend that asks for `passes` gets every case so many times in a row, and each gives a run.
+    It builds what its cases need, and that time is noted apart from the search's.
     """
 
     def __init__(
@@ -105,14 +107,14 @@ class IsolatedTarget:
         timeout_s: float,
         updated: Callable[[Case], Mapping[str, str]] = lambda case: {},
         searching: bool = False,
-        always_twice: bool = False,
+        passes: int = 0,
         inherit: bool = False,
         environment: Mapping[str, str] | None = None,
     ) -> None:
         self.name = name
         self._describe, self._updated = describe, updated
         self._timeout_s = timeout_s
-        self._searching, self._always_twice = searching, always_twice
+        self._searching, self._passes = searching, passes
         self._turn = 0
         self._slowest_s = 0.0  # the longest wait that ended well
         self._batch: _Batch | None = None
@@ -133,7 +135,7 @@ class IsolatedTarget:
         if self._busy and server.receive(_TICK_S) is None:  # the last batch was given up
             server.abort()
         self._busy = False
-        by_turns = self._searching and len(cases) > 1 and not self._always_twice
+        by_turns = self._searching and len(cases) > 1
         batch = _Batch()
         entries: list[range | Declined] = []
         for case in cases:
@@ -145,6 +147,7 @@ class IsolatedTarget:
                 continue
             self._turn ^= 1
             sides = (_BOTH[self._turn],) if by_turns else _BOTH
+            sides = _BOTH[:1] * self._passes or sides
             entries.append(batch.add(sent, program, sides, updated))
         self._batch = batch
         order = self._post(batch)
@@ -209,6 +212,8 @@ class IsolatedTarget:
                 break
             seen, stalled_s = now, stalled_s + _TICK_S if now == seen else 0.0
             at, _, extra_s = now
+            if extra_s and self._passes:
+                note_building(_TICK_S)
             timeouts = min(1 + batch.cases[at].elements // ELEMS_PER_TIMEOUT, MOST_TIMEOUTS)
             limit_s = max(self._timeout_s * timeouts, extra_s)
             allowed_s = min(limit_s, patience_s(timeouts, bool(extra_s), self._slowest_s))
@@ -249,7 +254,7 @@ class IsolatedTarget:
                 note = mailbox.read_note(job)
                 if isinstance(note, InputError):
                     raise InputError(f"target {self.name}: {note}")
-                kept = runs if self._always_twice and isinstance(note, Declined) else []
+                kept = runs if self._passes else []
                 return [*kept, Run(note, remark=mailbox.read_remark(job))]
             if memory[job.note_start_bytes] != DONE:
                 return [Run(Declined("not run: an earlier case of its batch hung"))]
@@ -261,7 +266,7 @@ class IsolatedTarget:
                     slot.name: np.ndarray(slot.shape, DTYPES[slot.dtype], raw)
                     for slot, raw in zip(job.outputs, raws, strict=True)
                 }
-                plan = (_SECOND_RUN,) if runs and not self._always_twice else ()
+                plan = (_SECOND_RUN,) if runs and not self._passes else ()
                 runs.append(Run(outputs, plan=plan, remark=mailbox.read_remark(job)))
             previous = raws
         return runs

@@ -12,6 +12,7 @@ PATIENCE_S = 30.0
 _COMPILE_PATIENCES = 4
 _SLOWEST_MARGIN = 3
 _TIME_UP_AT = ContextVar("time_up_at", default=inf)
+_BUILDING_S = ContextVar("building_s", default=0.0)
 
 
 class Unanswered(BaseException):
@@ -29,6 +30,15 @@ def time_up_in(seconds: float) -> Iterator[None]:
         yield
     finally:
         _TIME_UP_AT.reset(token)
+
+
+def note_building(seconds: float) -> None:
+    _BUILDING_S.set(_BUILDING_S.get() + seconds)
+
+
+def building_s() -> float:
+    """How long this worker has waited for builds so far."""
+    return _BUILDING_S.get()
 
 
 def patience_s(timeouts: int, compiling: bool, slowest_s: float) -> float:

@@ -4,7 +4,7 @@ A table is a file of tags, one for each source line or tiling key of a build. A 
 bit for each tag, so that a thousand lines cost a few hundred bytes.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import compress
 from pathlib import Path
@@ -21,9 +21,10 @@ class Marks(msgspec.Struct, array_like=True):
 
     bits: dict[str, str] = {}
     tags: list[str] = []
+    compared: list[tuple[int, int]] = []
 
     def add(self, table: Path, bits: int) -> None:
-        self.bits[str(table)] = f"{bits:x}"
+        self.bits[str(table)] = f"{bits | int(self.bits.get(str(table), '0'), 16):x}"
 
 
 class Table(msgspec.Struct):
@@ -36,18 +37,20 @@ class Table(msgspec.Struct):
 class Reach(NamedTuple):
     reached: frozenset[str] = frozenset()
     reachable: tuple[frozenset[str], ...] = ()
+    compared: Sequence[tuple[int, int]] = ()
 
 
 def read(marks: Iterable[bytes]) -> Reach:
     """Of all the calls that left these marks."""
     reached: set[str] = set()
-    tables = []
+    tables, compared = [], []
     for one in (msgspec.json.decode(raw, type=Marks) for raw in marks if raw):
         reached.update(one.tags)
+        compared += one.compared
         for path, bits in one.bits.items():
             reached |= _set_in(path, bits)
             tables.append(_tags(path)[1])
-    return Reach(frozenset(reached), tuple(tables))
+    return Reach(frozenset(reached), tuple(tables), compared)
 
 
 @lru_cache(maxsize=1024)

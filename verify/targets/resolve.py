@@ -71,7 +71,7 @@ def _isolated(spec: TargetSpec, searching: bool) -> Target:
         updated=partial(updated, spec),
         timeout_s=spec.timeout_s,
         searching=searching,
-        always_twice=abilities(spec.text).is_folder,
+        passes=folder_target.PASSES * abilities(spec.text).is_folder,
         environment=conditions.environment(spec) | quiet,
     )
     if abilities(spec.text).launches and spec.op is not None:

@@ -21,8 +21,8 @@ def fuzz(folder, out, *words, cases=150):
     return cli("fuzz", "--target", f"ascend:{folder}", *budget, "--out", out, "--json", *words)
 
 
-def first_finding(folder, tmp_path, *words):
-    ran = fuzz(folder, tmp_path / "out", "--stop-after", 1, *words, cases=3000)
+def first_finding(folder, tmp_path, *words, cases=3000):
+    ran = fuzz(folder, tmp_path / "out", "--stop-after", 1, *words, cases=cases)
     assert ran.status == 1, ran.err
     (finding,) = ran.json["findings"]
     return finding
@@ -218,3 +218,13 @@ def test_a_folder_runs_on_dask(tmp_path):
     need("distributed")
     ran = fuzz(EXAMPLES / "add_rows", tmp_path / "out", "--scheduler", "local", cases=30)
     assert (ran.status, ran.json["cases"], ran.json["coverage"]["keys"]) == (0, 30, [1, 1])
+
+
+def test_sizes_move_onto_what_the_tiling_compares(tmp_path):
+    folder = example("pick_rows", tmp_path)
+    right = "context->SetBlockDim(cores);"
+    wrong = f"{right} if (tiling->rowLength * itemBytes == 6172) tiling->picks -= 1;"
+    plant(folder / "op_host/pick_rows_tiling.cpp", right, wrong)
+    words = (*ONE_BUILD, "--max-elements", 20000, "--min-size", 1)
+    finding = first_finding(folder, tmp_path, *words, cases=8000)
+    assert read_case(finding["path"]).inputs["x"].size % 1543 == 0

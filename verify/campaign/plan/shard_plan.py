@@ -1,9 +1,9 @@
 """Which cases a shard holds: drawn afresh with a lean toward the rare, or mutated from others."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from strideproof.models.ir.case import Case
@@ -11,6 +11,7 @@ from strideproof.models.ir.casefile import read_case, write_case
 from strideproof.models.ir.errors import InputError
 from strideproof.strategies import mutate, stream
 from strideproof.strategies.choose import Seeded, seed_of
+from strideproof.strategies.thresholds import Comparison, on_thresholds
 from strideproof.verify.campaign import folder
 from strideproof.verify.campaign.plan import coverage
 from strideproof.verify.campaign.plan.chip_sizes import on_chips
@@ -21,7 +22,8 @@ from strideproof.verify.findings import corpus
 from strideproof.verify.targets.abilities import abilities
 
 MUTATE_EVERY = 5  # one shard in so many mutates, once there is something to mutate
-MOST_PARENT_ELEMS = 1 << 14
+_MUTATE_FOLDERS_EVERY = 2  # an operator folder says which lines a case reached, and why not others
+MOST_PARENT_ELEMS, MOST_FOLDER_PARENT_ELEMS = 1 << 14, 1 << 18
 _PARENTS_PER_SHARD = 6
 _NEIGHBOURS_PER_PARENT = 16
 
@@ -34,17 +36,30 @@ class ShardPlan:
     steering: Mapping[str, float]
     parents: tuple[Case, ...] = ()
 
-    def cases(self, settings: Settings) -> Iterator[Case]:
+    def cases(
+        self, settings: Settings, compared: Callable[[Case], Sequence[Comparison]] = lambda case: ()
+    ) -> Iterator[Case]:
+        """`compared` asks an operator folder what its tiling compares on a case."""
         cases = self._drawn(settings)
         if not settings.ascend.bindings:
             return cases
-        return on_chips(Seeded(settings.seed, self.shard, SHARD_CASES), cases, settings.ascend)
+        choose = Seeded(settings.seed, self.shard, SHARD_CASES)
+        aimed = (
+            case
+            for parent in self.parents
+            for case in on_thresholds(
+                choose, settings.domain, parent, compared(parent), _NEIGHBOURS_PER_PARENT
+            )
+        )
+        return chain(aimed, on_chips(choose, cases, settings.ascend))
 
     def _drawn(self, settings: Settings) -> Iterator[Case]:
         if not self.parents:
             return islice(stream.batch(source(settings, self.steering), self.shard), SHARD_CASES)
         # A drawn shard holds fewer cases on the models. As many here would crowd out their mix.
-        count = _NEIGHBOURS_PER_PARENT // (2 if _on_models(settings) else 1)
+        count = _NEIGHBOURS_PER_PARENT // (
+            2 if _on_models(settings) or settings.ascend.bindings else 1
+        )
         return (
             case
             for at, parent in enumerate(self.parents)
@@ -114,7 +129,8 @@ class Planner:
             chosen = [self._parents[turn % len(self._parents)] for turn in turns]
             return ShardPlan(shard, {}, tuple(map(self._read, chosen)))
         steering, exemplars = self._lessons(settled_for(shard))
-        if shard % MUTATE_EVERY != MUTATE_EVERY - 1 or not (self._parents or exemplars):
+        every = _MUTATE_FOLDERS_EVERY if settings.ascend.bindings else MUTATE_EVERY
+        if shard % every != every - 1 or not (self._parents or exemplars):
             return ShardPlan(shard, steering)
         choose = Seeded(settings.seed, shard)
         chosen = [

@@ -11,6 +11,7 @@ from strideproof.verify.findings.screen import Allowances
 from strideproof.verify.findings.subject import Subject
 from strideproof.verify.oracle.promises import Promises
 from strideproof.verify.targets.abilities import abilities
+from strideproof.verify.targets.call_context import ONLY_COMPARISONS
 from strideproof.verify.targets.isolated import TIMEOUT_SITES
 from strideproof.verify.targets.overtime import Unanswered
 from strideproof.verify.targets.protocol import Target, TargetSpec, promises_of
@@ -59,6 +60,17 @@ class OpenTargets:
     def subject(self, name: str) -> Subject:
         settings = self.settings
         return Subject(self.target(name), settings.tolerance, settings, settings.domain)
+
+    def compared(self, case: Case) -> list[tuple[int, int]]:
+        """The integers that the operator folder's tiling compares on this case."""
+        folders = [self.target(name) for name in self._specs if abilities(name).is_folder]
+        token = ONLY_COMPARISONS.set(True)
+        try:
+            return [
+                pair for one in folders for runs in one.run([case]) for pair in runs[0].compared
+            ]
+        finally:
+            ONLY_COMPARISONS.reset(token)
 
     def subjects(self) -> list[Subject]:
         return [self.subject(name) for name in self._specs]

@@ -15,15 +15,20 @@ from strideproof.verify.campaign.counts.distinct import HASH_BYTES
 from strideproof.verify.campaign.counts.tally import Tally, TargetTally, count_text
 from strideproof.verify.campaign.plan import coverage
 from strideproof.verify.campaign.plan.schedule import SHARD_CASES, ShardSpan
-from strideproof.verify.campaign.plan.shard_plan import MOST_PARENT_ELEMS, ShardPlan
+from strideproof.verify.campaign.plan.shard_plan import (
+    MOST_FOLDER_PARENT_ELEMS,
+    MOST_PARENT_ELEMS,
+    ShardPlan,
+)
 from strideproof.verify.campaign.work.open_targets import OpenTargets
 from strideproof.verify.campaign.work.tasks import describe
 from strideproof.verify.check import verdicts
 from strideproof.verify.findings.grouping import Causes
 from strideproof.verify.findings.screen import NewFailure, Screen
+from strideproof.verify.findings.traits import traits
 from strideproof.verify.results import Verdict
 from strideproof.verify.targets.call_context import PUT_OFF, if_unbuilt
-from strideproof.verify.targets.overtime import Unanswered, time_up_in
+from strideproof.verify.targets.overtime import Unanswered, building_s, time_up_in
 
 # Batches are sized by the clock. That changes when a shard reports, but never what it holds.
 _BATCH_S = 0.1
@@ -50,7 +55,7 @@ class ShardResult:
 
     `hashes` has one packed hash per compared case. `firsts` has the position of the first small
     case to reach each tag of a kernel, and that case. `reachable` has tags of code that is new
-    to this worker. `waited_s` went on the cases that were `put_off` until their kernel is built.
+    to this worker. `waited_s` went on builds, and on the cases that were `put_off` for one.
     """
 
     count: int = 0
@@ -86,13 +91,14 @@ class Shard:
         return self.span.shard
 
     def run(self, targets: OpenTargets) -> ShardResult:
-        began = time.monotonic()
+        began, built_s = time.monotonic(), building_s()
         with time_up_in(self.left_s), if_unbuilt("build later" if self.hurried else "wait"):
             outcome = self._run(targets)
+        outcome.waited_s = building_s() - built_s
         if outcome.tally.drawn or outcome.put_off:
             share = outcome.put_off / (outcome.put_off + outcome.tally.drawn)
             targets.built.note(self.shard, outcome.reached, share)
-            outcome.waited_s = share * (time.monotonic() - began)
+            outcome.waited_s += share * (time.monotonic() - began - outcome.waited_s)
         return outcome
 
     def _run(self, targets: OpenTargets) -> ShardResult:
@@ -139,7 +145,10 @@ class Shard:
         if cursor and cursor[0] == self.span.start:
             return cursor[1:]
         settings = targets.built.narrowed(self.shard, targets.settings)
-        return [], islice(self.plan.cases(settings), self.span.start % SHARD_CASES, None)
+        cases = self.plan.cases(settings, targets.compared)
+        if self.hurried and (hangs := self.causes.idle_hangs):
+            cases = (case for case in cases if not any(map(traits(case).issuperset, hangs)))
+        return [], islice(cases, self.span.start % SHARD_CASES, None)
 
     def _count(
         self, verdict: Verdict, position: int, targets: OpenTargets, outcome: ShardResult
@@ -165,7 +174,8 @@ class Shard:
         if verdict.compared:
             tally.cases += 1
             outcome.hashes += case.digest()[:HASH_BYTES]
-        if (news := reached - self.exemplified) and case.elements <= MOST_PARENT_ELEMS:
+        most = MOST_FOLDER_PARENT_ELEMS if targets.settings.ascend.bindings else MOST_PARENT_ELEMS
+        if (news := reached - self.exemplified) and case.elements <= most:
             for tag in news:
                 outcome.firsts.setdefault(tag, (position, case))
         return features(case) | reached

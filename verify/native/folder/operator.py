@@ -19,6 +19,7 @@ from strideproof.verify.native.folder.kernels import BuiltKernel, Kernels, namer
 from strideproof.verify.native.folder.layout import OperatorFolder, read_folder
 from strideproof.verify.native.plan import Plan
 from strideproof.verify.targets.folder_options import FolderOptions
+from strideproof.verify.targets.reach import KEY
 
 _SHAPE_WORDS = 9  # for each output whose shape the kernel reports: its rank, and 8 sizes
 _MOST_OUTPUT_ELEMS = 1 << 25
@@ -49,8 +50,9 @@ class Operator:
         self.host = open_host(self.folder, options)
         self.definition = self.host.definition
         self.kernels = Kernels(self.folder, self.host, options)
+        keys = (f"{KEY}{key}" for key in self.host.template_keys or ())
         self.host_meter = coverage.Meter(
-            self.host.library_path, self.host.library, namer(self.folder)
+            self.host.library_path, self.host.library, namer(self.folder), keys
         )
         ports = (*self.definition.inputs, *self.definition.outputs)
         self._columns = {
@@ -157,7 +159,7 @@ def open_host(folder: OperatorFolder, options: FolderOptions) -> Host:
         includes=options.includes,
         defines=dict(options.defines),
         prelude=options.prelude,
-        flags=coverage.COMPILE_FLAGS,
+        flags=(*coverage.COMPILE_FLAGS, coverage.COMPARING),
     )
 
 

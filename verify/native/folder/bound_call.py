@@ -1,0 +1,106 @@
+"""A binding's expressions on one case: the operator's operands, and the op's results."""
+
+from collections.abc import Mapping
+from functools import cache
+from math import prod
+from types import CodeType
+from typing import Any
+
+import numpy as np
+
+from strideproof.models.ir.dtypes import DTYPES, Array
+from strideproof.models.ir.errors import InputError
+from strideproof.models.ir.outcome import Declined
+from strideproof.models.ir.tensor import Shape
+from strideproof.verify.native import arrays
+from strideproof.verify.native.folder.operator import Blank, Operator, Tensors
+from strideproof.verify.targets.folder_options import NO_RESULT
+from strideproof.verify.targets.folder_target import FolderCall
+
+_HELPERS = {
+    "np": np,
+    "empty": Blank,
+    "view": lambda array: array if array.flags.c_contiguous else arrays.view(array),
+}
+
+
+class BoundCall:
+    """Raises `Declined` if the binding's `when` does not hold."""
+
+    def __init__(self, call: FolderCall, inputs: Mapping[str, Array]) -> None:
+        self._results = call.results
+        operands = {
+            role: [inputs[one] for one in name]
+            if isinstance(name, list)
+            else inputs.get(name or "")
+            for role, name in call.operands.items()
+        }
+        whole = {role: _spread(operands[role], shape) for role, shape in call.whole.items()}
+        self._names = {"whole": whole, **call.attrs, **operands}
+        self._texts = dict(call.binding.values)
+        self._making = self._texts.pop("result", None)
+        if not self._value("when", when := self._texts.pop("when", "True")):
+            raise Declined(f"the operator serves only {when}")
+
+    def tensors(self, operator: Operator) -> Tensors:
+        """What is updated in place is a fresh copy. An output bound like an input is that input."""
+        definition, texts = operator.definition, self._texts
+        given = {name: self._value(name, text) for name, text in texts.items()}
+        inputs = [port.name for port in definition.inputs if port.name in texts]
+        for name in (port.name for port in definition.outputs if port.name in texts):
+            if isinstance(given[name], np.ndarray | list):
+                twin = next(
+                    (one for one in (name, *inputs) if one in inputs and texts[one] == texts[name]),
+                    name,
+                )
+                given[name] = given[twin] = _copy(given[name])
+        exact = [
+            k for k, text in texts.items() if text.removeprefix("view").strip("()") in self._names
+        ]
+        results = None if self._making == NO_RESULT else list(self._results.values())
+        return operator.tensors(given, exact, results)
+
+    def results(self, outputs: list[Any]) -> dict[str, Array]:
+        """Each in the reference's shape, and integers in its width."""
+        out = [one for some in outputs for one in (some if isinstance(some, list) else [some])]
+        made = tuple(out) if self._making is None else self._value("result", self._making, out=out)
+        fitted = {}
+        values = made if isinstance(made, tuple) else [made]
+        for value, (name, (dtype, shape)) in zip(values, self._results.items(), strict=False):
+            array = np.asarray(value)
+            if array.size >= prod(shape):
+                array = array.reshape(-1)[: prod(shape)].reshape(shape)
+            both_integers = array.dtype.kind in "iu" and DTYPES[dtype].kind in "iu"
+            fitted[name] = array.astype(DTYPES[dtype], copy=False) if both_integers else array
+        return fitted
+
+    def _value(self, name: str, text: str, **more: Any) -> Any:
+        code = _compiled(name, text)
+        try:
+            with np.errstate(all="ignore"):
+                return eval(code, {**_HELPERS, **self._names, **more})
+        except NameError as error:
+            known = ", ".join(key for key in self._names if key != "whole")
+            raise InputError(f"ascend.bind.{name}: {error}; the op has {known}") from None
+        except Exception as error:
+            raise Declined(f"{name} = {text} raises {type(error).__name__}", gap=True) from None
+
+
+def _copy(value: Any) -> Any:
+    return list(map(_copy, value)) if isinstance(value, list) else np.array(value, order="C")
+
+
+def _spread(value: Any, shape: Shape) -> Any:
+    if isinstance(value, list):
+        return [_spread(one, shape) for one in value]
+    if value is None:
+        return None
+    return np.broadcast_to(value.reshape(value.shape[max(0, value.ndim - len(shape)) :]), shape)
+
+
+@cache
+def _compiled(name: str, text: str) -> CodeType:
+    try:
+        return compile(text.strip(), f"bind.{name}", "eval")
+    except SyntaxError as error:
+        raise InputError(f"ascend.bind.{name}: {text!r} is no expression: {error.msg}") from None
