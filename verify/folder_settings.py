@@ -17,6 +17,7 @@ _Filtered = Literal["empty", "negative_axes", "views"]
 class _Table(msgspec.Struct, forbid_unknown_fields=True):
     includes: list[str] = []
     prelude: list[str] = []
+    host_prelude: list[str] = []
     defines: dict[str, str | int] = {}
     auto_sync: bool | None = None
     ignore: list[_Check] = []
@@ -41,6 +42,7 @@ def folder_options(table: Mapping[str, Any], path: Path | None) -> FolderOptions
     return FolderOptions(
         includes=located(read.includes),
         prelude=located(read.prelude),
+        host_prelude=located(read.host_prelude),
         defines=tuple((name, str(text)) for name, text in read.defines.items()),
         auto_sync=read.auto_sync,
         ignore=tuple(read.ignore),

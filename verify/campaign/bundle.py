@@ -20,7 +20,7 @@ from strideproof.verify.targets.resolve import EXEC_PREFIX
 MOST_BYTES = 64 << 20
 _SOURCES = (".py", ".c", ".cc", ".cpp", ".cu", ".cce", ".asc", ".h", ".hpp", ".inc", ".so")
 _OF_AN_OPERATOR = (*_SOURCES, ".txt", ".cmake")
-_OWN_FILES = ("includes", "prelude")
+_OWN_FILES = ("includes", "prelude", "host_prelude")
 _MOST_DEPTH = 2
 
 
@@ -90,7 +90,11 @@ def _of_folder(spec: TargetSpec) -> list[Path]:
     folder = read_folder(spec.text.removeprefix(PREFIX), spec.chip)
     homes = [folder.path, *folder.siblings, *map(Path, spec.ascend.includes)]
     near = [path for home in homes for path in _visible(home) if path.suffix in _OF_AN_OPERATOR]
-    included = (*folder.host_files, *folder.kernel_files, *map(Path, spec.ascend.prelude))
+    included = (
+        *folder.host_files,
+        *folder.kernel_files,
+        *map(Path, (*spec.ascend.prelude, *spec.ascend.host_prelude)),
+    )
     return [*near, *(path.resolve() for path in included)]
 
 

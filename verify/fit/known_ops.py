@@ -22,6 +22,7 @@ from strideproof.verify.targets.folder_target import NO_SCRIPT
 
 _FIRST_CASES, _CASES = 6, 20
 _FATAL = ("crash", "hang")
+_MOST_HANGS = 40  # wrong operands may keep a kernel or a tiling busy on every try
 _ENOUGH = 0.5  # of the cases, for a kernel with a bug still to be recognised
 _MOSTLY = 0.75
 _LIKED = ("float32", "float16", "int32", "int64")
@@ -107,13 +108,14 @@ class Search:
         return all(one.kind in (None, "mismatch", "unwritten") for one in tried.kernel.results)
 
     def best(self, guesses: Sequence[Guess]) -> Tried | None:
-        best = None
+        best, hangs = None, 0
         for op, fixed, narrowed in guesses:
             for candidate in candidates(self.subject, op, fixed):
                 tried = self._try(candidate, narrowed)
                 if tried.kernel.ran and (best is None or tried.merit > best.merit):
                     best = tried
-                if best is tried and tried.beyond_doubt:
+                hangs += sum(one.kind == "hang" for one in tried.kernel.results)
+                if (best is tried and tried.beyond_doubt) or hangs > _MOST_HANGS:
                     return best
         return best
 

@@ -16,7 +16,7 @@ from strideproof.verify.native.arrays import ViewArgument
 from strideproof.verify.native.chips import DEFAULT_CHIP, chip_named
 from strideproof.verify.native.host_build import FORMATS, build_host
 from strideproof.verify.native.host_library import HostAnswer, HostLibrary, open_library
-from strideproof.verify.native.plan import Plan
+from strideproof.verify.native.plan import DEVICE, Plan
 from strideproof.verify.native.sources import PathLike
 
 Operand = Array | ViewArgument | Sequence[Array | ViewArgument] | None
@@ -105,8 +105,8 @@ class HostTiling:
         outputs: Sequence[Operand],
         attrs: Sequence[object] = (),
         *,
-        cores: int | None = None,
-        ub_bytes: int | None = None,
+        cores: int = DEVICE.cores,
+        ub_bytes: int = DEVICE.ub_bytes,
         deterministic: bool = False,
         formats: Sequence[str] = (),
     ) -> Plan:
@@ -121,8 +121,9 @@ class HostTiling:
                 f"choose `op` among {self._ops}" if self._ops else "use IMPL_OP_OPTILING or OP_ADD"
             )
             raise InputError(f"the sources do not register exactly one tiling function; {fix}")
-        ub_bytes = self.chip.ub_bytes if ub_bytes is None else ub_bytes
-        machine = [self.chip.cores if cores is None else cores, ub_bytes, deterministic]
+        if self.chip.name != DEFAULT_CHIP:  # the defaults are those of the largest chip
+            cores, ub_bytes = min(cores, self.chip.cores), min(ub_bytes, self.chip.ub_bytes)
+        machine = [cores, ub_bytes, deterministic]
         answer = self._call("tiling", machine, inputs, outputs, attrs, formats)
         local_bytes = answer.local or None
         return Plan(answer.data, answer.cores, answer.key, answer.workspace, ub_bytes, local_bytes)

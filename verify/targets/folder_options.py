@@ -39,6 +39,7 @@ class FolderOptions:
 
     includes: tuple[str, ...] = ()
     prelude: tuple[str, ...] = ()
+    host_prelude: tuple[str, ...] = ()
     defines: tuple[tuple[str, str], ...] = ()
     auto_sync: bool | None = None
     ignore: tuple[str, ...] = ()

@@ -1,7 +1,7 @@
 """From the text of `--target` to a running target. Frameworks load only when named."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -64,14 +64,15 @@ def _isolated(spec: TargetSpec, searching: bool) -> Target:
     load, describe = _backend(spec)
     # Compiled code logs its hints on speed past Python, and reads the level as it is imported.
     quiet = {"TORCH_CPP_LOG_LEVEL": "ERROR"} if abilities(spec.text).is_torch else {}
+    is_folder = abilities(spec.text).is_folder  # its definition says what is in place
     start = partial(
         IsolatedTarget,
         spec.text,
         load,
-        updated=partial(updated, spec),
+        updated=partial(updated, replace(spec, in_place=False) if is_folder else spec),
         timeout_s=spec.timeout_s,
         searching=searching,
-        passes=folder_target.PASSES * abilities(spec.text).is_folder,
+        passes=folder_target.PASSES * is_folder,
         environment=conditions.environment(spec) | quiet,
     )
     if abilities(spec.text).launches and spec.op is not None:

@@ -17,7 +17,7 @@ from strideproof.verify.native.folder.definition import Attr, read_definition
 from strideproof.verify.native.folder.layout import OperatorFolder
 from strideproof.verify.native.folder.template_keys import selected_keys
 from strideproof.verify.native.host_library import WrongAttributeError
-from strideproof.verify.native.plan import Plan
+from strideproof.verify.native.plan import DEVICE, Plan
 from strideproof.verify.native.sources import PathLike
 from strideproof.verify.native.tiling import HostTiling, Operand, PackedList, Sizes
 from strideproof.verify.native.toolchain import BuildError
@@ -123,8 +123,8 @@ class Host:
         outputs: Sequence[Operand],
         attrs: Attrs = (),
         *,
-        cores: int | None = None,
-        ub_bytes: int | None = None,
+        cores: int = DEVICE.cores,
+        ub_bytes: int = DEVICE.ub_bytes,
         deterministic: bool = False,
         column: int | None = None,
     ) -> Plan:

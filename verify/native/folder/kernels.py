@@ -77,7 +77,7 @@ class Kernels:
                 self._ready[source] = self._open(source)
         built = self._ready[source]
         if isinstance(built, str):
-            raise CannotCheck(NO_BUILD + built)
+            raise CannotCheck(NO_BUILD + way_round(built))
         self._served.add(key)
         return built
 
@@ -134,6 +134,15 @@ class Kernels:
         tags = (f"{KEY}{key}" for key in sorted(keys))
         meter = coverage.Meter(loaded.path, loaded.library, namer(self._folder), tags)
         return BuiltKernel(Kernel.of(source), meter, keys, len(loaded.parameters))
+
+
+def way_round(message: str) -> str:
+    """A build's error names an argument of `Kernel`. For a folder, that is a settings key."""
+    return re.sub(
+        r"`(includes|(?:host_)?prelude|defines)`",
+        r"\g<0> under [ascend] in strideproof.toml",
+        message,
+    )
 
 
 def namer(folder: OperatorFolder) -> Callable[[str], str | None]:

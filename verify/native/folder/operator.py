@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from strideproof.models.ir.dtypes import DTYPES, INTEGERS, NAMES, Array
+from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.outcome import CannotCheck, Declined, Finding
 from strideproof.models.ir.shapes import Type
 from strideproof.verify.native import arrays, coverage, sources
 from strideproof.verify.native.arrays import ViewArgument
 from strideproof.verify.native.folder.definition import Port
 from strideproof.verify.native.folder.host import Host
-from strideproof.verify.native.folder.kernels import BuiltKernel, Kernels, namer
+from strideproof.verify.native.folder.kernels import BuiltKernel, Kernels, namer, way_round
 from strideproof.verify.native.folder.layout import OperatorFolder, read_folder
 from strideproof.verify.native.plan import Plan
 from strideproof.verify.targets.folder_options import FolderOptions
@@ -154,13 +155,14 @@ class Operator:
 
 
 def open_host(folder: OperatorFolder, options: FolderOptions) -> Host:
-    return Host(
-        folder,
-        includes=options.includes,
-        defines=dict(options.defines),
-        prelude=options.prelude,
-        flags=(*coverage.COMPILE_FLAGS, coverage.COMPARING),
-    )
+    flags = (*coverage.COMPILE_FLAGS, coverage.COMPARING)
+    defines, prelude = dict(options.defines), options.host_prelude
+    try:
+        return Host(
+            folder, includes=options.includes, defines=defines, prelude=prelude, flags=flags
+        )
+    except InputError as error:
+        raise InputError(way_round(str(error).replace("`prelude`", "`host_prelude`"))) from None
 
 
 def usable_columns(ports: Sequence[Port]) -> list[int]:

@@ -28,7 +28,7 @@ from strideproof.verify.targets.reach import KEY, Marks
 from strideproof.verify.targets.runner import Backend
 
 _HELD_KINDS = ("sync", "misaligned")
-_TRIAL_TIMEOUT_S = 0.3
+_TRIAL_TIMEOUT_S = 0.1
 _AMPLE_UB_BYTES = 1 << 19
 _MOST_COMPARED = 500
 _REFUSALS = ("assertion failed", "the kernel calls Trap")
