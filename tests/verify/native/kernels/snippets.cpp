@@ -34,7 +34,9 @@ struct Operands {
         LoadAlign(wanted, (sp::Unsigned<sizeof(T)>*)in + 3 * n);
         Compares<void, CMPMODE::NE>(m, wanted, 0, all);
     }
-    template <class S> void put(S& result, int at = 0) { StoreAlign((typename S::ActualT*)(out + at * n), result, all); }
+    template <class S> void put(S& result, int at = 0) {
+        StoreAlign((typename S::ActualT*)(out + at * n), result, all);
+    }
 };
 
 #define SNIPPET(KEY, TYPE, TRAIT, ...)                     \
