@@ -98,6 +98,17 @@ def test_a_crash_of_the_tiling_on_empty_tensors_names_its_line_and_is_listed_apa
     assert first_finding(folder, tmp_path, *ONE_BUILD)["site"] == apart["site"]
 
 
+def test_a_fault_in_shape_inference_does_not_hide_one_in_the_kernel(tmp_path):
+    folder = example("pick_rows", tmp_path)
+    (inference,) = folder.glob("op_host/*infer*")
+    line = plant(inference, "y = *context->GetInputShape(1);", "y.SetDimNum(26);")
+    plant(folder / "op_host/pick_rows_tiling.cpp", ": BY_TILES", ": 3")
+    ran = fuzz(folder, tmp_path / "out", *ONE_BUILD, "--stop-after", 2, cases=3000)
+    found = {one["kind"]: one["site"] for one in ran.json["findings"]}
+    assert found.keys() == {"out_of_bounds", "unwritten"}
+    assert found["out_of_bounds"] == f"{inference.name}:{line}"
+
+
 def test_a_key_with_no_branch_leaves_the_output_unwritten(tmp_path):
     folder = example("pick_rows", tmp_path)
     plant(folder / "op_host/pick_rows_tiling.cpp", ": BY_TILES", ": 3")

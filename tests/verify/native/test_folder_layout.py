@@ -105,3 +105,13 @@ def test_a_wrong_path_or_chip_is_named(tmp_path):
     with pytest.raises(InputError, match=r"is for ascend310p; .* --chip"):
         read_folder(generated(tmp_path, "Move", "move", "ascend310p"))
     assert read_folder(tmp_path, "ascend910b").chip == "ascend910b"
+
+
+def test_a_kernel_may_name_a_shared_header_as_the_host_would(tmp_path):
+    top = shutil.copytree(REPOSITORY, tmp_path / "copy")
+    shared = top / "common/inc/op_kernel/loads.h"
+    shared.touch()
+    (top / "rows/probe/op_kernel/arch35/body.h").write_text('#include "op_kernel/loads.h"')
+    folder = read_folder(top / "rows/probe")
+    assert shared in folder.kernel_files
+    assert top / "common/inc" in folder.kernel_includes

@@ -42,7 +42,7 @@ class BoundCall:
         if not self._value("when", when := self._texts.pop("when", "True")):
             raise Declined(f"the operator serves only {when}")
 
-    def tensors(self, operator: Operator) -> Tensors:
+    def tensors(self, operator: Operator, infer: bool) -> Tensors:
         """What is updated in place is a fresh copy. An output bound like an input is that input."""
         definition, texts = operator.definition, self._texts
         given = {name: self._value(name, text) for name, text in texts.items()}
@@ -58,7 +58,7 @@ class BoundCall:
             k for k, text in texts.items() if text.removeprefix("view").strip("()") in self._names
         ]
         results = None if self._making == NO_RESULT else list(self._results.values())
-        return operator.tensors(given, exact, results)
+        return operator.tensors(given, exact, results, infer)
 
     def results(self, outputs: list[Any]) -> dict[str, Array]:
         """Each in the reference's shape, and integers in its width."""

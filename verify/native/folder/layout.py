@@ -97,7 +97,10 @@ def read_folder(path: PathLike, chip: str | None = None) -> OperatorFolder:
 
     side_by_side = SideBySide(kernel_folders)
     kernel_folder = list(dict.fromkeys([entry_file.parent, folder / "op_kernel"]))
-    kernel_files = reached([entry_file], kernel_folder, side_by_side)
+    common = [root / "common" / "inc"] if root else []
+    kernel_files = reached([entry_file], [*kernel_folder, *common], side_by_side)
+    if kernel_files != reached([entry_file], kernel_folder, side_by_side):
+        kernel_folder += common
     sources, includes, host_files = _host(folder, root, op_type, definition, chip, settings)
     # The keys of a templated entry are listed by a header that the tiling need not include.
     sources += (

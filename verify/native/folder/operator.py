@@ -63,7 +63,11 @@ class Operator:
         self._chosen: dict[object, int | None] = {}
 
     def tensors(
-        self, given: Mapping[str, Any], exact: Collection[str], results: Sequence[Type] | None
+        self,
+        given: Mapping[str, Any],
+        exact: Collection[str],
+        results: Sequence[Type] | None,
+        infer: bool = True,
     ) -> Tensors:
         """From values by name. Integers take their port's dtype, but for those that are `exact`.
 
@@ -76,7 +80,7 @@ class Operator:
         attrs = [given.get(one.name, one.default) for one in definition.attrs]
         named = dict(zip((port.name for port in definition.inputs), inputs, strict=True))
         made = [port for port in definition.outputs if port.name not in named]
-        shapes = self._inferred(inputs, attrs, named, column) if made else {}
+        shapes = self._inferred(inputs, attrs, named, column) if made and infer else {}
         outputs = []
         for at, port in enumerate(definition.outputs):
             first = named.get(port.name, given.get(port.name))

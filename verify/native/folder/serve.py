@@ -2,7 +2,8 @@
 
 A case comes in three passes. The first is the usual call. The second is in deterministic mode, if
 the tiling then plans otherwise. A broken rule that changes no value, such as a missing flag, does
-not stop those two: it is held for the third, so that it hides no wrong result behind it.
+not stop those two: it is held for the third, so that it hides no wrong result behind it. So is a
+fault in shape inference, which a caller that brings its own outputs never meets.
 """
 
 from collections.abc import Mapping
@@ -15,7 +16,7 @@ from typing import Any
 import msgspec
 
 from strideproof.models.ir.dtypes import Array
-from strideproof.models.ir.outcome import Declined, Finding
+from strideproof.models.ir.outcome import CannotCheck, Declined, Finding
 from strideproof.verify.native.chips import chip_named
 from strideproof.verify.native.folder import scripts
 from strideproof.verify.native.folder.bound_call import BoundCall
@@ -44,6 +45,7 @@ class _Case:
 
     call: FolderCall
     passes: int = 0
+    infers: bool = True
     tensors: Tensors | None = None
     plan: Plan | None = None
     results: Mapping[str, object] | None = None
@@ -79,7 +81,7 @@ class _Server:
 
     def _run(self, case: _Case, bound: BoundCall, marks: Marks) -> None:
         call, deterministic = case.call, case.passes == 2
-        tensors = case.tensors or bound.tensors(self._operator)
+        tensors = case.tensors or self._tensors(case, bound)
         if call.witness == "golden":
             case.results = bound.results(self._by_golden(tensors))
             return
@@ -102,12 +104,25 @@ class _Server:
             case.plan, case.remark = plan, REMARK.get()
             case.results = bound.results(case.tensors.outputs)
 
+    def _tensors(self, case: _Case, bound: BoundCall) -> Tensors:
+        """If the inference fails, outputs have the reference's shapes."""
+        try:
+            return bound.tensors(self._operator, case.infers)
+        except Finding as finding:
+            if case.call.witness and finding.kind == "mismatch":  # it tells against the binding
+                raise
+            case.infers, case.held = False, None if case.call.witness else (finding, "")
+            try:
+                return bound.tensors(self._operator, infer=False)
+            except CannotCheck:
+                raise finding from None
+
     def _launch(
         self, case: _Case, bound: BoundCall, unused: Tensors | None, plan: Plan, marks: Marks
     ) -> Tensors:
         """Gives the operands after the launch. It starts again past each finding that is held."""
         call, operator = case.call, self._operator
-        tensors = unused or bound.tensors(operator)
+        tensors = unused or self._tensors(case, bound)
         templates = operator.host.template_keys
         if templates is not None and plan.key not in templates:
             raise Finding("unwritten", "the entry's templates lack the key", "no such key")
@@ -135,7 +150,7 @@ class _Server:
                 else:
                     again = case.held and plan is ample and case.held[0].site == finding.site
                     raise case.held[0] if again and case.held else finding from None
-                case.held, tensors = (finding, REMARK.get()), bound.tensors(operator)
+                case.held, tensors = (finding, REMARK.get()), self._tensors(case, bound)
             else:
                 return tensors
             finally:
