@@ -194,6 +194,10 @@ def _reduce(subject: Subject, made: Candidate, name: str, reduce: Reduce) -> Ite
             ways = tuple(reduce.ways[own] for own in spelled)
             yield replace(made.given(**{home.name: text}), reduces=ways)
             return
+    flags = [one.name for one in subject.free_attrs(made, "bool") if one.name == "accumulate"]
+    if flags and name not in made.fixed and {"none", "add"} <= reduce.ways.keys():
+        yield replace(made.given(accumulate=f"{name} == 'add'"), reduces=("none", "add"))
+        return
     if name in made.fixed:
         yield made
         return
@@ -207,11 +211,13 @@ def _completed(subject: Subject, made: Candidate) -> Iterator[Candidate]:
     op = made.op
     first = op.args[0]
     indices = [role for role, one in op.signature.operands.items() if isinstance(one, Index)]
+    masks = [role for role, one in op.signature.operands.items() if isinstance(one, Mask)]
     choices: dict[str, list[dict[str, str]]] = {}
     for port in subject.free_inputs(made):
         may_lack = port.presence == "optional" and not port.value_depend
         texts: list[dict[str, str]] = [{}] * may_lack
         if holds_integers(port):
+            texts += [{port.name: f"np.cumsum({one}).reshape({one}.shape)"} for one in masks]
             texts += [{port.name: f"{first}.shape"}]
             for home in (
                 k for k, text in made.values.items() if text in indices and not op.variadic
@@ -222,7 +228,7 @@ def _completed(subject: Subject, made: Candidate) -> Iterator[Candidate]:
         choices[port.name] = texts
     for attr in subject.free_attrs(made):
         if attr.required and attr.kind == "int":
-            sizes = (f"{first}.shape[0]", f"{first}.shape[-1]")
+            sizes = (f"{first}.shape[0]", f"int(np.prod({first}.shape[1:]))", f"{first}.shape[-1]")
             choices[attr.name] = [{attr.name: text} for text in sizes] + [{}]
     for picked in product(*choices.values()):
         one = made.given(**{name: text for some in picked for name, text in some.items()})
