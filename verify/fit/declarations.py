@@ -79,6 +79,10 @@ class Declaration:
             given += [
                 f"{a.name}={self.values.get(a.name, repr(a.default))}" for a in definition.attrs
             ]
+            blanks = [self.values.get(port.name, "") for port in definition.outputs]
+            if blanks and all(text.startswith("empty(") for text in blanks):
+                shapes = ", ".join(text.removeprefix("empty(")[:-1] for text in blanks)
+                given.append(f"output_ori_shapes=[{shapes}]")
             body = f"return golden({', '.join(given)})"
         else:
             parts |= {"returns": 'Data("", dtype="bool")', "combine": '"none"'}

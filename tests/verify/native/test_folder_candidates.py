@@ -1,7 +1,10 @@
-"""The bindings that are tried for a definition. Nothing is built here."""
+"""The bindings that are tried for a definition, and what scripts get. Nothing is built here."""
+
+import numpy as np
 
 from strideproof.models.ir.ops import indexed_op
 from strideproof.verify.fit.candidates import Subject, candidates
+from strideproof.verify.native.folder import scripts
 from strideproof.verify.native.folder.definition import Attr, Definition, Port
 
 
@@ -25,3 +28,14 @@ def test_a_flag_may_choose_between_storing_and_adding_rows_of_a_given_length():
         ("reduce == 'add'", ("none", "add"))
     }
     assert "int(np.prod(x.shape[1:]))" in {one.values.get("row_length") for one in found}
+
+
+def test_a_script_is_told_the_dtypes_and_shapes_of_its_inputs_if_it_asks(tmp_path):
+    asking, plain = tmp_path / "asking.py", tmp_path / "plain.py"
+    asking.write_text(
+        "def golden(x, more, **told):\n    return told['input_dtypes'], told['input_ori_shapes']"
+    )
+    plain.write_text("def golden(x, more):\n    return len(more)")
+    inputs = [None, [np.zeros((2, 3), np.int8)]]
+    assert scripts.load(asking, "golden")(inputs, {}) == [[None, ["int8"]], [None, [(2, 3)]]]
+    assert scripts.load(plain, "golden")(inputs, {}) == [1]

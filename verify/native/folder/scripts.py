@@ -37,6 +37,7 @@ def load(path: Path, role: Role) -> Script:
 
     def call(inputs: Sequence[Any], attrs: Mapping[str, Any]) -> list[Any]:
         taken = list(parameters)[: len(inputs)]
+        attrs = {**facts("input", inputs), **attrs}
         named = {
             k: v for k, v in attrs.items() if k not in taken and (takes_any or k in parameters)
         }
@@ -44,6 +45,21 @@ def load(path: Path, role: Role) -> Script:
         return list(made) if isinstance(made, tuple | list) else [made]
 
     return call
+
+
+def facts(side: Literal["input", "output"], tensors: Sequence[Any]) -> dict[str, list[Any]]:
+    """What the vendor's test tool tells a script of its operands, beside the attributes."""
+
+    def each(tell: Callable[[Any], Any], some: Sequence[Any]) -> list[Any]:
+        return [
+            each(tell, one) if isinstance(one, list) else None if one is None else tell(one)
+            for one in some
+        ]
+
+    return {
+        f"{side}_dtypes": each(lambda one: np.asarray(one).dtype.name, tensors),
+        f"{side}_ori_shapes": each(np.shape, tensors),
+    }
 
 
 def _function(names: Mapping[str, Any], role: Role) -> Callable[..., Any] | None:

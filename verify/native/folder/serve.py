@@ -172,6 +172,7 @@ class _Server:
         assert path is not None
         names = (one.name for one in self._operator.definition.attrs)
         attrs = dict(zip(names, tensors.attrs, strict=True))
+        attrs = {**scripts.facts("output", tensors.outputs), **attrs}
         try:
             with redirect_stdout(None), redirect_stderr(None):
                 self._golden = self._golden or scripts.load(path, "golden")
