@@ -1,7 +1,8 @@
 """Unsorted segments under any reduction. Ids out of range are dropped.
 
 An empty segment holds 1 for a product, the dtype's least finite value for a maximum, its greatest
-for a minimum, and otherwise 0.
+for a minimum, and otherwise 0. As in TensorFlow, that value is a term of every segment but a mean,
+so a maximum is never minus infinity.
 """
 
 from strideproof.models.ir.dtypes import FLOATS, integer_range, largest_float
@@ -35,7 +36,7 @@ def _empty(dtype: str, reduce: str) -> float:
 def _numpy(data: Symbol, ids: Symbol, num_segments: int, reduce: str, result: Symbol) -> list[str]:
     start = f"np.full({result.shape}, {_empty(data.dtype, reduce)}, {data}.dtype)"
     key, rows = f"np.asarray({ids})[kept]", f"np.asarray({data})[kept]"
-    stored = phrases.numpy_store(start, key, rows, reduce, own=False)
+    stored = phrases.numpy_store(start, key, rows, reduce, own=reduce != "mean")
     return [f"kept = ({ids} >= 0) & ({ids} < {num_segments})", *stored]
 
 
@@ -45,9 +46,8 @@ def _torch(data: Symbol, ids: Symbol, num_segments: int, reduce: str) -> str:
     thin, wide = [ids.size] + [1] * (len(shape) - 1), [ids.size, *shape[1:]]
     spread = f"{kept}.long().reshape({thin}).expand({wide})"
     how = phrases.TORCH_REDUCES[reduce]
-    return (
-        f"{start}.scatter_reduce(0, {spread}, {rows}, {how!r}, include_self=False)[:{num_segments}]"
-    )
+    own = f"include_self={reduce != 'mean'}"
+    return f"{start}.scatter_reduce(0, {spread}, {rows}, {how!r}, {own})[:{num_segments}]"
 
 
 def _onnx(
@@ -55,7 +55,7 @@ def _onnx(
 ) -> str:
     places, shape = phrases.onnx_segments(graph, ids, num_segments), [num_segments + 1, *row]
     start = Symbol(graph.full(shape, _empty(data.dtype, reduce), data.dtype), data.dtype, shape)
-    made = phrases.onnx_store(graph, start, places, data, reduce, own=reduce in ("add", "mul"))
+    made = phrases.onnx_store(graph, start, places, data, reduce, own=reduce != "mean")
     return graph.slice(made, [0], [num_segments])
 
 
@@ -88,4 +88,4 @@ def segment_reduce(ref: Kit, data: Values, ids: Array, num_segments: int, reduce
     start = ref.full(
         (num_segments, *data.shape[ids.ndim :]), _empty(data.dtype, reduce), data.dtype
     )
-    return ref.store(start, ids[ids >= 0], data[ids >= 0], reduce, include_self=False)
+    return ref.store(start, ids[ids >= 0], data[ids >= 0], reduce, include_self=reduce != "mean")

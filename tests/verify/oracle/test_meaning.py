@@ -51,6 +51,12 @@ EXAMPLES = [
     (single("segment_reduce", A, index([1, 1]), num_segments=2, reduce="max"), [-128, 3]),
     (
         single(
+            "segment_reduce", tensor([np.inf], "float16"), index([0]), num_segments=1, reduce="min"
+        ),
+        [65504],
+    ),
+    (
+        single(
             "segment_reduce", tensor([1, 2, 9]), index([0, 0, 5]), num_segments=2, reduce="mean"
         ),
         [1.5, 0],
