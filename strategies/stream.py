@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple
 
 from strideproof.models.ir.case import Case, computes
 from strideproof.models.ir.dtypes import INEXACT, REALS, itemsize
+from strideproof.models.ir.errors import ReferenceRefuses
 from strideproof.strategies import weights
 from strideproof.strategies.choose import Choose, Packed, Seeded, seed_of
 from strideproof.strategies.domain import EVERYTHING, Domain, EmptyDomain
@@ -108,7 +109,7 @@ def batch(source: Source, number: int) -> Iterator[Case]:
                 for case in _built(choose, source, domain, order.size, one):
                     spent, idle = spent + _CASE_COST + case.elements, 0
                     yield case
-            except EmptyDomain:  # this structure has no valid values
+            except (EmptyDomain, ReferenceRefuses):  # this structure has no valid values
                 if idle > _MOST_IDLE_ROUNDS:
                     raise
         if idle > 2 * _MOST_IDLE_ROUNDS:
@@ -255,7 +256,7 @@ def _far(choose: Choose, domain: Domain) -> Iterator[Case]:
         near = op_shapes.problem(choose, domain, choose.pick(domain.ops), 16)
         far = op_shapes.lengthened(domain, near, choose.integer(most_elems * 3 // 4, most_elems))
         blank = one_op.with_layouts(choose, domain, far)
-    except EmptyDomain:
+    except (EmptyDomain, ReferenceRefuses):
         return
     if not (computes(blank.nodes[0]) and blank.types["y"].dtype in INEXACT):  # too dear to judge
         yield refill(choose, domain, blank)

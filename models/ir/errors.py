@@ -37,3 +37,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 class BrokenReference(InputError):
     """The reference of a user's op failed on a valid input."""
+
+
+class ReferenceRefuses(CaseError):
+    """Only running an op's reference tells the types of its results, and it refused."""

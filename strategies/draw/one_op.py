@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from strideproof.models.ir.case import Case, Node, with_results
 from strideproof.models.ir.dtypes import INTEGERS, integer_range, itemsize
+from strideproof.models.ir.errors import ReferenceRefuses
 from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.form.declaration import IndexedOp
 from strideproof.models.ir.form.named_axes import NamedAxes
@@ -27,7 +28,7 @@ _ATTEMPTS = 20
 def single(choose: Choose, domain: Domain, op: str, most_elems: int | None = None) -> Case:
     """A case of one node on a drawn machine. It is small unless `most_elems` asks for more."""
     for _ in range(_ATTEMPTS):  # the op's `valid` may refuse a structure, whatever its values
-        with suppress(EmptyDomain):
+        with suppress(EmptyDomain, ReferenceRefuses):
             return _single(choose, domain, op, most_elems)
     return _single(choose, domain, op, most_elems)
 

@@ -55,6 +55,7 @@ _HINTS = {
     "Offsets": "offset|cu_|start",
     "unique=": "pos|perm",
     "Lengths": "repeat|len|count",
+    "low=1": "size|shape|stride|top_k|^k$",
 }
 
 
@@ -110,6 +111,7 @@ def declarations(example: Example, definition: Definition) -> Iterator[Declarati
         values[name] = names.spelled(name, np.ravel(given).tolist() if name in own else given)
     kinds: dict[str, list[str]] = {}
     shared: list[Any] = []
+    leaders: dict[tuple[str | None, ...], str] = {}  # the first operand with these dtypes
     for port in (one for one in definition.inputs if one.name not in values):
         roles = []
         for at, tensor in enumerate(example.tensors.get(port.name, ())):
@@ -119,13 +121,20 @@ def declarations(example: Example, definition: Definition) -> Iterator[Declarati
             pattern = names.pattern(role, tensor)
             dtypes = list(dict.fromkeys(filter(None, own[port.name])))
             if holds_integers(port):
-                twin = roles[0] if at else dtypes
-                kinds[role] = names.kinds(port.name, pattern, twin, tensor)
+                twin = leaders.setdefault(tuple(own[port.name]), role)
+                kinds[role] = names.kinds(
+                    port.name, pattern, dtypes if twin == role else twin, tensor
+                )
             elif dtypes == ["bool"]:
                 kinds[role] = [f"Mask({pattern!r})"]
             else:
                 shared = shared or own[port.name]
-                more = "" if own[port.name] == shared else f", dtype={dtypes}"
+                twin = leaders.setdefault(tuple(own[port.name]), role)
+                more = (
+                    ""
+                    if own[port.name] == shared
+                    else f", dtype={dtypes if twin == role else twin!r}"
+                )
                 kinds[role] = [f"Data({pattern!r}{more})"]
         if roles:
             values[port.name] = f"[{', '.join(roles)}]" if port.presence == "list" else roles[0]
@@ -154,7 +163,10 @@ class _SizeNames:
         self._shapes = [one.shape for some in example.tensors.values() for one in some]
         lengths = (len(value) for value in example.values.values() if isinstance(value, list))
         short = {s[-1] for s in self._shapes[1:] if s and s[-1] <= _MOST_RANK}
-        self._kept = {1, *lengths} | (short & set(map(len, self._shapes)))
+        self._results = {size for shape in example.outputs.values() for size in shape}
+        self._kept = {1, *lengths, *map(len, example.tensors.values())} | (
+            short & set(map(len, self._shapes))
+        )
         self._names: dict[int, str] = {}
         self._homes: dict[str, str] = {}
         self._numbers = (f"n{number}" for number in count())
@@ -186,7 +198,11 @@ class _SizeNames:
         if isinstance(value, list):
             return f"[{', '.join(self.spelled(name, one) for one in value)}]"
         is_size = type(value) is int and not re.search("axis|dim$|type|idx|mode", name)
-        if not is_size or value in self._kept or (value <= _MOST_RANK and value not in self._names):
+        if (
+            not is_size
+            or value in self._kept
+            or (value <= _MOST_RANK and value not in {*self._names, *self._results})
+        ):
             return repr(value)
         if value not in self._names:
             size = self._names[value] = next(self._numbers)
@@ -234,7 +250,8 @@ class _SizeNames:
             texts += [f"Offsets({pattern!r}, into={name!r}, {rest})" for name in others]
             texts += [f"Lengths({pattern!r}, total={name!r}, {rest})" for name in others]
         texts += [
-            f"Integers({pattern!r}, low={a}, high={b}, {rest})" for a, b in ((0, 1), (1, 1), (0, 0))
+            f"Integers({pattern!r}, low={a}, high={b}, {rest})"
+            for a, b in ((1, 9), (0, 1), (1, 1), (0, 0))
         ]
         hints = [word for word, names in _HINTS.items() if re.search(names, port)]
         hints += _seen_in(sample) if sample is not None else []

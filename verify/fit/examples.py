@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import product
+from itertools import chain, product, repeat
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ from strideproof.verify.native.folder.definition import Definition
 from strideproof.verify.native.folder.scripts import IsolatedScript
 
 PLAIN_SHAPES = "plain shapes"
+_MOST_MADE_UP = 30
 _MOST_SAMPLE_ELEMS = 1 << 24
 _SHAPE = re.compile(r"\{\s*\{([\d\s,]*)\}\s*,\s*\{\1\}\s*\}")  # a shape and its storage's
 _ATTR = re.compile(r'"(\w+)"\s*,[^"{}]*?CreateFrom<[^()]*>\(\s*(\{[^{}]*\}|"[^"]*"|[^()]*?)\s*\)')
@@ -40,6 +41,10 @@ class Example:
     samples: Mapping[str, Array] = field(default_factory=dict)
 
     @property
+    def sizes(self) -> set[int]:
+        return {size for some in self.tensors.values() for one in some for size in one.shape}
+
+    @property
     def elements(self) -> int:
         return sum(prod(one.shape) for some in self.tensors.values() for one in some)
 
@@ -49,15 +54,26 @@ def examples(folder: Path, definition: Definition) -> Iterator[Example]:
     tests = folder / "tests"
     rows = [row for path in sorted(tests.rglob("*.csv")) for row in _rows(path, definition)]
     yield from sorted((row for row in rows if _is_filled(row)), key=lambda row: row.elements)
-    for path in sorted(tests.rglob("*tiling*.cpp")):
-        yield from filter(_is_filled, _tiling_tests(path, definition))
+    paths = sorted(tests.rglob("*tiling*.cpp"))
+    tested = (one for path in paths for one in _tiling_tests(path, definition) if _is_filled(one))
+    yield from sorted(tested, key=lambda one: -len(one.sizes))  # fewest sizes equal by chance
     needed = [port.name for port in definition.inputs if port.presence != "optional"]
-    shapes = [[shape] * len(needed) for shape in _MADE_UP[:2]]
-    shapes += [[_MADE_UP[0], *rest] for rest in product(_MADE_UP, repeat=min(len(needed) - 1, 3))]
-    for some in shapes:
-        pairs = zip(needed, [*some, *[_MADE_UP[0]] * len(needed)], strict=False)
-        tensors = {name: [TableTensor("", shape)] for name, shape in pairs}
-        yield Example(PLAIN_SHAPES, tensors, {}, {p.name: some[0] for p in definition.outputs})
+    optional = [port.name for port in definition.inputs if port.presence == "optional"]
+    for more in range(len(optional) + 1):
+        yield from _made_up([*needed, *optional[:more]], definition)
+
+
+def _made_up(inputs: Sequence[str], definition: Definition) -> Iterator[Example]:
+    others = sorted(product(range(len(_MADE_UP)), repeat=min(len(inputs[1:]), 4)), key=sum)
+    for chosen in [
+        (0,) * len(inputs),
+        (1,) * len(inputs),
+        *((0, *o) for o in others[:_MOST_MADE_UP]),
+    ]:
+        shapes = zip(inputs, (_MADE_UP[at] for at in chain(chosen, repeat(0))), strict=False)
+        tensors = {name: [TableTensor("", shape)] for name, shape in shapes}
+        first = _MADE_UP[sum(chosen[:1])]
+        yield Example(PLAIN_SHAPES, tensors, {}, {port.name: first for port in definition.outputs})
 
 
 def _is_filled(example: Example) -> bool:

@@ -28,7 +28,10 @@ NOT_COMPARED = "values were not compared"
 _CHECKED = "only memory, races and synchronisation were checked"
 MOST_ELEMENTS = 1 << 22
 _UB_BYTES = range(8 << 10, 168 << 10, 4 << 10)
-_WAY_ROUND = "name its op with --op, and give what is left under [ascend.bind] in strideproof.toml"
+_WAY_ROUND = (
+    "declare its op as docs/ops.md shows, name it with --op, "
+    "and give what is left under [ascend.bind] in strideproof.toml"
+)
 
 
 def fit(
@@ -119,7 +122,7 @@ def _as_own_ops(
     made = drafting.own_ops(ops_file)
     if made is None:
         raise InputError(
-            f"target {target}: no built-in op fits, and no input that its tests suggest ran "
+            f"target {target}: no built-in op fits, and no input that its tests suggest runs clean "
             f"({drafting.problem or 'it has no input'}); {_WAY_ROUND}"
         )
     ops = tuple(one.op for one in made.bindings)

@@ -22,9 +22,9 @@ from strideproof.verify.targets.folder_options import GUESSED_OP, Binding
 from strideproof.verify.user_code import load_ops
 
 _MOST_OPS = 4
-_MOST_EXAMPLES = 160
 _MOST_RUN = 12  # examples that the tiling accepts
-_FIRST_CASES, _CASES = 3, 12
+_MOST_TRIALS = 400
+_FIRST_CASES, _CASES = 3, 24
 _MOSTLY = 0.75
 _ON_TRIAL = "op_on_trial"
 PLAIN = Domain(graphs=False, layouts=("contiguous",), special_values=False, min_size=1)
@@ -52,6 +52,24 @@ class _Draft:
     def merit(self) -> tuple[float, float]:
         return self.compared.share, self.clean.share
 
+    @property
+    def guesses_values(self) -> bool:
+        return not all(
+            text.startswith(("Data", "Mask")) for text in self.declaration.operands.values()
+        )
+
+
+def _kept(drafts: list[_Draft]) -> list[_Draft]:
+    """The best kind that there is. To fail on most cases says nothing if values are a guess."""
+    kinds = (
+        [one for one in drafts if one.compared.perfect],
+        [one for one in drafts if one.compared.share >= _MOSTLY],
+        [one for one in drafts if one.clean.perfect],
+        [one for one in drafts if one.clean.share >= _MOSTLY],
+        [one for one in drafts if not one.guesses_values][:1],
+    )
+    return next(filter(None, kinds), [])[:_MOST_OPS]
+
 
 def on_trial(op: str) -> Domain:
     """Small cases in one dtype, so that one build serves."""
@@ -66,10 +84,11 @@ class Drafting:
         self._golden = script_of(folder.path, "golden")
         self._header = HEADER.format(name=folder.name)
         self._names: dict[str, object] = {}
+        self._trials_left = _MOST_TRIALS
         self.problem = ""
 
     def own_ops(self, file: Path | None) -> OwnOps | None:
-        """Those whose cases run clean; if there are none, the likeliest that the tiling accepts."""
+        """None if no guess runs, and then `problem` says why."""
         exec(self._header, self._names)
         script = self._names["golden"] = self._golden and IsolatedScript(self._golden, "golden")
         try:
@@ -78,12 +97,11 @@ class Drafting:
             OPS.pop(_ON_TRIAL, None)
             if script:
                 script.close()
-        agreeing = [one for one in drafts if one.compared.share >= _MOSTLY]
-        clean = [one for one in drafts if one.clean.share >= _MOSTLY]
-        kept = (agreeing or clean or sorted(drafts, key=lambda one: one.merit)[-1:])[:_MOST_OPS]
+        kept = _kept(drafts)
         if not kept:
+            self.problem = next((one.clean.problem for one in drafts), self.problem)
             return None
-        guessed = any("Data(" not in text for text in kept[0].declaration.operands.values())
+        guessed = kept[0].guesses_values
         compared = all(one.compared.agreed or (one.compared.ran and not guessed) for one in kept)
         name = f"{self._folder.name}-{digest([str(self._folder.path)])}"
         file = file or cache_folder() / name / "ops.py"
@@ -103,12 +121,16 @@ class Drafting:
 
     def _drafts(self) -> Iterator[_Draft]:
         seen, good = set(), 0
-        for example in islice(self._examples(), _MOST_EXAMPLES):
+        for example in self._examples():
             some = list(declarations(example, self._definition))
             form = some and (*some[0].operands.values(), *some[0].values.values())
             if not some or form in seen:
                 continue
-            if good >= _MOST_OPS or (good and example.source == PLAIN_SHAPES):
+            if (
+                good >= _MOST_OPS
+                or self._trials_left <= 0
+                or (good and example.source == PLAIN_SHAPES)
+            ):
                 return
             seen.add(form)
             if best := self._best(some):
@@ -137,6 +159,7 @@ class Drafting:
 
     def _tried(self, declaration: Declaration) -> _Draft:
         more: dict[str, str] = {}
+        self._trials_left -= 1
         clean = self._score(declaration, False)
         if not clean.agreed and any(one.kind == "unwritten" for one in clean.results):
             blank = {k: v for k, v in declaration.values.items() if v.startswith("empty(")}
@@ -153,9 +176,15 @@ class Drafting:
         with suppress(InputError):  # not every guess makes an op
             exec(declaration.text(_ON_TRIAL, self._definition, golden), self._names)
             domain = on_trial(_ON_TRIAL)
-            cases = small_cases(domain, _CASES, lambda case: case.elements > 4 * len(case.inputs))
-            cases = cases or small_cases(domain, _CASES)
             binding = declaration.binding(_ON_TRIAL, golden, **more)
-            first = self._trials.score(binding, cases[:_FIRST_CASES])
-            return first if first.ran and not first.agreed else self._trials.score(binding, cases)
+            for count in (_FIRST_CASES, _CASES):
+                cases = small_cases(
+                    domain, count, lambda case: case.elements > 4 * len(case.inputs)
+                )
+                score = self._trials.score(binding, cases or small_cases(domain, count))
+                if not score.agreed and (
+                    score.ran or len({one.reason for one in score.results}) == 1
+                ):
+                    break
+            return score
         return Score()

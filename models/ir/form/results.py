@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from strideproof.models.ir.dtypes import DTYPES, INTEGERS, NAMES, Array
-from strideproof.models.ir.errors import BrokenReference, CaseError
+from strideproof.models.ir.errors import BrokenReference, CaseError, ReferenceRefuses
 from strideproof.models.ir.form.declaration import IndexedOp
 from strideproof.models.ir.form.named_axes import NamedAxes, ask
 from strideproof.models.ir.form.operands import Data, Index, Lengths, Mask, Operand
@@ -124,7 +124,9 @@ def _by_running(op: IndexedOp, axes: NamedAxes, values: Sequence[Any], attrs: At
     try:
         results = run_plain(op, axes, values, attrs)
     except (IndexError, NotImplementedError) as error:
-        raise CaseError("args", f"the reference of {op.name} refuses them: {error}") from None
+        raise ReferenceRefuses(
+            "args", f"the reference of {op.name} refuses them: {error}"
+        ) from None
     for dims, result in zip(axes.frame.results, results[len(op.written) :], strict=False):
         pairs = zip(dims, result.shape, strict=False)
         axes.sizes.update({dim.name: n for dim, n in pairs if dim.name in op.open_sizes})

@@ -11,7 +11,7 @@ from strideproof.models.ir.casefile import read_case
 from strideproof.models.ir.settings import Machine
 from support.cli import cli
 from support.extras import need
-from support.operator_folders import EXAMPLES, blend, example, plant
+from support.operator_folders import BLEND_GOLDEN, EXAMPLES, blend, example, plant
 
 ONE_BUILD = ("--dtypes", "float32")
 
@@ -133,7 +133,8 @@ def test_the_golden_script_decides_the_op_and_not_a_kernel_that_is_always_wrong(
 
 
 def test_a_golden_script_is_the_reference_where_no_op_fits(tmp_path):
-    folder = blend(tmp_path)
+    picky = BLEND_GOLDEN.replace("return", "assert a.size % 7\n    return")
+    folder = blend(tmp_path, picky)
     ran = fuzz(folder, tmp_path / "right", "--max-elements", 500, cases=30)
     assert (ran.status, ran.json["values_compared"]) == (0, True)
 
