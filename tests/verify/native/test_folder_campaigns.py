@@ -109,6 +109,21 @@ def test_a_fault_in_shape_inference_does_not_hide_one_in_the_kernel(tmp_path):
     assert found["out_of_bounds"] == f"{inference.name}:{line}"
 
 
+def test_the_shape_that_a_kernel_reports_is_compared(tmp_path):
+    folder = example("pick_rows", tmp_path)
+    kernel = folder / "op_kernel/pick_rows.cpp"
+    output = 'Output("y")'
+    plant(folder / "op_host/pick_rows_def.cpp", output, f"{output}.OutputShapeDependOnCompute()")
+    plant(kernel, "GM_ADDR workspace", "GM_ADDR shapes, GM_ADDR workspace")
+    report = """auto* words = (uint64_t*)shapes;
+      if (GetBlockIdx() == 0)
+        words[0] = 0x80000002, words[1] = tiling.picks % 64, words[2] = tiling.rowLength;"""
+    plant(kernel, "const int64_t first =", f"{report} const int64_t first =")
+    finding = first_finding(folder, tmp_path, *ONE_BUILD, "--max-elements", 2000)
+    assert finding["message"].startswith("the kernel reports y as [")
+    assert read_case(finding["path"]).inputs["index"].size >= 64
+
+
 def test_a_key_with_no_branch_leaves_the_output_unwritten(tmp_path):
     folder = example("pick_rows", tmp_path)
     plant(folder / "op_host/pick_rows_tiling.cpp", ": BY_TILES", ": 3")

@@ -23,6 +23,7 @@ from strideproof.verify.targets.folder_options import FolderOptions
 from strideproof.verify.targets.reach import KEY
 
 _SHAPE_WORDS = 9  # for each output whose shape the kernel reports: its rank, and 8 sizes
+_WIDE_SIZES = 1 << 31  # added to the rank, it says that the sizes have 64 bits
 _MOST_OUTPUT_ELEMS = 1 << 25
 
 
@@ -149,13 +150,35 @@ class Operator:
             column=tensors.column,
         )
 
-    def launch(self, built: BuiltKernel, tensors: Tensors, plan: Plan, **options: Any) -> None:
-        """An entry with a parameter to spare reports its outputs' shapes there."""
+    def launch(
+        self,
+        built: BuiltKernel,
+        tensors: Tensors,
+        plan: Plan,
+        results: Sequence[Type] = (),
+        **options: Any,
+    ) -> None:
+        """An entry with a parameter to spare reports its outputs' shapes there.
+
+        Those must have as many elements as the reference's `results`.
+        """
         operands = [*tensors.inputs, *tensors.outputs]
-        if built.parameters == len(operands) + 3:
+        if reports := built.parameters == len(operands) + 3:
             words = _SHAPE_WORDS * len(tensors.outputs)
             operands.append(arrays.empty(words, np.uint64, complete=False))
         built.kernel.launch(*operands, plan, **options)
+        if reports:
+            pairs = zip(self.definition.outputs, results, strict=False)
+            _check_shapes(operands[-1], [(port, one) for port, one in pairs if port.computed])
+
+
+def _check_shapes(words: Array, computed: Sequence[tuple[Port, Type]]) -> None:
+    rows = words.reshape(-1, _SHAPE_WORDS).tolist()
+    for (port, result), (first, *sizes) in zip(computed, rows, strict=False):
+        rank = first - _WIDE_SIZES
+        if 0 <= rank < _SHAPE_WORDS and prod(shape := sizes[:rank]) != prod(result.shape):
+            message = f"the kernel reports {port.name} as {shape}, not {list(result.shape)}"
+            raise Finding("mismatch", message, "reported shape")
 
 
 def open_host(folder: OperatorFolder, options: FolderOptions) -> Host:

@@ -137,9 +137,11 @@ class _Server:
             "collisions": "any" if call.collisions else "none",
             "timeout_s": _TRIAL_TIMEOUT_S if call.witness else None,
         }
+        as_they_are = not call.guessed and "result" not in dict(call.binding.values)
+        results = list(call.results.values()) if as_they_are else []
         while True:
             try:
-                operator.launch(built, tensors, plan, ignore=ignore, **options)
+                operator.launch(built, tensors, plan, results, ignore=ignore, **options)
             except Finding as finding:
                 if call.guessed and not call.witness and any(map(finding.message.count, _REFUSALS)):
                     raise Declined("the kernel's assertion refuses a guessed input") from None
