@@ -47,6 +47,21 @@ EXAMPLES = [
         single("index_put", X, tensor([[[9]]]), index([0, -3]), axes=[1], accumulate=True),
         [[19, 2, 3], [22, 5, 6]],
     ),
+    (
+        single("embedding_grad", X, index([1, 1]), num_weights=2, scale_grad_by_freq=True),
+        [[0, 0, 0], [2.5, 3.5, 4.5]],
+    ),
+    (
+        single(
+            "embedding_grad",
+            X,
+            index([1, 0]),
+            num_weights=2,
+            padding_index=1,
+            scale_grad_by_freq=False,
+        ),
+        [[4, 5, 6], [0, 0, 0]],
+    ),
     (single("segment_sum", X, index([[1, -1, 1], [0, 2, 1]]), num_segments=2), [4, 10]),
     (single("segment_reduce", A, index([1, 1]), num_segments=2, reduce="max"), [-128, 3]),
     (
