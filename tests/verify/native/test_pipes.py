@@ -165,6 +165,10 @@ def test_a_tiling_must_count_the_system_workspace_in_and_a_plain_workspace_need_
     modes()("UserSpace", None, None, 0, native.workspace(1024), None)
 
 
+def test_the_user_part_of_a_planned_workspace_is_found_without_its_address():
+    launch("UserSpace", 1, plan=native.Plan(b"", cores=1, workspace_bytes=(16 << 20) + 1))
+
+
 def test_an_unknown_chip_is_refused():
     with pytest.raises(InputError, match="ascend910b"):
         native.Kernel(SOURCE, chip="ascend910")

@@ -181,8 +181,11 @@ void* sp_ub_whole() {
   return whole ? whole : whole = open_local(new_local_slot(), g.request->ub_bytes);
 }
 
+// The framework knows the workspace that a tiling asked for, so the device ignores the argument.
 void* sp_user_workspace(void* workspace) {
+  for (uint32_t i = 0; i < g.request->count; ++i)
+    if (g.global[i].flags & kPlanned) return g.global[i].data + kSystemWorkspaceBytes;
   const Buffer* buffer = slot_of(workspace);
-  const bool reserved = buffer && ((buffer->flags & kPlanned) || buffer->bytes >= kSystemWorkspaceBytes);
+  const bool reserved = buffer && buffer->bytes >= kSystemWorkspaceBytes;
   return static_cast<Bytes*>(workspace) + (reserved ? kSystemWorkspaceBytes : 0);
 }

@@ -222,7 +222,7 @@ __global__ __aicore__ void pipes(GM_ADDR xData, GM_ADDR yData, int32_t wrong, GM
         asc_vf_call<Unbounded>(dim3(1));  // @room.
         if (TILING_KEY_IS(Excess)) first.Get<int8_t>()(214 * 1024 - 1 + wrong) = 1;
         break;
-    case UserSpace: *GetUserWorkspace(workspace) = 1; break;  // @user.
+    case UserSpace: *GetUserWorkspace(wrong ? nullptr : workspace) = 1; break;  // @user.
 
 #if __NPU_ARCH__ == 3510
     case StoreThenLoad:
