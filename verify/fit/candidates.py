@@ -16,6 +16,7 @@ from strideproof.verify.targets.folder_options import Binding
 
 _MOST_PLACEMENTS = 4
 _MOST_CANDIDATES = 160
+_SORTED = re.compile(r"(^|_)sort")
 _AXIS = re.compile(r"(^|_)(axis|dim)$")
 
 
@@ -211,6 +212,11 @@ def _completed(subject: Subject, made: Candidate) -> Iterator[Candidate]:
     op = made.op
     first = op.args[0]
     indices = [role for role, one in op.signature.operands.items() if isinstance(one, Index)]
+    unsorted = [
+        role
+        for role, one in op.signature.operands.items()
+        if isinstance(one, Index) and not one.sorted
+    ]
     masks = [role for role, one in op.signature.operands.items() if isinstance(one, Mask)]
     choices: dict[str, list[dict[str, str]]] = {}
     for port in subject.free_inputs(made):
@@ -232,7 +238,9 @@ def _completed(subject: Subject, made: Candidate) -> Iterator[Candidate]:
             choices[attr.name] = [{attr.name: text} for text in sizes] + [{}]
     for picked in product(*choices.values()):
         one = made.given(**{name: text for some in picked for name, text in some.items()})
-        yield one
+        # Small cases may well pass unsorted, so an input's name has the last word on that.
+        if not any(_SORTED.search(name) and text in unsorted for name, text in one.values.items()):
+            yield one
 
 
 def _as_it_is(subject: Subject, made: Candidate) -> Iterator[Candidate]:

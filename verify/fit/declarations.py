@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from inspect import signature
 from itertools import combinations, count, islice, product
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -101,6 +101,13 @@ class Declaration:
         return Binding(name, tuple({**self.values, **result, **more}.items()))
 
 
+class _Kind(NamedTuple):
+    """An operand's text. One that starts a `window` of one size within another is cut to fit."""
+
+    text: str
+    window: tuple[str, str] | None = None
+
+
 def declarations(example: Example, definition: Definition) -> Iterator[Declaration]:
     """The likeliest first."""
     names = _SizeNames(example)
@@ -109,7 +116,7 @@ def declarations(example: Example, definition: Definition) -> Iterator[Declarati
     values: dict[str, str] = {}
     for name, given in example.values.items():
         values[name] = names.spelled(name, np.ravel(given).tolist() if name in own else given)
-    kinds: dict[str, list[str]] = {}
+    kinds: dict[str, list[_Kind]] = {}
     shared: list[Any] = []
     leaders: dict[tuple[str | None, ...], str] = {}  # the first operand with these dtypes
     for port in (one for one in definition.inputs if one.name not in values):
@@ -126,7 +133,7 @@ def declarations(example: Example, definition: Definition) -> Iterator[Declarati
                     port.name, pattern, dtypes if twin == role else twin, tensor
                 )
             elif dtypes == ["bool"]:
-                kinds[role] = [f"Mask({pattern!r})"]
+                kinds[role] = [_Kind(f"Mask({pattern!r})")]
             else:
                 shared = shared or own[port.name]
                 twin = leaders.setdefault(tuple(own[port.name]), role)
@@ -135,7 +142,7 @@ def declarations(example: Example, definition: Definition) -> Iterator[Declarati
                     if own[port.name] == shared
                     else f", dtype={dtypes if twin == role else twin!r}"
                 )
-                kinds[role] = [f"Data({pattern!r}{more})"]
+                kinds[role] = [_Kind(f"Data({pattern!r}{more})")]
         if roles:
             values[port.name] = f"[{', '.join(roles)}]" if port.presence == "list" else roles[0]
     for name, shape in example.outputs.items():
@@ -146,9 +153,16 @@ def declarations(example: Example, definition: Definition) -> Iterator[Declarati
             values[attr.name] = "1"
     places = product(*(range(len(some)) for some in kinds.values()))
     for chosen in sorted(islice(places, 1 << 14), key=sum)[:_MOST_KINDS] if kinds else ():
-        operands = {role: some[at] for (role, some), at in zip(kinds.items(), chosen, strict=True)}
+        picked = {role: some[at] for (role, some), at in zip(kinds.items(), chosen, strict=True)}
+        operands = {role: kind.text for role, kind in picked.items()}
+        given, requires = dict(values), names.order()
+        for name, role in values.items():
+            if role in picked and (window := picked[role].window):
+                short, long = window
+                given[name] = names.resolved(f"np.minimum({role}, <{long}> - <{short}>)")
+                requires = list(dict.fromkeys([*requires, f"{short} <= {long}"]))
         dtypes = list(dict.fromkeys(filter(None, shared)))
-        yield Declaration(operands, names.stated, names.order(), dtypes, values, example.source)
+        yield Declaration(operands, names.stated, requires, dtypes, given, example.source)
 
 
 def _identifier(name: str) -> str:
@@ -235,7 +249,7 @@ class _SizeNames:
             if a != b and {a, b} <= named.keys()
         ]
 
-    def kinds(self, port: str, pattern: str, dtype: object, tensor: TableTensor) -> list[str]:
+    def kinds(self, port: str, pattern: str, dtype: object, tensor: TableTensor) -> list[_Kind]:
         sample = self._example.samples.get(port)
         most = sample.max() if sample is not None else tensor.span.high if tensor.span else 0
         usable = {size: name for size, name in self._names.items() if name in self._homes}
@@ -255,7 +269,26 @@ class _SizeNames:
         ]
         hints = [word for word, names in _HINTS.items() if re.search(names, port)]
         hints += _seen_in(sample) if sample is not None else []
-        return sorted(texts, key=lambda text: -sum(word in text for word in hints))
+        texts.sort(key=lambda text: -sum(word in text for word in hints))
+        starts = [
+            _Kind(forms[0].format(pattern, long, rest), (short, long))
+            for short, long in self._windows(tensor)
+        ]
+        return [_Kind(texts[0]), *starts, *map(_Kind, texts[1:])]
+
+    def _windows(self, starts: TableTensor) -> list[tuple[str, str]]:
+        """Sizes of which the first may be a part of the second, with axes counted from the end."""
+        pairs = {
+            (min(sizes), max(sizes))
+            for first, second in combinations(self._shapes, 2)
+            if len(starts.shape) == 1 < min(len(first), len(second))
+            for sizes in zip(first[::-1], second[::-1], strict=False)
+        }
+        return [
+            (self._names[a], self._names[b])
+            for a, b in sorted(pairs)
+            if a != b and a not in starts.shape and {a, b} <= self._names.keys()
+        ]
 
 
 def _seen_in(sample: Array) -> list[str]:

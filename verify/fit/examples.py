@@ -107,6 +107,8 @@ def _tiling_tests(path: Path, definition: Definition) -> Iterator[Example]:
         shapes = [tuple(map(int, re.findall(r"\d+", sizes))) for sizes in _SHAPE.findall(test)]
         values: dict[str, Any] = {}
         for name, text in _ATTR.findall(test):
+            if assigned := re.search(rf"\b{re.escape(text)}\s*=\s*([^;=]+);", test):
+                text = assigned[1].strip()
             with suppress(Skip):
                 literal = sheet.literal(text.replace("{", "[").replace("}", "]"), name)
                 values |= {name: literal} if name in attrs else {}

@@ -1,16 +1,23 @@
 """The bindings that are tried for a definition, and what scripts get. Nothing is built here."""
 
 import numpy as np
+import pytest
 
 from strideproof.models.ir.ops import indexed_op
 from strideproof.verify.fit.candidates import Subject, candidates
+from strideproof.verify.fit.declarations import declarations
+from strideproof.verify.fit.examples import examples
 from strideproof.verify.native.folder import scripts
 from strideproof.verify.native.folder.definition import Attr, Definition, Port
 
 
-def tried(op, inputs, *attrs):
+def defined(inputs, *attrs):
     ports = tuple(Port(name, "required", (dtype,), ("ND",)) for name, dtype in inputs.items())
-    subject = Subject(Definition("Some", ports, ports[:1], attrs), frozenset(), {})
+    return Definition("Some", ports, ports[:1], attrs)
+
+
+def tried(op, inputs, *attrs):
+    subject = Subject(defined(inputs, *attrs), frozenset(), {})
     return list(candidates(subject, indexed_op(op), {}))
 
 
@@ -39,3 +46,38 @@ def test_a_script_is_told_the_dtypes_and_shapes_of_its_inputs_if_it_asks(tmp_pat
     inputs = [None, [np.zeros((2, 3), np.int8)]]
     assert scripts.load(asking, "golden")(inputs, {}) == [[None, ["int8"]], [None, [(2, 3)]]]
     assert scripts.load(plain, "golden")(inputs, {}) == [1]
+
+
+def test_an_input_that_is_called_sorted_never_gets_an_unsorted_index():
+    inputs = {"x": "float32", "rows": "float32", "sorted_ids": "int32", "order": "int32"}
+    found = [one for one in tried("index_reduce", inputs) if "index" in one.values["sorted_ids"]]
+    assert {one.values["sorted_ids"] for one in found} >= {"np.sort(index.reshape(-1))"}
+    assert all(one.values["sorted_ids"] != "index" for one in found)
+
+
+def test_a_tiling_test_s_variables_are_read_and_its_integers_may_start_windows(tmp_path):
+    (tmp_path / "tests").mkdir()
+    (tmp_path / "tests" / "test_tiling.cpp").write_text("""TEST(Some, one) {
+        Shape x = {{20, 50, 30}, {20, 50, 30}}, starts = {{20}, {20}};
+        Shape part = {{20, 12, 30}, {20, 12, 30}};
+        int64_t chosen = -2;
+        Attrs({{"axis", AnyValue::CreateFrom<int64_t>(chosen)}});
+    }""")
+    inputs = {"x": "float32", "starts": "int32", "part": "float32"}
+    definition = defined(inputs, Attr("axis", "int", False, 0))
+    example = next(examples(tmp_path, definition))
+    assert example.values == {"axis": -2}
+    plain, window, *_ = declarations(example, definition)
+    assert plain.values["starts"] == "starts"
+    assert window.values["starts"] == "np.minimum(starts, x.shape[1] - part.shape[1])"
+
+
+def test_an_input_script_that_hangs_is_not_asked_again(tmp_path, monkeypatch):
+    (tmp_path / "input.py").write_text("import time\ndef make_input(x):\n    time.sleep(60)")
+    monkeypatch.setitem(scripts._TIMEOUT_S, "input", 0.05)
+    script = scripts.IsolatedScript(tmp_path / "input.py", "input")
+    with pytest.raises(NotImplementedError, match="hangs"):
+        script(1)
+    monkeypatch.setattr(scripts, "Child", None)
+    with pytest.raises(NotImplementedError, match="hangs"):
+        script(1)

@@ -18,8 +18,9 @@ from strideproof.verify.user_code import import_file
 
 Role = Literal["golden", "input"]
 Script = Callable[[Sequence[Any], Mapping[str, Any]], list[Any]]
-_TIMEOUT_S = 120.0
-_MOST_DEATHS = 3
+# An input script gives only hints, and one that looks for free places may never find enough.
+_TIMEOUT_S = {"golden": 120.0, "input": 15.0}
+_MOST_DEATHS = {"golden": 3, "input": 1}
 
 
 def script_of(folder: Path, role: Role) -> Path | None:
@@ -83,6 +84,7 @@ class IsolatedScript:
     def __init__(self, path: Path, role: Role) -> None:
         self._path, self._serve = path, partial(_serve, path, role)
         self._child: Child | None = None
+        self._role = role
         self._owner = 0
         self._deaths = 0  # in a row
         self.last_error = ""
@@ -91,12 +93,14 @@ class IsolatedScript:
         return tuple(one for one in self.results(inputs, attrs) if one is not None)
 
     def results(self, inputs: Sequence[Any], attrs: Mapping[str, Any]) -> list[Any]:
-        if self._deaths >= _MOST_DEATHS:
+        if self._deaths >= _MOST_DEATHS[self._role]:
             raise NotImplementedError(self.last_error)
         if self._child is None or self._owner != os.getpid():  # a fork needs its own
             self._child, self._owner = Child.spawn(self._serve), os.getpid()
         self._child.send((inputs, attrs))
-        reply = self._child.receive() if child.ready([self._child], _TIMEOUT_S) else None
+        reply = (
+            self._child.receive() if child.ready([self._child], _TIMEOUT_S[self._role]) else None
+        )
         self._deaths = 0 if isinstance(reply, list | str) else self._deaths + 1
         if isinstance(reply, list):
             return reply
