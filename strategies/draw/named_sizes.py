@@ -1,5 +1,6 @@
 """Numbers for the named axes of a declared op, such that valid values exist."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -10,7 +11,7 @@ from strideproof.models.ir.form.attributes import Size
 from strideproof.models.ir.form.declaration import IndexedOp
 from strideproof.models.ir.form.named_axes import NamedAxes
 from strideproof.models.ir.form.operands import Data, Index, Lengths, Mask
-from strideproof.models.ir.form.patterns import Dim, names_in
+from strideproof.models.ir.form.patterns import Dims, names_in
 from strideproof.models.ir.form.signature import Argument, Frame
 from strideproof.strategies.choose import Choose
 from strideproof.strategies.domain import Domain, EmptyDomain
@@ -35,6 +36,7 @@ class _Plan(NamedTuple):
     twins: list[int]
     unnamed: int
     pages: dict[str, str]
+    repeated: list[tuple[Dims, str, int]]
 
 
 @lru_cache(maxsize=4096)
@@ -55,6 +57,7 @@ def _plan(op: IndexedOp, frame: Frame) -> _Plan:
         numbered([_twins(frame)])[0],
         max(prod(dim.plus + dim.times * bool(dim.names) or 1 for dim in own) for own in every),
         {factors[-1]: factors[0] for factors in reversed(products)},
+        list(_repeated(frame)),
     )
 
 
@@ -70,6 +73,7 @@ def drawn(
         choose, domain, count, plan.tensors, plan.edges, most_elems, twins=plan.twins, lone=lone
     )
     axes = NamedAxes(framed.frame, dict(zip(plan.names, extents, strict=True)))
+    _fit_repeated(domain, axes, plan.repeated, most_elems)
     for page, pages in plan.pages.items():
         if choose.chance(0.5):
             _page_size(choose, domain, axes, page, pages, most_elems)
@@ -78,6 +82,24 @@ def drawn(
             axes.sizes[attribute.of] = value
     _fit(domain, op, axes)
     return axes
+
+
+def _repeated(frame: Frame) -> Iterator[tuple[Dims, str, int]]:
+    """Each size that a tensor has on several axes, with how many."""
+    for dims in (*(one.dims for one in frame.arguments), *frame.results):
+        counts = Counter(name for dim in dims for name in dim.names)
+        yield from ((dims, name, times) for name, times in counts.items() if times > 1)
+
+
+def _fit_repeated(
+    domain: Domain, axes: NamedAxes, repeated: Sequence[tuple[Dims, str, int]], most_elems: int
+) -> None:
+    """Extents are drawn as if each counted once in a tensor."""
+    for dims, name, times in repeated:
+        count = prod(axes.sizes.get(one, 1) for dim in dims for one in dim.names)
+        if name in axes.sizes and (excess := count / min(most_elems, domain.max_elements)) > 1:
+            smaller = int(axes.sizes[name] / excess ** (1 / times))
+            axes.sizes[name] = max(1, domain.min_size, smaller)
 
 
 def _tensors(frame: Frame) -> Iterator[Names]:

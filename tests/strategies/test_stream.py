@@ -10,7 +10,8 @@ import pytest
 from strideproof.models.ir.case import MODELS
 from strideproof.models.ir.casefile import from_document, to_document
 from strideproof.models.ir.errors import InputError
-from strideproof.models.ir.ops import BUILT_IN_OPS, INDEXED_OPS
+from strideproof.models.ir.ops import BUILT_IN_OPS, INDEXED_OPS, OPS
+from strideproof.ops import op
 from strideproof.strategies import stream
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import EVERYTHING, Domain
@@ -124,3 +125,15 @@ def test_now_and_then_an_axis_is_longer_than_float32_counts():
 def test_an_empty_domain_is_an_error_that_names_the_field():
     with pytest.raises(InputError, match="ranks: has none from 2 to 2"):
         first(Source(0, Domain(ops=("paged_gather",), ranks=(1,))), 1)
+
+
+def test_a_size_on_several_axes_keeps_its_tensor_within_the_limit(monkeypatch):
+    monkeypatch.setitem(OPS, "cube_of", None)
+
+    @op(x="n m n n", returns="n m n n")
+    def cube_of(x):
+        return x
+
+    domain = Domain(ops=("cube_of",), graphs=False, max_elements=1 << 18)
+    drawn = islice(stream.cases(stream.Source(1, domain, engine="random"), start=6), 300)
+    assert 1 << 14 < max(case.inputs["x"].size for case in drawn) <= 1 << 18
