@@ -11,7 +11,7 @@ from strideproof.models.ir.form.attributes import Size
 from strideproof.models.ir.form.declaration import IndexedOp
 from strideproof.models.ir.form.named_axes import NamedAxes
 from strideproof.models.ir.form.operands import Data, Index, Lengths, Mask
-from strideproof.models.ir.form.patterns import Dims, names_in
+from strideproof.models.ir.form.patterns import Dim, Dims, names_in
 from strideproof.models.ir.form.signature import Argument, Frame
 from strideproof.strategies.choose import Choose
 from strideproof.strategies.domain import Domain, EmptyDomain
