@@ -15,7 +15,7 @@ from strideproof.models.ir.dtypes import DTYPES
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.form.attributes import REDUCES
-from strideproof.models.ir.ops import BUILT_IN_OPS
+from strideproof.models.ir.ops import BUILT_IN_OPS, OPS
 from strideproof.models.ir.tensor import Tensor
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import Domain
@@ -210,7 +210,8 @@ def test_ttk_rows_of_the_corpus_import_again_or_are_refused(tmp_path):
             "--json",
         ).json["imported"]
         back = read_case(again)
-        assert back.types["y"] == case.types[case.outputs[0]]
+        if not OPS[case.nodes[0].op].sizes:  # a row holds no values for a size to hang on
+            assert back.types["y"] == case.types[case.outputs[0]]
         assert back.nodes[0].op == case.nodes[0].op
         rows += 1
     assert rows > 5

@@ -7,6 +7,7 @@ from strideproof.models.ir.errors import InputError
 from strideproof.verify.formats.writing.export import Export, Files
 from strideproof.verify.targets import pytorch
 from strideproof.verify.targets.abilities import abilities
+from strideproof.verify.targets.folder_options import PREFIX as FOLDER_PREFIX
 from strideproof.verify.targets.resolve import EXEC_PREFIX
 from strideproof.verify.targets.results_promised import must_be_fresh, updated
 
@@ -36,7 +37,8 @@ class ScriptSetting:
                 f"{case.elements:,} elements are over a script's limit of "
                 f"{MAX_SCRIPT_ELEMS:,}; minimize the case, or use --to bin"
             )
-        foreign = on_torch or spec.text.startswith(EXEC_PREFIX) or abilities(spec.text).tensors
+        is_program = spec.text.startswith((EXEC_PREFIX, FOLDER_PREFIX))
+        foreign = on_torch or is_program or abilities(spec.text).tensors
         module = "" if foreign else spec.text.rpartition(":")[0]
         if not (module or (on_torch and abilities(spec.text).is_torch)):
             return cls(export, case, on_torch, "", False, {}, frozenset(), Files())
