@@ -9,6 +9,8 @@ import pytest
 
 from strideproof.models.ir.casefile import read_case
 from strideproof.models.ir.settings import Machine
+from strideproof.verify.fit.folder import fit
+from strideproof.verify.targets.protocol import TargetOptions
 from support.cli import cli
 from support.extras import need
 from support.operator_folders import BLEND_GOLDEN, EXAMPLES, blend, example, plant
@@ -82,6 +84,14 @@ def test_a_failure_that_the_real_ub_cannot_show_is_listed_apart(tmp_path):
     ran = fuzz(folder, tmp_path / "out", *ONE_BUILD, "--max-elements", 20000, cases=600)
     assert (ran.status, ran.json["findings"]) == (0, [])
     assert "bytes of UB" in ran.json["apart"][0]["message"]
+
+
+def test_ub_stays_above_what_the_tiling_sets_aside(tmp_path):
+    folder = example("pick_rows", tmp_path)
+    less = "ubBytes -= 32768; context->SetLocalMemorySize(ubBytes); tiling->tileLength ="
+    plant(folder / "op_host/pick_rows_tiling.cpp", "tiling->tileLength =", less)
+    options = fit(f"ascend:{folder}", TargetOptions()).ascend
+    assert 32768 <= options.least_ub_bytes <= 49152
 
 
 def test_a_crash_of_the_tiling_on_empty_tensors_names_its_line_and_is_listed_apart(tmp_path):

@@ -96,6 +96,8 @@ class _Server:
             if deterministic:
                 return
             raise
+        if ub_bytes < self._chip.ub_bytes < (plan.local_bytes or 0):  # a difference has wrapped
+            raise Declined("the tiling sets more UB aside than this case's machine has")
         if plan != case.plan:
             REMARK.set(f"tiling key {plan.key}, {REMARK.get()}")
             case.tensors = self._launch(
