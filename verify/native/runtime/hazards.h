@@ -68,8 +68,10 @@ __attribute__((noinline)) void find_hazard(Buffer& buffer, uint64_t first, uint6
     const bool stores = op.access == Access::write && access == Access::write;
     if (stores && is_harmless_store(buffer, i, (i - first) << buffer.shift, op)) continue;
     uint64_t after = i + 1;
-    const bool watched = stores && !op.value;  // A scalar store's value is known only once it is made.
-    while (!watched && after < end && rival_of(buffer, after, op, next).actor == rival.actor) ++after;
+    // A scalar store does no harm if it changes nothing, which is known only once it is made.
+    const bool watched = op.access == Access::write && !op.value && (stores || (access == Access::read && !op.bulk));
+    const uint64_t last = watched ? lesser<uint64_t>(end, i + (sizeof collision.before >> buffer.shift)) : end;
+    while (after < last && rival_of(buffer, after, op, next).actor == rival.actor) ++after;
     Report report = about(Kind::sync, buffer, i << buffer.shift, (after - i) << buffer.shift, here(op.pc, op.access));
     report.other = side_of(rival.actor, rival.pc, access);
     if (watched) {

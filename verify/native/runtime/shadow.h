@@ -131,7 +131,7 @@ void settle_collision() {
   note_collision(report);
 }
 
-// The report covers one granule, and stands if the coming store changes that.
+// The report covers a few bytes, and stands if the coming store changes them.
 inline void watch_store(const Buffer& buffer, const Report& report) {
   if (collision.at) return;
   collision.report = report;

@@ -9,7 +9,8 @@ enum Mode {
     ScalarWait, ScalarStore, ThreadsRead, ThreadsWrite, Locked, QueueIn, QueueBack, QueueScalar, InPlace, Pooled,
     NoSet, EarlyWait, LeftSet, SetTwice, BadId, Fetched, Overfull, DoubleFree, Foreign, LeftQueued, LockTwice,
     UbOffset, ManyRows, PartElement, WidePad, BackwardGap, Overlap, OneLine, Flushed, Cached, SomeCores, LeftOut, Bound,
-    NoBound, SimtRoom, Excess, UserSpace, StoreThenLoad, SameRegister, LoadTail, CalledDirectly
+    NoBound, SimtRoom, Excess, UserSpace, StoreThenLoad, SameRegister, LoadTail, CalledDirectly,
+    StoredAgain
 };
 using Event = HardEvent;
 using Words = LocalTensor<int32_t>;
@@ -87,6 +88,9 @@ __global__ __aicore__ void pipes(GM_ADDR xData, GM_ADDR yData, int32_t wrong, GM
         break;
     case Duplicates: load(a), All(); for (int i = 0; i < 8; i++) DataCopy(y[i / 2 * 16], a[8 * i], 16 - i / 7 * 8); break;
     case EqualStores: load(a), All(), store(a), DataCopy(y, a[wrong * 8], 8); break;  // @equal.
+    case StoredAgain:  // The single byte makes the checks follow each byte.
+        load(a), All(), ((int8_t*)At(a))[0] = 9, vector(b, a), At(a)[2] = 3 + (wrong << 24);  // @anew.
+        break;
     case VectorPair: load(a), All(), vector(b, a); if (right) PipeBarrier<PIPE_V>(); vector(a[64], b); break;
     case ScalarRead: load(a); if (right) Flag<Event::MTE2_S>(); seen = a.GetValue(3); break;  // @get.
     case RawRead: load(a); if (right) Flag<Event::MTE2_S>(); seen = ((int32_t*)a.GetPhyAddr())[3]; break;  // @raw.
