@@ -15,7 +15,8 @@ for name in sys.argv[1:] or PLANTS:
     with tempfile.TemporaryDirectory() as folder:
         source, site = plant.write(Path(folder))
         words = ["--target", f"triton:{source}", "--op", OPS[plant.function], "--seed", "1"]
-        words += ["--huge"] * plant.huge + ["--in-place"] * (plant.function == "write_cache")
+        words += ["--huge"] * (name == "grid_too_tall")  # which needs a row of billions
+        words += ["--in-place"] * (plant.function == "write_cache")
         words += ["--layouts", "gapped"] * ("gap" in name)  # on other views it is a mismatch
         words += ["--time", "10s", "--stop-after", "1", "--jobs", "1", "--out", f"{folder}/out"]
         command = [sys.executable, "-m", "strideproof", "fuzz", *words, "--json"]

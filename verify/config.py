@@ -55,7 +55,7 @@ class Config:
     negative_out_of_range: bool = False
     accumulates_float32: bool = False
     fresh_result: bool = False
-    huge: bool = False
+    huge: bool | None = None
     chip: str | None = None
     ascend: FolderOptions = field(default_factory=FolderOptions)
     said: frozenset[str] = field(default=frozenset(), compare=False)
@@ -172,6 +172,8 @@ def _config(table: Mapping[str, Any], path: Path | None, targets_from_file: bool
             raise CaseError(key, f"unknown key; {fix}")
     narrowed = {key: table[key] for key in _DOMAIN_KEYS if key in table}
     switches = {key: table.get(key, False) for key in ("contiguous", *_SWITCHES)}
+    if "huge" not in table:  # neither on nor off
+        del switches["huge"]
     for key, value in switches.items():
         if not isinstance(value, bool):
             raise CaseError(key, f"is {value!r}; give true or false")

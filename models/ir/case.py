@@ -48,6 +48,11 @@ class Record:
         return str(self.options["device"]) if "device" in self.options else None
 
     @property
+    def huge(self) -> bool:
+        """Whether the case is also run with its sizes grown past 32 bits."""
+        return self.options.get("huge") is True
+
+    @property
     def provenance(self) -> dict[str, Any]:
         """The part of `found` that outlives its campaign."""
         lasting = ("versions", "seed", "command", "needs", "cures", "spares", "rough")

@@ -81,6 +81,14 @@ PLANTS = {
         "write_slots[",
         huge=True,
     ),
+    "grid_of_tokens_too_tall": Plant(
+        "write_cache",
+        "crash",
+        "write_slots[(len(slots),)]",
+        "write_slots[(len(slots), 1) if len(slots) < 65536 else (1, len(slots))]",
+        "write_slots[",
+        huge=True,
+    ),
     "program_id_wraps": Plant(
         "embedding",
         "out_of_bounds",

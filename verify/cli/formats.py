@@ -69,8 +69,8 @@ def export(
         Option(
             "--target",
             metavar="TARGET",
-            help="What a script runs: FILE.py:FUNC, MODULE:FUNC, torch or inductor. "
-            "Default: the target noted in the case.",
+            help="What a script runs: FILE.py:FUNC, MODULE:FUNC, either after torch: or triton:, "
+            "torch or inductor. Default: the target noted in the case.",
         ),
     ] = None,
     op: options.Op = None,

@@ -96,7 +96,11 @@ _TARGET_FLAGS: dict[str, Any] = {
     "fresh_result": FreshResult,
     "huge": Annotated[
         bool | None,
-        Option("--huge", help="Also check a triton: target's bounds on over 2^31 elements."),
+        Option(
+            "--huge/--no-huge",
+            help="Check a triton: target's bounds on over 2^31 elements for every case, or for "
+            "none. Default: for some cases of a search.",
+        ),
     ],
     "chip": Annotated[
         str | None,

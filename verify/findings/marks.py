@@ -34,7 +34,9 @@ def names(record: Record, target: str) -> bool:
 def as_found(record: Record, subject: Subject) -> bool:
     """Whether the target runs with the op, faults and options under which the case failed."""
     now = subject.options.noted_for(subject.target.name)
-    asked = {key: value for key, value in record.options.items() if key != "timeout_s"}
+    asked = {k: value for k, value in record.options.items() if k not in ("timeout_s", "huge")}
+    if record.huge and subject.options.huge is False:
+        return False
     if device := record.device:  # any card of a kind will do
         asked["device"] = now.device if _kind(device) == _kind(now.device or "") else device
     if record.op and now.op and record.op != now.op:

@@ -15,7 +15,7 @@ from strideproof.models.ir.text import escaped
 from strideproof.models.ir.textfile import read_text
 from strideproof.verify.findings.grouping import Cause
 from strideproof.verify.results import Result, Signature
-from strideproof.verify.targets.conditions import recorded
+from strideproof.verify.targets.conditions import as_it_failed, recorded
 from strideproof.verify.targets.protocol import TargetOptions
 
 Status = Literal["new", "regressed", "flaky", "apart", "known", "fixed"]
@@ -147,7 +147,7 @@ def noted(
     )
     threads = case.finding.threads if case.finding else None  # a case of the corpus keeps its own
     spec = replace(options.spec(target), threads=threads)
-    return replace(case, finding=recorded(record, spec))
+    return as_it_failed(replace(case, finding=recorded(record, spec)), message)
 
 
 def for_corpus(case: Case) -> Case:

@@ -1,9 +1,6 @@
 """Inside a shard: which failures are a finding already made, and which need a closer look."""
 
-import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from msgspec import Struct
@@ -13,7 +10,9 @@ from strideproof.models.ir.case import Case
 from strideproof.verify.findings import experiments
 from strideproof.verify.findings.grouping import Cause, Causes
 from strideproof.verify.findings.subject import Subject
+from strideproof.verify.process.allowance import Allowance
 from strideproof.verify.results import Result, Signature
+from strideproof.verify.targets.conditions import as_it_failed
 
 _MOST_NEW_FAILURES = 2  # for each signature, in one report; and as many that are in doubt
 
@@ -43,24 +42,6 @@ class NewFailure:
     resembles: str | None = None
 
 
-class Allowance:
-    """A `share` of a worker's time, and `credit_s` seconds on top."""
-
-    def __init__(self, share: float, credit_s: float) -> None:
-        self._share, self._credit_s = share, credit_s
-        self._paid_at = 0.0
-
-    @property
-    def left(self) -> bool:
-        return self._paid_at <= time.monotonic() + self._credit_s / self._share
-
-    @contextmanager
-    def spent(self) -> Iterator[None]:
-        began = time.monotonic()
-        yield
-        self._paid_at = max(self._paid_at, began) + (time.monotonic() - began) / self._share
-
-
 @dataclass(frozen=True, slots=True)
 class Allowances:
     """For experiments on hits. Those of a known bug get most, since the exit status hangs on it."""
@@ -83,6 +64,7 @@ class Screen:
         return any(failure.signature not in self._causes.seen for failure in self.new_failures)
 
     def sift(self, subject: Subject, case: Case, result: Result, position: int) -> None:
+        case = as_it_failed(case, result.message)
         cause = self._causes.resembled(case, result.signature)
         if cause is None:
             self._keep(subject, case, result, position)

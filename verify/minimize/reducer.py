@@ -133,8 +133,9 @@ def minimize(
     def run(candidate: Case) -> Result:
         return judge([candidate], [target], tolerance)[0].results[0]
 
-    threads = case.finding and case.finding.threads  # the failure may need them
-    record = Record(threads=threads) if threads else None
+    was = case.finding or Record()  # the failure may need its threads, and its growth
+    needs = Record(threads=was.threads, options={"huge": True} if was.huge else {})
+    record = needs if needs != Record() else None
     case = replace(case, expect={}, expect_index_error=False, finding=record)
     result = run(case)
     if result.status != "fail":

@@ -4,11 +4,14 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from strideproof.models.ir.dtypes import Array
 from strideproof.verify.targets.guards import Side
 from strideproof.verify.targets.shared_batch import SharedBatch
+
+if TYPE_CHECKING:
+    from strideproof.strategies.domain import Domain
 
 COMPILE_TIMEOUT_S = 600.0
 
@@ -34,6 +37,17 @@ UNBUILT: ContextVar[Unbuilt] = ContextVar("unbuilt", default="wait")
 PUT_OFF = "its kernel is not built yet"
 # Asks an operator folder only for the integers that its tiling compares.
 ONLY_COMPARISONS: ContextVar[bool] = ContextVar("only_comparisons", default=False)
+# The domain, while a search runs new cases. Each then gets a share of the checks, and no reruns do.
+SEARCHED: ContextVar["Domain | None"] = ContextVar("searched", default=None)
+
+
+@contextmanager
+def searching(domain: "Domain") -> Iterator[None]:
+    token = SEARCHED.set(domain)
+    try:
+        yield
+    finally:
+        SEARCHED.reset(token)
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from strideproof.verify.targets.abilities import abilities
 from strideproof.verify.targets.protocol import PROMISES, Target, TargetSpec, flag_of
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
+GROWN = "; grown to "  # in the message of a failure that needed huge tensors
 
 
 def cores() -> int:
@@ -44,6 +45,14 @@ def environment(spec: TargetSpec) -> dict[str, str]:
 def recorded(record: Record, spec: TargetSpec) -> Record:
     """The record of a failure, with the threads on which `spec` runs."""
     return record if abilities(spec.text).is_model else replace(record, threads=threads(spec))
+
+
+def as_it_failed(case: Case, message: str) -> Case:
+    """A search grows only some cases. One that failed so is grown whenever it runs again."""
+    if GROWN not in message:
+        return case
+    record = case.finding or Record()
+    return replace(case, finding=replace(record, options={**record.options, "huge": True}))
 
 
 def versions(targets: Iterable[str]) -> dict[str, str]:

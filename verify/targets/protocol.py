@@ -35,7 +35,7 @@ class TargetOptions:
     negative_out_of_range: bool = False
     accumulates_float32: bool = False
     fresh_result: bool = False
-    huge: bool = False
+    huge: bool | None = None  # by default a search grows some cases
     chip: str | None = None
     ascend: FolderOptions = field(default=FolderOptions(), metadata={"flag": ""})
 
@@ -53,6 +53,8 @@ class TargetOptions:
         words: list[str] = []
         for name, value in self.chosen.items():
             flag = flag_of(name)
+            if value is False:
+                flag, value = flag.replace("--", "--no-"), True
             for item in () if not flag else value if isinstance(value, tuple) else (value,):
                 words += [flag] if item is True else [flag, str(item)]
         return words

@@ -76,7 +76,7 @@ def _isolated(spec: TargetSpec, searching: bool) -> Target:
         environment=conditions.environment(spec) | quiet,
     )
     if abilities(spec.text).launches and spec.op is not None:
-        return triton_target.EveryConfiguration(spec, named_op(spec.op), start, searching)
+        return triton_target.EveryConfiguration(spec, named_op(spec.op), start)
     try:
         return start(describe)
     except (InputError, PicklingError):

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from strideproof.models.ir.case import Case
+from strideproof.models.ir.case import Case, Node
 from strideproof.models.ir.dtypes import Array
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.ops import NamedOp
 from strideproof.models.ir.outcome import Declined, Finding
-from strideproof.models.ops.aten import ATEN
+from strideproof.models.ops.aten import ATEN, AtenForm
 from strideproof.strategies.traits import layout_kinds
 from strideproof.verify.emit.torch_arrays import from_torch, to_torch
 from strideproof.verify.emit.torch_source import size_to_add
@@ -43,12 +43,21 @@ def describe(options: TargetOptions, named: NamedOp, case: Case) -> tuple[Case, 
     if any("reversed" in layout_kinds(tensor) for tensor in case.inputs.values()):
         raise Declined("PyTorch has no negative strides")
     (node,) = case.nodes
-    wraps = {}
-    if node.family == "indexed" and options.out_of_range is None:
-        for name, argument in zip(node.args, case.axes(node).arguments, strict=True):
-            if isinstance(size := size_to_add(case, node, argument), int):
-                wraps[name] = size
-    return case, TensorCall(call, wraps, len(node.outs))
+    return case, TensorCall(call, wraps(options, case, node), len(node.outs))
+
+
+def wraps(options: TargetOptions, case: Case, node: Node) -> dict[str, int]:
+    if node.family != "indexed" or options.out_of_range is not None:
+        return {}
+    sizes = (size_to_add(case, node, argument) for argument in case.axes(node).arguments)
+    return {name: n for name, n in zip(node.args, sizes, strict=True) if isinstance(n, int)}
+
+
+def aten_form(source: str, op: OpShape, spelled: str) -> AtenForm | None:
+    """By the function's name, or else by the op's as it was spelled."""
+    own = source.rpartition(":")[2].removesuffix(".default").rpartition(".")[2].strip("_")
+    forms = (ATEN[name] for name in (own, spelled) if name in ATEN)
+    return next((form for form in forms if form.op == op.name), None)
 
 
 def load(source: str, op: OpShape, spelled: str, device: str, threads: int) -> Backend:
@@ -71,9 +80,7 @@ class TensorFunction:
         self._refused = frozenset[str]()
         self._as_aten = False
         signature = _signature(self._function)
-        own = source.rpartition(":")[2].removesuffix(".default").rpartition(".")[2].strip("_")
-        forms = [ATEN[name] for name in (own, spelled) if name in ATEN]
-        form = next((form for form in forms if form.op == op.name), None)
+        form = aten_form(source, op, spelled)
         names = list(signature.parameters) if signature else []
         if "dim" in names[len(op.args) :] and "axis" not in names and not op.variadic:
             self._function = partial(_with_dim, self._function)

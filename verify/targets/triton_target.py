@@ -3,20 +3,30 @@
 from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
 from itertools import count
-from typing import Any, NamedTuple
+from time import monotonic
+from typing import Any, Literal, NamedTuple
 from zlib import crc32
 
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.ops import BUILT_IN_OPS, NamedOp
 from strideproof.models.ir.outcome import Declined, Finding, Run
+from strideproof.strategies.domain import EVERYTHING
 from strideproof.strategies.traits import has_duplicates
 from strideproof.verify.targets import torch_function
+from strideproof.verify.targets.call_context import SEARCHED
 from strideproof.verify.targets.isolated import Describe
 from strideproof.verify.targets.protocol import Target, TargetOptions
 from strideproof.verify.targets.runner import Backend
 from strideproof.verify.triton.growth import Growth, growths
 
+TUNED = "autotuned: "
 NO_MORE = "no autotuner has that many configurations"
+# A search grows no case before one of these has passed, so that faults of small cases come first.
+_FIRST_CASES, _FIRST_S = 100, 3.0
+_MOST_GROWN_ELEMS = 1 << 16
+
+# Why a call is grown: --huge asks it, the case's record does, or a search has time to spare.
+Growing = Literal["", "asked", "recorded", "spare"]
 
 
 class TritonCall(NamedTuple):
@@ -27,6 +37,7 @@ class TritonCall(NamedTuple):
     roles: list[tuple[str, bool]]
     collisions: bool
     growths: list[Growth]
+    growing: Growing
     choice: int
     in_turn: bool
 
@@ -36,9 +47,14 @@ def load(*args: Any) -> Backend:
 
 
 def describe(
-    options: TargetOptions, named: NamedOp, choice: int | None, case: Case
+    options: TargetOptions, named: NamedOp, choice: int | None, case: Case, spare: bool = False
 ) -> tuple[Case, TritonCall]:
     """Without a `choice`, the case's own shapes and values make one."""
+    growing: Growing = "asked" if options.huge else ""
+    if options.huge is None and case.finding and case.finding.huge:
+        growing = "recorded"
+    elif options.huge is None and spare and case.elements <= _MOST_GROWN_ELEMS:
+        growing = "spare"
     case, call = torch_function.describe(options, named, case)
     (node,) = case.nodes
     names = dict(zip(node.args, node.roles, strict=True))
@@ -52,14 +68,15 @@ def describe(
         call,
         roles,
         stores and has_duplicates(case, node),
-        list(growths(case, node)) if options.huge and not choice else [],
+        list(growths(case, node)) if growing and not choice else [],
+        growing,
         own if choice is None else choice,
         choice is not None,
     )
 
 
 class EveryConfiguration:
-    """A case runs under each autotuner configuration. In a search's batch it takes one of them, so
+    """A case runs under each autotuner configuration. In a search it takes one of them, so
     whatever a search met shows again when the case runs on its own."""
 
     def __init__(
@@ -67,29 +84,35 @@ class EveryConfiguration:
         options: TargetOptions,
         named: NamedOp,
         start: Callable[[Describe], Target],
-        searching: bool,
     ) -> None:
         self._choice: int | None = None
-        self._inner = start(lambda case: describe(options, named, self._choice, case))
-        self.name, self._searching = self._inner.name, searching
+        self._spare, self._searched, self._began = False, 0, 0.0
+        self._inner = start(lambda case: describe(options, named, self._choice, case, self._spare))
+        self.name = self._inner.name
 
     def close(self) -> None:
         self._inner.close()
 
     def run(self, cases: Sequence[Case]) -> Iterator[Sequence[Run]]:
-        if self._searching and len(cases) > 1:
-            self._choice = None
-            return iter(self._inner.run(cases))
-        return map(self._under_each, cases)
+        if (domain := SEARCHED.get()) is None:
+            return map(self._under_each, cases)
+        self._choice, self._began = None, self._began or monotonic()
+        self._searched += len(cases)
+        unbounded = min(domain.max_size, domain.max_elements) >= EVERYTHING.max_elements
+        self._spare = unbounded and (
+            self._searched > _FIRST_CASES or monotonic() > self._began + _FIRST_S
+        )
+        return iter(self._inner.run(cases))
 
     def _under_each(self, case: Case) -> list[Run]:
         runs: list[Run] = []
+        self._spare = False
         for self._choice in count():
             (more,) = self._inner.run([case])
             last = more[-1].result
             if isinstance(last, Declined) and last.reason == NO_MORE:
                 break
             runs += more
-            if isinstance(last, Finding | Declined) or not more[-1].remark:
+            if isinstance(last, Finding | Declined) or TUNED not in more[-1].remark:
                 break
         return runs

@@ -16,6 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from strideproof.models.ir.outcome import CannotCheck
+from strideproof.verify.triton.device_names import NAMES
 from strideproof.verify.triton.memory import CallMemory
 from strideproof.verify.triton.session import caller, current
 
@@ -34,7 +35,9 @@ _EMPTY = (
 )
 _ZEROS = ("zeros", "zeros_like", "new_zeros")
 _COPIES = ("clone", "_to_copy")
-_ANSWERS = {"is_cuda": True, "is_cpu": False, "device": torch.device("cuda", 0)}
+_TO_PYTHON = ("__iter__", "unbind", "tolist", "numpy", "__array__")
+_MOST_STEPS = 1 << 13
+_ANSWERS = {"is_cuda": True, "is_cpu": False}
 
 
 class _Stream(nullcontext[None]):
@@ -108,8 +111,18 @@ def simulated_cuda() -> Iterator[None]:
 
 
 def _on_cpu(value: Any) -> Any:
-    is_cuda = isinstance(value, str | torch.device) and str(value).startswith("cuda")
+    is_cuda = isinstance(value, str | torch.device) and str(value).partition(":")[0] in NAMES
     return "cpu" if is_cuda else value
+
+
+def _refuse_long_walks(name: str, tensor: Any) -> None:
+    """Each PyTorch call is slower here than on a device, and must not look like a hang."""
+    session = current()
+    with session.checking():
+        if session.huge and tensor.numel() > HUGE_ELEMS:
+            raise CannotCheck(f"the wrapper calls {name} on a huge tensor")
+        if name in _TO_PYTHON[:2] and tensor.ndim and len(tensor) > _MOST_STEPS:
+            raise CannotCheck(f"the wrapper loops in Python over more than {_MOST_STEPS} slices")
 
 
 class _SaysCuda(TorchFunctionMode):  # type: ignore[misc]
@@ -117,9 +130,13 @@ class _SaysCuda(TorchFunctionMode):  # type: ignore[misc]
         name = getattr(func, "__name__", "")
         if name == "__get__":
             attribute = getattr(func.__self__, "__name__", "")
+            if attribute == "device":
+                return torch.device(NAMES[-1], 0)
             return _ANSWERS[attribute] if attribute in _ANSWERS else func(*args)
         if name in ("cuda", "pin_memory"):
             return args[0]
+        if name in _TO_PYTHON and args:
+            _refuse_long_walks(name, args[0])
         if name == "get_device":
             return 0
         if name == "data_ptr":  # a kernel may get the address as a number

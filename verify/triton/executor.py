@@ -21,6 +21,7 @@ from strideproof.verify.triton.values import TAINT, Tile, dtype_of, merged, unle
 LANES_AT_ONCE = 1 << 16  # their arrays stay in the processor's cache
 TOO_SLOW = "the launches take longer than --timeout on a CPU"
 _ENDLESS_ROUNDS = 1 << 14
+_MOST_HUGE_ROUNDS = 256  # with huge tensors, a longer loop runs only at its ends
 _IGNORED = ("gpu.barrier", "ttg.barrier", "tt.print", "llvm.intr.assume")
 _DIVISIONS = ("arith.divsi", "arith.divui", "arith.remsi", "arith.remui")
 _DECIDES = {"arith.andi": 0, "arith.muli": 0, "arith.ori": -1}  # whatever the other operand is
@@ -153,14 +154,27 @@ class Execution:
             self._defined(op, scope, bound, "a loop's bound")
         if not args[2].data.all() and ((args[2].data == 0) & (args[0].data < args[1].data)).any():
             raise KernelFault("hang", f"{named(op.line)}: the loop's step is 0", op.line)
+        rounds = counting(1)
 
         def body(inner: ProgramScope, state: list[Tile]) -> list[Tile]:
             self.tick()
             at, stop, step, *carried = state
             carried = self.region(op.regions[0], inner, [at, *carried])
-            return [Tile(at.data + step.data), stop, step, *carried]
+            after = at.data + step.data
+            if self.transfers.huge and next(rounds) == 2:
+                after = self._near_the_end(after, stop.data, step.data, bool(carried))
+            return [Tile(after), stop, step, *carried]
 
         return self._loop(scope, args, lambda _, s: (s[0].data < s[1].data, s), body)[3:]
+
+    def _near_the_end(self, at: Array, stop: Array, step: Array, carries: bool) -> Array:
+        left = (stop.astype(np.int64) - at) // np.maximum(step, 1)
+        if left.max() <= _MOST_HUGE_ROUNDS:
+            return at
+        if carries:
+            raise CannotCheck("a loop carries values through too many rounds")
+        self.transfers.partial = True
+        return np.asarray(at + (left - 1).clip(0) * step).astype(at.dtype)
 
     def while_loop(self, scope: ProgramScope, op: IrOp, args: list[Tile]) -> list[Tile]:
         rounds, seen = counting(1), list[object]()

@@ -17,11 +17,12 @@ ELEMS = (1 << 31) + (1 << 30)  # the far third of such a tensor is past an int32
 class Growth(NamedTuple):
     """For each operand, its shape and what to add to its indices so that they name the far end.
 
-    An operand whose shape changes is all zeros.
+    An operand whose shape changes is all zeros. `of_an_index` is whether an index or a mask grew.
     """
 
     shapes: list[tuple[int, ...]]
     shifts: list[int]
+    of_an_index: bool
 
 
 def growths(case: Case, node: Node) -> Iterator[Growth]:
@@ -56,6 +57,10 @@ def growths(case: Case, node: Node) -> Iterator[Growth]:
                 yield Growth(
                     [shapes[arg] if arg else () for arg in node.places],
                     [shifts[arg] if arg else 0 for arg in node.places],
+                    any(
+                        shapes[arg] != case.types[arg].shape and not isinstance(one.operand, Data)
+                        for arg, one in zip(node.args, axes.arguments, strict=True)
+                    ),
                 )
 
 

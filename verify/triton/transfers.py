@@ -38,13 +38,14 @@ _RETRIED = (0, 1, 2, 6, 7, 8, 9)  # 0 is a compare-and-swap
 
 
 class Transfers:
-    """One launch's. With `collisions`, plain stores may meet. With `bounds_only` it keeps no maps,
-    which a huge tensor has no room for."""
+    """One launch's. With `collisions`, plain stores may meet. With `huge` it keeps no maps, which
+    such a tensor has no room for."""
 
-    def __init__(self, heap: CallMemory, grid: Grid, collisions: bool, bounds_only: bool) -> None:
+    def __init__(self, heap: CallMemory, grid: Grid, collisions: bool, huge: bool) -> None:
         self._heap, self._grid, self._collisions = heap, grid, collisions
-        self._conflicts = None if bounds_only else Conflicts(grid)
-        self.partial = False  # whether some programs are skipped
+        self._conflicts = None if huge else Conflicts(grid)
+        self.huge = huge
+        self.partial = False  # whether some programs, or rounds of a loop, are skipped
         self.changes = 0  # the stores and atomics so far
 
     def undefined(self, op: IrOp, number: int, use: str) -> NoReturn:

@@ -4,14 +4,19 @@ import linecache
 from contextlib import closing
 from functools import partial
 from itertools import islice
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from strideproof import Domain
+from strideproof.models.ir.casefile import read_case
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.ops import find_op
 from strideproof.models.ir.outcome import Declined, Finding, Run
 from strideproof.verify.check import judge
+from strideproof.verify.process.allowance import Allowance
+from strideproof.verify.targets.call_context import searching
 from strideproof.verify.targets.function import OpShape
 from strideproof.verify.targets.protocol import TargetSpec
 from strideproof.verify.targets.resolve import open_target
@@ -54,10 +59,10 @@ class Here:
 
     name = "here"
 
-    def __init__(self, source, huge):
+    def __init__(self, source, huge, spare):
         op = OPS[source.rpartition(":")[2]]
         spec = TargetSpec("", op, in_place=op == "paged_scatter", huge=huge)
-        self.describe = partial(triton_target.describe, spec, find_op(op), 0)
+        self.describe = partial(triton_target.describe, spec, find_op(op), 0, spare=spare)
         self.function = TensorFunction(source, OpShape.of(find_op(op)), op)
 
     def run(self, cases):
@@ -76,10 +81,10 @@ class Here:
                 yield [Run(stop)]
 
 
-def results(source, huge):
+def results(source, huge, cases=None, spare=False):
     linecache.checkcache()
     with catching_launches():
-        verdicts = judge(CASES[source.rpartition(":")[2]], [Here(source, huge)])
+        verdicts = judge(cases or CASES[source.rpartition(":")[2]], [Here(source, huge, spare)])
     return [verdict.results[0] for verdict in verdicts]
 
 
@@ -98,11 +103,21 @@ def test_a_planted_fault_is_found_at_its_line(tmp_path, name):
         assert {result.status for result in results(source, False)} == {"pass"}
 
 
-def test_a_case_that_cannot_grow_is_declined_and_does_not_pass(tmp_path):
-    text = EXAMPLES.read_text().replace("assert x.is_cuda", "x.sum(), index.sum()")
+@pytest.mark.parametrize(
+    ("work", "reason"),
+    [
+        ("x.sum(), index.sum()", "calls sum"),
+        ("x.tolist(), index.tolist()", "calls tolist"),
+        ("[*x, *index]", "calls "),
+        ("[_ for _ in range(x.numel() + len(index)) if not _]", "takes too long"),
+    ],
+)
+def test_a_case_that_cannot_grow_is_declined_and_does_not_pass(tmp_path, monkeypatch, work, reason):
+    monkeypatch.setattr(triton_function, "_HUGE_CALL_S", 0.1 if "range" in work else 9)
+    text = EXAMPLES.read_text().replace("assert x.is_cuda", work)
     (tmp_path / "k.py").write_text(text)
     (result,) = results(f"{tmp_path}/k.py:embedding", True)
-    assert result.gap and result.reason.startswith("--huge: the wrapper calls sum")
+    assert result.gap and result.reason.startswith(f"--huge: the wrapper {reason}")
 
 
 def test_in_place_a_wrapper_may_return_anything(tmp_path):
@@ -119,6 +134,53 @@ def test_a_campaign_finds_the_one_wrong_configuration_and_records_it(tmp_path):
     assert finding["kind"] == "mismatch"
     with open(finding["path"]) as saved:
         assert "autotuned: add_slices with BLOCK=128" in saved.read()
+
+
+def test_a_plain_campaign_finds_an_offset_that_wraps_and_the_finding_replays(tmp_path):
+    source, site = PLANTS["offset_wraps"].write(tmp_path)
+    target = ["--target", f"triton:{source}", "--op", "paged_scatter", "--in-place", "--json"]
+    words = ["--dtypes", "float32", "--index-dtypes", "int32", "--ranks", 3, "--seed", 1]
+    words += ["--cases", 2000, "--stop-after", 1, "--jobs", 1, "--out", tmp_path / "out"]
+    (finding,) = cli("fuzz", *target, *words).json["findings"]
+    case = read_case(finding["path"])
+    assert (case.finding.kind, case.finding.site, case.finding.huge) == (
+        "out_of_bounds",
+        site,
+        True,
+    )
+    assert results(source, None, [case])[0].site == site
+    assert results(source, False, [case])[0].status == "pass"
+
+
+@pytest.mark.parametrize(
+    ("plant", "found"), [("grid_of_tokens_too_tall", True), ("grid_too_tall", False)]
+)
+def test_unasked_a_grid_must_hold_many_indices_but_no_endless_row(
+    tmp_path, monkeypatch, plant, found
+):
+    monkeypatch.setattr(triton_function, "_SPARE_TIME", Allowance(1, 1e9))
+    source, _ = PLANTS[plant].write(tmp_path)
+    assert any(one.kind == "crash" for one in results(source, None, spare=True)) == found
+
+
+@pytest.mark.parametrize(("domain", "grown"), [(Domain(), True), (Domain(max_elements=999), False)])
+def test_a_search_grows_cases_unless_its_domain_bounds_them(domain, grown):
+    def start(describe):
+        return SimpleNamespace(name="", run=lambda cases: [describe(one)[1] for one in cases])
+
+    target = triton_target.EveryConfiguration(
+        TargetSpec("", "embedding"), find_op("embedding"), start
+    )
+    with searching(domain):
+        first, *_, last = (next(target.run(CASES["embedding"])) for _ in range(101))
+    assert (bool(first.growths), bool(last.growths)) == (False, grown)
+
+
+def test_the_last_rounds_of_a_huge_loop_are_run(tmp_path):
+    text = EXAMPLES.read_text().replace("col = start +", "col = start.to(tl.int32) +")
+    (tmp_path / "k.py").write_text(text)
+    case = single("paged_scatter", tensor([[[1]]]), tensor([[2]]), index([0]))
+    assert "wrapped at 32 bits" in results(f"{tmp_path}/k.py:write_cache", True, [case])[0].message
 
 
 def test_bad_usage_is_named():

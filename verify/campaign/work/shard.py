@@ -27,7 +27,7 @@ from strideproof.verify.findings.grouping import Causes
 from strideproof.verify.findings.screen import NewFailure, Screen
 from strideproof.verify.findings.traits import traits
 from strideproof.verify.results import Verdict
-from strideproof.verify.targets.call_context import PUT_OFF, if_unbuilt
+from strideproof.verify.targets.call_context import PUT_OFF, if_unbuilt, searching
 from strideproof.verify.targets.overtime import Unanswered, building_s, time_up_in
 
 # Batches are sized by the clock. That changes when a shard reports, but never what it holds.
@@ -114,7 +114,8 @@ class Shard:
             if not batch:
                 outcome.count, outcome.exhausted = self.span.size, True
                 break
-            judged = _judge(batch, targets, outcome.tally, deadline)
+            with searching(targets.settings.domain):
+                judged = _judge(batch, targets, outcome.tally, deadline)
             unrun = batch[len(judged) :] + unrun
             for verdict in judged:
                 position = self.span.start + outcome.count

@@ -91,6 +91,5 @@ def _export(
             known = ", ".join(str(one).lower() for one in PROMISES[name] if one is not None)
             raise InputError(f"{name} is {str(value)[:40]!r}; use one of {known}")
     device, text = record.device or "cpu", target or noted or ""
-    return Export(
-        case, out, TargetSpec(text, device=device, threads=record.threads, **promised), named
-    )
+    spec = TargetSpec(text, op, device=device, threads=record.threads, **promised)
+    return Export(case, out, spec, named)

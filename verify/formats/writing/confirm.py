@@ -11,6 +11,7 @@ from importlib.util import find_spec
 from strideproof.models.ir.case import Record
 from strideproof.verify.formats.writing.export import Export, Rerun
 from strideproof.verify.process.child import Child, ending, ready, stop
+from strideproof.verify.targets.abilities import abilities
 from strideproof.verify.targets.call_context import COMPILE_TIMEOUT_S
 
 _LIMIT_S = COMPILE_TIMEOUT_S + 60
@@ -46,6 +47,8 @@ def confirm(export: Export, rerun: Rerun | None) -> tuple[bool | None, str]:
             "`strideproof check` tells whether the bug is fixed or shows only there"
         )
     how = said[-1][:200] if said else ending(status)
+    if abilities(export.spec.text).launches and not re.match(r"Fatal|\w+: (mismatch|input_)", how):
+        return None, f"rerun: it stops, perhaps only for want of a GPU: {how}"
     if record.kind in ("mismatch", "input_modified") and not how.startswith("AssertionError"):
         return True, f"rerun: it fails, but perhaps not with the {record.kind} noted: {how}"
     return True, f"rerun: it still fails: {how}"

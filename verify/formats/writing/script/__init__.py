@@ -21,8 +21,8 @@ from strideproof.verify.targets.call_context import COMPILE_TIMEOUT_S
 from strideproof.verify.targets.protocol import DEFAULT_TIMEOUT_S, TargetSpec
 
 _STANDARD_MODULES = (
-    *("ctypes", "faulthandler", "importlib.util", "inspect", "mmap", "pkgutil", "runpy", "sys"),
-    "unittest.mock",
+    *("contextlib", "ctypes", "faulthandler", "importlib.util", "inspect", "mmap", "os", "pkgutil"),
+    *("runpy", "sys", "unittest.mock"),
 )
 _RUN_SCRIPT = "import runpy, sys; runpy.run_path(sys.argv[1])"
 _RUN_TEST = (
@@ -91,6 +91,8 @@ def _helpers(setting: ScriptSetting, code: str) -> list[str]:
         snippets.GUARDED: setting.runs_target,
         snippets.AS_TORCH: setting.runs_target and setting.on_torch,
         snippets.FILL: "= fill(" in code,
+        snippets.CALL: bool(setting.module) and setting.on_torch,
+        snippets.WRAPPED: "wrapped(x" in code,
         snippets.TAKEN: "**taken(" in code,
         snippets.TORCH_FRESH if setting.on_torch else snippets.FRESH: "check_fresh(" in code,
         snippets.COMPLEX_CHECK if has_complex else snippets.CHECK: "check(" in code,
@@ -106,7 +108,7 @@ def _imports(setting: ScriptSetting, code: str) -> list[str]:
     if setting.runs_target and (threads := setting.export.spec.threads):
         # Libraries read these as they are imported.
         variables = conditions.environment(TargetSpec("", threads=threads))
-        lines += ["import os", f"os.environ.update({variables!a})"]
+        lines += ["import os"] * ("os" not in standard) + [f"os.environ.update({variables!a})"]
     libraries = {
         "import numpy as np": "np." in code,
         "import torch": setting.on_torch,

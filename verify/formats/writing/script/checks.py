@@ -29,7 +29,8 @@ def must_give(
     inputs, defined = setting.arguments, False
     for at, (name, one) in enumerate(expected.items()):
         if name in setting.fresh:
-            right = f", eager({inputs})[{at}]" if setting.compiled else f", got[{at}]"
+            own = f", got[{at}]" + ".contiguous()" * bool(setting.module)
+            right = f", eager({inputs})[{at}]" if setting.compiled else own
             yield f"check_fresh({name!a}, got[{at}], [{inputs}]{right * setting.on_torch})"
         if one.value.size > MOST_INLINE and _numpy_is_exact(setting, one):
             yield from [numpy_source.source(setting.case, "reference")] * (not defined)
@@ -37,7 +38,7 @@ def must_give(
         else:
             want = lists.code(answers(one))
         got = f"got[{at}]" if setting.on_torch else f"np.asarray(got[{at}])"
-        if setting.module:  # a list will not do
+        if setting.module and not setting.on_torch:  # a list will not do
             got = f"got[{at}].__array__()"
         yield f"check({name!a}, {got}, {one.dtype!r}, {list(one.value.shape)}, {want})"
 
@@ -57,7 +58,7 @@ def _call(setting: ScriptSetting) -> Iterator[str]:
         yield f"got[{at}] = {x}.{copy}()"
         yield f"{x}.copy_(was_{x})" if setting.on_torch else f"{x}[...] = was_{x}"
     if setting.runs_target:
-        if setting.on_torch and setting.export.spec.device != "cpu":
+        if setting.on_torch and setting.off_the_cpu:
             yield "for host, copy in copies:\n    host.copy_(copy)"
         beside = "outside a written view" if written else "beside an input"
         yield (
@@ -70,6 +71,7 @@ def _numpy_is_exact(setting: ScriptSetting, expected: oracle.Expected) -> bool:
     """Whether a long answer can be worked out in the script, apart from what it tests."""
     return (
         bool(setting.module)
+        and not setting.on_torch
         and setting.export.spec.promises == NO_PROMISES
         and all(node.op in BUILT_IN_OPS for node in setting.case.nodes)
         and not expected.is_complex

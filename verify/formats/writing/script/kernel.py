@@ -11,16 +11,19 @@ from strideproof.models.ir.textfile import read_text
 from strideproof.verify.emit import numpy_source, torch_source
 from strideproof.verify.formats.writing.script import snippets
 from strideproof.verify.formats.writing.script.setting import ScriptSetting
+from strideproof.verify.formats.writing.script.tensor_call import tensor_call
 from strideproof.verify.oracle.promises import NO_PROMISES
 from strideproof.verify.targets import pytorch
-from strideproof.verify.targets.abilities import abilities
+from strideproof.verify.targets.abilities import abilities, split_prefix
+from strideproof.verify.targets.conditions import GROWN
 
 _IMPORTED = re.compile(r"^\s*(?:from|import) strideproof(\.ops\b| import ops\s*$)?", re.M)
 
 
 def graph_code(setting: ScriptSetting, must_raise: bool) -> str:
     if setting.module:
-        return f"{_load(setting)}\n\n\n{_call(setting, must_raise)}"
+        device = "".join(f"{line}\n" for line in _device(setting) if setting.on_torch)
+        return f"{device}{_load(setting)}\n\n\n{_call(setting, must_raise)}"
     return _on_torch(setting) if setting.runs_target else _in_its_stead(setting)
 
 
@@ -30,7 +33,8 @@ def _in_its_stead(setting: ScriptSetting) -> str:
     language, cannot = "PyTorch" if setting.on_torch else "NumPy", ""
     if target:
         what = f"the built-in model {target}" if abilities(target).is_model else target
-        cannot = f"this script cannot hold {what}; "
+        instead = " (--to torch can)" * abilities(target).tensors
+        cannot = f"this script cannot hold {what}{instead}; "
     try:
         if setting.export.spec.promises != NO_PROMISES:
             raise Declined(f"{language} does not make the same promises")
@@ -44,12 +48,23 @@ def _in_its_stead(setting: ScriptSetting) -> str:
     return code
 
 
+def _device(setting: ScriptSetting) -> list[str]:
+    spec = setting.export.spec
+    if abilities(spec.text).launches:
+        grown = setting.case.finding and GROWN in (setting.case.finding.message or "")
+        setting.made.notes.append(
+            "the script runs the kernels on a GPU, or else in Triton's interpreter, and checks "
+            "no access" + "; it has the case's own sizes, not the grown ones" * bool(grown)
+        )
+        return [snippets.TRITON_DEVICE.strip()]
+    plugin = pytorch.PLUGINS.get(spec.device.partition(":")[0])
+    lines = [f"import {plugin}"] * bool(plugin) + [f"DEVICE = {spec.device!a}"]
+    return lines + [f"torch.set_num_threads({spec.threads})"] * bool(spec.threads)
+
+
 def _on_torch(setting: ScriptSetting) -> str:
     spec = setting.export.spec
-    plugin = pytorch.PLUGINS.get(spec.device.partition(":")[0])
-    lines = [pytorch.describe(spec, setting.export.case)[1].source, ""]
-    lines += [f"import {plugin}"] * bool(plugin) + [f"DEVICE = {spec.device!a}"]
-    lines += [f"torch.set_num_threads({spec.threads})"] * bool(spec.threads)
+    lines = [pytorch.describe(spec, setting.export.case)[1].source, "", *_device(setting)]
     if setting.compiled:
         lines += [f"torch._dynamo.config.{flag} = True" for flag in pytorch.DYNAMO_FLAGS]
         lines += ["eager = graph"] * bool(setting.fresh)
@@ -58,7 +73,7 @@ def _on_torch(setting: ScriptSetting) -> str:
 
 
 def _load(setting: ScriptSetting) -> str:
-    target, where = setting.export.spec.text, setting.module
+    target, where = split_prefix(setting.export.spec.text)[1], setting.module
     is_file = where.endswith(".py")
     first, *rest = target.rpartition(":")[2].split(".")
     load = f"runpy.run_path({where!a})[{first!a}]"
@@ -96,6 +111,7 @@ def _call(setting: ScriptSetting, must_raise: bool) -> str:
         implied = [pairs.pop(key) for key in named.alias.fixed if key in pairs]
         arguments += [*pairs.values(), *[f"**taken({', '.join(implied)})"] * bool(implied)]
         call, owed = f"kernel({', '.join(arguments)})", len(node.outs) - len(left)
+        call = tensor_call(setting, node) if setting.on_torch else call
         results = [*left.values(), *["made"] * owed]
         if owed and len(node.outs) > 1 and not must_raise:
             counts = sorted({owed, len(node.outs)})

@@ -6,7 +6,7 @@ from strideproof.models.ir.case import Case
 from strideproof.models.ir.errors import InputError
 from strideproof.verify.formats.writing.export import Export, Files
 from strideproof.verify.targets import pytorch
-from strideproof.verify.targets.abilities import abilities
+from strideproof.verify.targets.abilities import abilities, split_prefix
 from strideproof.verify.targets.folder_options import PREFIX as FOLDER_PREFIX
 from strideproof.verify.targets.resolve import EXEC_PREFIX
 from strideproof.verify.targets.results_promised import must_be_fresh, updated
@@ -37,18 +37,24 @@ class ScriptSetting:
                 f"{case.elements:,} elements are over a script's limit of "
                 f"{MAX_SCRIPT_ELEMS:,}; minimize the case, or use --to bin"
             )
-        is_program = spec.text.startswith((EXEC_PREFIX, FOLDER_PREFIX))
-        foreign = on_torch or is_program or abilities(spec.text).tensors
-        module = "" if foreign else spec.text.rpartition(":")[0]
+        tensors = abilities(spec.text).tensors
+        foreign = on_torch != tensors or spec.text.startswith((EXEC_PREFIX, FOLDER_PREFIX))
+        module = "" if foreign else split_prefix(spec.text)[1].rpartition(":")[0]
+        if module and tensors and export.op is None:
+            raise InputError(f"say which op {spec.text} computes with --op")
         if not (module or (on_torch and abilities(spec.text).is_torch)):
             return cls(export, case, on_torch, "", False, {}, frozenset(), Files())
         promised = updated(spec, case), must_be_fresh(spec, case)
-        case = pytorch.describe(spec, case)[0] if on_torch else case
+        case = pytorch.describe(spec, case)[0] if on_torch and not module else case
         return cls(export, case, on_torch, module, True, *promised, Files())
 
     @property
     def compiled(self) -> bool:
         return self.runs_target and abilities(self.export.spec.text).fills_per_compile > 0
+
+    @property
+    def off_the_cpu(self) -> bool:
+        return self.export.spec.device != "cpu" or abilities(self.export.spec.text).launches
 
     @property
     def codes(self) -> dict[str, str]:

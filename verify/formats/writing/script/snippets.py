@@ -98,6 +98,29 @@ def taken(**attrs):  # those that the kernel has a parameter for
     every = any(one.kind == one.VAR_KEYWORD for one in known.values())
     return {name: value for name, value in attrs.items() if every or name in known}
 """
+CALL = """
+def call(implied, *ways):  # the first way that the kernel's signature takes, or else the last
+    for args, attrs in ways[:-1]:
+        with contextlib.suppress(TypeError, ValueError):
+            signature = inspect.signature(kernel)
+            names = signature.parameters
+            attrs = {k: v for k, v in attrs.items() if k not in implied or k in names}
+            if set(signature.bind(*args, **attrs).arguments) - {"args", "kwargs"}:
+                break
+    else:
+        args, attrs = ways[-1]
+    return kernel(*args, **attrs)
+"""
+WRAPPED = """
+def wrapped(index, size):  # ATen takes no negative index here
+    flat = index.as_strided([index.untyped_storage().nbytes() // index.element_size()], [1], 0)
+    flat = torch.where(flat < 0, flat + size, flat)
+    return flat.as_strided(index.shape, index.stride(), index.storage_offset())
+"""
+TRITON_DEVICE = """
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+os.environ["TRITON_INTERPRET"] = "0" if DEVICE == "cuda" else "1"
+"""
 STAND_IN = """
 if not importlib.util.find_spec("strideproof"):  # the kernel's file may declare its op too
     form = unittest.mock.Mock(op=lambda **parts: lambda f: unittest.mock.Mock(reference=f))
