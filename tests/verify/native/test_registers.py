@@ -62,6 +62,9 @@ HARMLESS = [
     _UNKNOWN + "Select(r, x, x, p); put(r)",
     "Duplicate(s, -1); Gather(r, in, s, CreateMask<T, MaskPattern::ALLF>()); put(x)",
     "ClearSpr<kAr>();" + _SQUEEZED,
+    # A vector function moves only its own copy of a pointer.
+    "T* at = in; __VEC_SCOPE__ { LoadUnAlign(r, u, at, 3); LoadAlign<T, kUpdate>(r, in, 8); }"
+    "LoadUnAlign(r, u, at); LoadAlign(s, in); Max(r, r, s, all); put(r)",
     "Arange(s, 0); Gather(r, in + 1, s, all); put(x)",
     "put(y); mem_bar(VST_VLD); LoadAlign(r, out); Select(r, x, r, all); put(r)",
 ]

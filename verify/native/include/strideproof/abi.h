@@ -176,6 +176,37 @@ __attribute__((always_inline)) inline State& per_core() {
   return *static_cast<State*>(sp_core_state(&kInitial, sizeof(State)));
 }
 
+// A vector function gets copies of the variables round it. So the pointers that its calls have
+// moved are put back when it ends.
+class MovedPointers {
+ public:
+  struct Scope {
+    uint32_t first = 0;
+    uintptr_t stack = 0;  // What lies below belongs to a callee, and is gone at the end.
+  };
+
+  __attribute__((noinline, no_sanitize("thread"))) Scope open() {
+    const Scope outer = scope_;
+    return scope_ = {count_, uintptr_t(__builtin_dwarf_cfa())}, outer;
+  }
+  __attribute__((noinline, no_sanitize("thread"))) void note(void* variable) {
+    if (!scope_.stack || uintptr_t(variable) < scope_.stack || count_ == kMost) return;
+    for (uint32_t i = scope_.first; i < count_; ++i)
+      if (variables_[i] == variable) return;
+    variables_[count_] = variable, __builtin_memcpy(&values_[count_++], variable, sizeof(void*));
+  }
+  __attribute__((noinline, no_sanitize("thread"))) void close(Scope outer) {
+    while (count_ > scope_.first) --count_, __builtin_memcpy(variables_[count_], &values_[count_], sizeof(void*));
+    scope_ = outer;
+  }
+
+ private:
+  static constexpr uint32_t kMost = 32;
+  Scope scope_;
+  uint32_t count_ = 0;
+  void *variables_[kMost] = {}, *values_[kMost] = {};
+};
+
 // Its lifetime is one vector function. `__VEC_SCOPE__` makes one, and so must a call such as
 // `asc_vf_call` without extents.
 struct VectorFunction {
@@ -183,7 +214,8 @@ struct VectorFunction {
     uint32_t begun;
   };
   __attribute__((always_inline)) VectorFunction() { ++per_core<Count>().begun, sp_vector_begin(); }
-  __attribute__((always_inline)) ~VectorFunction() { sp_vector_end(); }
+  __attribute__((always_inline)) ~VectorFunction() { sp_vector_end(), per_core<MovedPointers>().close(outer); }
+  const MovedPointers::Scope outer = per_core<MovedPointers>().open();
 };
 
 }  // namespace sp

@@ -169,6 +169,7 @@ SP_API T* step_pointer(T*& pointer, int64_t bytes) {
   T* const moved = (T*)(uintptr_t(pointer) + bytes);
   if constexpr (Post == PostLiteral::POST_MODE_NORMAL) return moved;
   T* const before = pointer;
+  per_core<MovedPointers>().note(&pointer);
   pointer = moved;
   return before;
 }

@@ -146,7 +146,7 @@ template <class E = void, PostLiteral Post = PostLiteral::POST_MODE_UPDATE, SP_R
 SP_API void StoreUnAlign(E*& to, const R& from, UnalignReg& held, uint32_t count) {
   sp_on_register(&from);
   sp::reg::store_unaligned(to, from.reg, count, sizeof(T), sp::reg::kHalfStep<R>, held);
-  if (Post == PostLiteral::POST_MODE_UPDATE) to += count;
+  sp::reg::step_pointer<Post>(to, int64_t(count) * sizeof(E));
 }
 
 template <class E = void, PostLiteral Post = PostLiteral::POST_MODE_UPDATE, SP_REGISTER>
@@ -167,7 +167,7 @@ template <class E>
 SP_API void StoreUnAlign(E*& to, const MaskReg& from, UnalignReg& held) {
   sp_on_register(&from);
   sp::reg::store_mask_unaligned(to, from, sizeof(E), held);
-  to += sp::kBlockBytes / sizeof(E) / sizeof(E);
+  sp::reg::step_pointer<PostLiteral::POST_MODE_UPDATE>(to, sp::kBlockBytes / sizeof(E) / sizeof(E) * sizeof(E));
 }
 
 template <class E>
