@@ -138,7 +138,7 @@ struct Actor {
 
 // The structs of `per_core`, each known by the address of its initial value.
 struct Core {
-  static constexpr uint32_t kMaxParts = 16;
+  static constexpr uint32_t kMaxParts = 24;
   uint32_t parts, used_bytes;
   const void* keys[kMaxParts];
   void* places[kMaxParts];
