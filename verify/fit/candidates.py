@@ -167,7 +167,7 @@ def _attribute(
     elif isinstance(attribute, Size):
         yield from (made.given(**{home: f"[{name}]"}) for home in carriers)
         yield from (made.given(**{one.name: name}) for one in attrs if one.kind == "int")
-        yield made
+        yield from _counted_by_its_last_id(subject, made, name)
     elif isinstance(attribute, Place):
         for home in (one for one in attrs if one.kind == "int" and _alike(name, one.name)):
             yield made.given(**{home.name: f"-1 if {name} is None else {name}"})
@@ -177,6 +177,28 @@ def _attribute(
     else:
         values = attribute.options if isinstance(attribute, Choice) else [attribute.default]
         yield from (made.fixing(name, value) for value in values if value is not None)
+
+
+def _counted_by_its_last_id(subject: Subject, made: Candidate, count: str) -> Iterator[Candidate]:
+    """An operator that is told no number of segments may take it from sorted ids."""
+    operands, size = made.op.signature.operands, made.op.attrs[count].of
+    homes = {role: port for port, role in made.values.items() if role in operands}
+    ids = next((k for k in homes if getattr(operands[k], "into", None) == size), None)
+    index, data, outputs = operands.get(ids or ""), made.op.args[0], subject.definition.outputs
+    if not isinstance(index, Index) or data not in homes or len(outputs) != 1:
+        yield made
+        return
+    values, kept, axes = {}, f"{ids}", "1"
+    if not index.sorted:
+        yield made
+        inside = f"({ids} >= 0) & ({ids} < {count})"
+        kept, axes = f"{ids}[{inside}]", f"{ids}.ndim"
+        values[homes[f"{ids}"]] = f"np.sort({kept})"
+        values[homes[data]] = f"{data}[{inside}][np.argsort({kept})]"
+    values[outputs[0].name] = f"empty([int({kept}.max()) + 1, *{data}.shape[{axes}:]])"
+    missing = f"np.zeros(({count} - len(out[0]), *out[0].shape[1:]), out[0].dtype)"
+    when = " and ".join(filter(None, [made.values.get("when"), f"{kept}.size"]))
+    yield made.given(**values, result=f"np.concatenate([out[0], {missing}])", when=when)
 
 
 def _reduce(subject: Subject, made: Candidate, name: str, reduce: Reduce) -> Iterator[Candidate]:

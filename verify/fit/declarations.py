@@ -48,6 +48,7 @@ _RESERVED = {
     "Path",
 }
 _MOST_RANK = 8
+_A_SIZE = r"size|num_|dim\d"  # in the name of an input that holds one number
 _MOST_KINDS = 36
 # What the name of an integer input says of its values.
 _HINTS = {
@@ -116,6 +117,11 @@ def declarations(example: Example, definition: Definition) -> Iterator[Declarati
     values: dict[str, str] = {}
     for name, given in example.values.items():
         values[name] = names.spelled(name, np.ravel(given).tolist() if name in own else given)
+    for port in filter(holds_integers, definition.inputs):
+        one = example.tensors.get(port.name, ())
+        is_number = len(one) == 1 and prod(one[0].shape) == 1 and port.presence != "list"
+        if is_number and port.name not in values and re.search(_A_SIZE, port.name):
+            values[port.name] = names.spelled("size", [max(example.sizes | {_MOST_RANK}) + 2])
     kinds: dict[str, list[_Kind]] = {}
     shared: list[Any] = []
     leaders: dict[tuple[str | None, ...], str] = {}  # the first operand with these dtypes

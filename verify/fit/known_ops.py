@@ -189,7 +189,7 @@ class Search:
                 for role in roles
                 for port in definition.inputs
                 if Candidate(op, {port.name: candidate.values.get(port.name, "")}).uses(role)
-                and ".shape" not in candidate.values[port.name]
+                and not candidate.values[port.name].startswith(f"{role}.shape")
             ]
             dtypes = {port.dtypes[at] for port in ports[:1] for at in columns}
             known = op.dtypes if is_data else INTEGERS

@@ -167,8 +167,10 @@ class Drafting:
             if len(partly) > 1 and (other := self._score(declaration, False, **partly)).agreed:
                 clean, more = other, partly
         self.problem = self.problem or clean.problem
-        compared = self._score(declaration, True, **more) if self._golden and clean.ran else Score()
-        if not clean.ran and self._golden and any(one.gap for one in clean.results):
+        script = self._names["golden"]
+        usable = isinstance(script, IsolatedScript) and not script.is_unusable
+        compared = self._score(declaration, True, **more) if usable and clean.ran else Score()
+        if not clean.ran and usable and any(one.gap for one in clean.results):
             clean = compared = self._score(declaration, True)  # it alone knows the shapes
         return _Draft(declaration, more, clean, compared)
 

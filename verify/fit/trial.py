@@ -1,7 +1,6 @@
 """Trying a binding on a few small cases, against the folder's kernel or its golden script."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -23,6 +22,7 @@ from strideproof.verify.targets.isolated import IsolatedTarget
 FEW_CORES = 2  # so that a trial is quick, and still has more than one
 _MOST_ELEMS = 300
 _DRAWS_PER_CASE = 12
+_MOST_FAILURES = 2
 _TIMEOUT_S = 60.0  # a golden script may import a framework on its first call
 
 
@@ -52,12 +52,15 @@ class Score:
 def small_cases(domain: Domain, count: int, wanted: Callable[[Case], object] = bool) -> list[Case]:
     """The same ones each time. Fewer if the domain has few of those that are wanted."""
     choose, cases = Seeded(1), []
+    failures = 0
     for _ in range(count * _DRAWS_PER_CASE):
-        with suppress(CaseError):
+        try:
             case = one_op.single(choose, domain, domain.ops[0], _MOST_ELEMS)
-            if wanted(case) and len(case.inputs) == len(case.nodes[0].args):
-                cases.append(case)
-        if len(cases) == count:
+        except CaseError:  # after many tries of its own
+            failures += 1
+        else:
+            cases += [case] * bool(wanted(case) and len(case.inputs) == len(case.nodes[0].args))
+        if len(cases) == count or failures > _MOST_FAILURES + len(cases):
             break
     return cases
 

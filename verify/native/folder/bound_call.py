@@ -57,7 +57,8 @@ class BoundCall:
         exact = [
             k for k, text in texts.items() if text.removeprefix("view").strip("()") in self._names
         ]
-        results = None if self._making == NO_RESULT else list(self._results.values())
+        shaped = self._making and any(isinstance(one, Blank) for one in given.values())
+        results = None if shaped or self._making == NO_RESULT else list(self._results.values())
         return operator.tensors(given, exact, results, infer)
 
     def results(self, outputs: list[Any]) -> dict[str, Array]:

@@ -89,11 +89,16 @@ class IsolatedScript:
         self._deaths = 0  # in a row
         self.last_error = ""
 
+    @property
+    def is_unusable(self) -> bool:
+        """It needs a module that is not installed, or keeps dying."""
+        return self._deaths >= _MOST_DEATHS[self._role]
+
     def __call__(self, /, *inputs: Any, **attrs: Any) -> tuple[Any, ...]:
         return tuple(one for one in self.results(inputs, attrs) if one is not None)
 
     def results(self, inputs: Sequence[Any], attrs: Mapping[str, Any]) -> list[Any]:
-        if self._deaths >= _MOST_DEATHS[self._role]:
+        if self.is_unusable:
             raise NotImplementedError(self.last_error)
         if self._child is None or self._owner != os.getpid():  # a fork needs its own
             self._child, self._owner = Child.spawn(self._serve), os.getpid()
@@ -109,6 +114,8 @@ class IsolatedScript:
             reply = (
                 f"ends with {child.ending(reply.status)}" if isinstance(reply, Died) else "hangs"
             )
+        if reply.startswith("raises ModuleNotFoundError"):
+            self._deaths = _MOST_DEATHS[self._role]
         self.last_error = f"{self._path.name} {reply}"
         raise NotImplementedError(self.last_error)
 
