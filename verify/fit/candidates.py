@@ -29,6 +29,7 @@ class Candidate:
     values: Mapping[str, str] = field(default_factory=dict)
     fixed: Mapping[str, Any] = field(default_factory=dict)
     reduces: tuple[str, ...] = ()
+    shares_memory: bool = False
 
     def given(self, /, **values: str) -> "Candidate":
         return replace(self, values={**self.values, **values})
@@ -301,7 +302,7 @@ def _in_its_input(subject: Subject, made: Candidate) -> Iterator[Candidate]:
         and made.op.written[:1] in [(v,) for v in made.values.values()]
     ):
         for one in (*_as_it_is(subject, made), *_subtracting(subject, made)):
-            yield one.given(**{name: made.op.written[0]})
+            yield replace(one.given(**{name: made.op.written[0]}), shares_memory=True)
 
 
 def flipped(subject: Subject, made: Candidate) -> Iterator[Candidate]:

@@ -60,6 +60,11 @@ class Tried:
         return self.convincing and self.kernel.perfect and self.kernel.ran > _ENOUGH * _CASES
 
     @property
+    def fills_its_output(self) -> bool:
+        kinds = {one.kind for one in self.kernel.results}
+        return bool(self.kernel.agreed) and kinds <= {None, "mismatch"}
+
+    @property
     def convincing(self) -> bool:
         by_kernel = self.kernel.share >= _ENOUGH and self.kernel.agreed >= _FIRST_CASES // 2
         return bool(self.kernel.ran) and (self.merit[0] or (by_kernel and not self.refuted))
@@ -110,8 +115,12 @@ class Search:
     def best(self, guesses: Sequence[Guess]) -> Tried | None:
         best, hangs = None, 0
         for op, fixed, narrowed in guesses:
+            copies = False  # its input to its output, so that the two need not share memory
             for candidate in candidates(self.subject, op, fixed):
+                if copies and candidate.shares_memory:
+                    continue
                 tried = self._try(candidate, narrowed)
+                copies = copies or (tried.fills_its_output and not candidate.shares_memory)
                 if tried.kernel.ran and (best is None or tried.merit > best.merit):
                     best = tried
                 hangs += sum(one.kind == "hang" for one in tried.kernel.results)

@@ -155,6 +155,8 @@ class Drafting:
                 break
             if draft.clean.perfect and (draft.compared.perfect or not draft.compared.ran):
                 break
+            if draft.compared.agreed == _CASES and draft.clean.share >= _MOSTLY:
+                break  # what still fails is more likely the kernel's fault than the guess's
         return best
 
     def _tried(self, declaration: Declaration) -> _Draft:

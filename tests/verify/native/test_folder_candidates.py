@@ -1,12 +1,17 @@
 """The bindings that are tried for a definition, and what scripts get. Nothing is built here."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from strideproof.models.ir.ops import indexed_op
+from strideproof.strategies.domain import EVERYTHING
 from strideproof.verify.fit.candidates import Subject, candidates
 from strideproof.verify.fit.declarations import declarations
 from strideproof.verify.fit.examples import examples
+from strideproof.verify.fit.known_ops import Guess, Search
+from strideproof.verify.fit.trial import Score
 from strideproof.verify.native.folder import scripts
 from strideproof.verify.native.folder.definition import Attr, Definition, Port
 
@@ -81,3 +86,19 @@ def test_an_input_script_that_hangs_is_not_asked_again(tmp_path, monkeypatch):
     monkeypatch.setattr(scripts, "Child", None)
     with pytest.raises(NotImplementedError, match="hangs"):
         script(1)
+
+
+@pytest.mark.parametrize(("failure", "shares"), [("unwritten", True), ("mismatch", False)])
+def test_an_output_gets_its_input_s_memory_only_if_the_kernel_leaves_gaps(failure, shares):
+    def score(binding, cases):
+        kinds = [None] * 20 if "y" in dict(binding.values) else [None] * 8 + [failure] * 12
+        results = [SimpleNamespace(kind=k, status="pass", reason="") for k in kinds]
+        return Score(len(kinds), kinds.count(None), results)
+
+    inputs = defined({"x": "float32", "index": "int32", "source": "float32"}).inputs
+    definition = Definition("Some", inputs, defined({"y": "float32"}).inputs, ())
+    trials = SimpleNamespace(score=score)
+    search = Search(Subject(definition, frozenset(), {}), trials, EVERYTHING, False)
+    fixed = {"axis": 0, "reduce": "none", "include_self": True}
+    best = search.best([Guess(indexed_op("index_reduce"), fixed)])
+    assert ("y" in best.candidate.values) == shares
