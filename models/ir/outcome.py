@@ -68,8 +68,9 @@ class Run:
     """One kernel variant's attempt at a case. `result` is its outputs by name, or why it has none.
 
     `plan` is what `--explain` prints. `reached` holds coverage tags, as `feature:value`, and
-    `reachable` all the tags of the code that ran. `compared` has the integers that its
-    branches hung on, if they were asked for.
+    `reachable` all the tags of the code that ran. If only a tiling ran, `compared` has the
+    place and the two integers of each comparison, and `signs` has a number for each trait of its
+    plan, negative where that is suspect.
     `slack` is extra absolute error, per output, for a kernel that has a bound of its own.
     `threads` is set if the case's record chose their number. `lacks` is a condition in that record
     which this run did not meet, so that a right result decides nothing. A failure's message ends
@@ -85,4 +86,5 @@ class Run:
     lacks: str = ""
     remark: str = ""
     reachable: tuple[frozenset[str], ...] = ()
-    compared: Sequence[tuple[int, int]] = ()
+    compared: Sequence[tuple[int, int, int]] = ()
+    signs: Sequence[int] = ()

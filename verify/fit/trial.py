@@ -81,7 +81,7 @@ class Trials:
         self._target.close()
 
     def _describe(self, case: Case) -> tuple[Case, FolderCall]:
-        return case, folder_target.call_of(self._binding, case)._replace(witness=self._witness)
+        return case, folder_target.call_of(self._binding, case, self._witness)
 
     def score(
         self,

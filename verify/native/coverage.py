@@ -59,12 +59,16 @@ class Meter:
         blocks = self._reached(ctypes.byref(size))[: size.value]
         return reduce(or_, filter(None, map(self._bits.get, blocks)), 0)
 
-    def compared(self) -> list[tuple[int, int]]:
-        """The pairs since the last time that may be sizes, if it was built for `COMPARING`."""
-        pairs, most = self._pairs, self._pairs.max(1)
-        kept = pairs[(pairs.min(1) > 0) & (most >= _LEAST_THRESHOLD) & (most <= _MOST_THRESHOLD)]
-        pairs.fill(0)
-        return sorted({(had, other) for had, other in kept.tolist()})
+    def compared(self) -> list[tuple[int, int, int]]:
+        """Each place whose last pair may be sizes, with that pair. It needs `COMPARING`."""
+        places = np.flatnonzero(self._pairs[:, 0])
+        pairs = self._pairs[places].tolist()
+        self._pairs.fill(0)
+        return [
+            (place, had, other)
+            for place, (had, other) in zip(places.tolist(), pairs, strict=True)
+            if other and _LEAST_THRESHOLD <= max(had, other) <= _MOST_THRESHOLD
+        ]
 
     def mark(self, marks: Marks) -> None:
         """Add what has run since the last time."""

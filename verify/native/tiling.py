@@ -11,6 +11,7 @@ import numpy as np
 
 from strideproof.models.ir.dtypes import Array
 from strideproof.models.ir.errors import InputError, suggest
+from strideproof.models.ir.outcome import Finding
 from strideproof.verify.native import sources
 from strideproof.verify.native.arrays import ViewArgument
 from strideproof.verify.native.chips import DEFAULT_CHIP, chip_named
@@ -24,6 +25,7 @@ Sizes = tuple[int, ...]
 BASE_TIMEOUT_MS = 1000
 ELEMS_PER_MS = 20_000  # a tiling may count through its tensors
 LONGEST_TIMEOUT_MS = 60_000
+REPEAT_TIMEOUT_MS = 40  # for a loop that has already outlasted the whole timeout
 LARGEST_COPY = 1 << 24
 _UNKNOWN_RANK = (-2,)
 
@@ -72,6 +74,7 @@ class HostTiling:
             raise InputError(f"the sources register no tiling for {op!r}; {suggest(op, self._ops)}")
         self._op = op or (self._ops[0] if len(self._ops) == 1 else "")
         self._infers = ["infer", self._op] in rows
+        self._endless: set[str] = set()
         self._classes = {row[1]: row[2] for row in rows if row[0] == "class"}
         self._records = _records(rows)
         self.structs = self.structs_for(None)
@@ -166,7 +169,18 @@ class HostTiling:
         words.append(len(attrs))
         for value in attrs:
             words += _attribute(value)
-        return self.library.call(what, self._op, words)
+        if self._endless:
+            try:
+                soon = REPEAT_TIMEOUT_MS + elems // ELEMS_PER_MS
+                return self.library.call(what, self._op, [soon, *words[1:]])
+            except Finding as finding:
+                if finding.kind != "hang" or finding.site in self._endless:
+                    raise
+        try:
+            return self.library.call(what, self._op, words)
+        except Finding as finding:
+            self._endless.update([finding.site] * (finding.kind == "hang"))
+            raise
 
 
 def _records(rows: Sequence[Sequence[str]]) -> dict[str, str]:

@@ -35,8 +35,8 @@ SERVING: list[SharedBatch] = []  # the runner's mailbox, in a runner
 Unbuilt = Literal["wait", "build later", "skip"]
 UNBUILT: ContextVar[Unbuilt] = ContextVar("unbuilt", default="wait")
 PUT_OFF = "its kernel is not built yet"
-# Asks an operator folder only for the integers that its tiling compares.
-ONLY_COMPARISONS: ContextVar[bool] = ContextVar("only_comparisons", default=False)
+# Asks an operator folder only what its tiling does with a case's shapes.
+ONLY_TILING: ContextVar[bool] = ContextVar("only_tiling", default=False)
 # The domain, while a search runs new cases. Each then gets a share of the checks, and no reruns do.
 SEARCHED: ContextVar["Domain | None"] = ContextVar("searched", default=None)
 

@@ -4,15 +4,17 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.node import overwrites
 from strideproof.models.ir.ops import BUILT_IN_OPS, OPS
 from strideproof.models.ir.outcome import Declined
 from strideproof.models.ir.settings import Machine
 from strideproof.models.ir.shapes import Type
-from strideproof.models.ir.tensor import Shape
+from strideproof.models.ir.tensor import Shape, Tensor
 from strideproof.strategies.traits import has_duplicates
-from strideproof.verify.targets.call_context import ONLY_COMPARISONS, UNBUILT, Unbuilt
+from strideproof.verify.targets.call_context import ONLY_TILING, UNBUILT, Unbuilt
 from strideproof.verify.targets.folder_options import GUESSED_OP, Binding, FolderOptions
 from strideproof.verify.targets.runner import Backend
 
@@ -22,6 +24,7 @@ from strideproof.verify.targets.runner import Backend
 Witness = Literal["kernel", "capacity", "golden", "tiling"]
 PASSES = 3  # see native/folder/serve.py
 NO_SCRIPT = "the golden script does not load"
+_NO_VALUES = Case.single("neg", {"x": Tensor.dense(np.zeros((), np.float32))}, {})
 
 
 class FolderCall(NamedTuple):
@@ -29,6 +32,7 @@ class FolderCall(NamedTuple):
 
     Without a `machine` the chip has its own sizes. With `collisions`, plain stores may meet.
     `whole` has the shape to which an operand broadcasts. A `witness` makes the call a trial.
+    The tiling alone gets no inputs, but their `types`.
     """
 
     binding: Binding
@@ -40,6 +44,7 @@ class FolderCall(NamedTuple):
     unbuilt: Unbuilt
     whole: Mapping[str, Shape]
     witness: Witness | None = None
+    types: Mapping[str, Type] = {}
 
     @property
     def guessed(self) -> bool:
@@ -57,18 +62,20 @@ def describe(options: FolderOptions, case: Case) -> tuple[Case, FolderCall]:
     if binding is None:
         ops = " or ".join(one.op for one in options.bindings[:3])
         raise Declined(f"the case is not a single {ops}")
-    call = call_of(binding, case)
-    return case, call._replace(witness="tiling") if ONLY_COMPARISONS.get() else call
+    if ONLY_TILING.get():
+        types = {name: case.types[name] for name in case.inputs}
+        return _NO_VALUES, call_of(binding, case, "tiling")._replace(types=types)
+    return case, call_of(binding, case)
 
 
-def call_of(binding: Binding, case: Case) -> FolderCall:
+def call_of(binding: Binding, case: Case, witness: Witness | None = None) -> FolderCall:
     (node,) = case.nodes
     op, axes = OPS[node.op], case.axes(node)
     operands: dict[str, str | list[str] | None] = dict.fromkeys(op.args)
     operands |= zip(node.roles, node.args, strict=True)
     if op.variadic:
         operands[op.args[-1]] = list(node.args[len(op.args) - 1 :])
-    stores = overwrites(node) or node.op not in BUILT_IN_OPS
+    stores = witness != "tiling" and (overwrites(node) or node.op not in BUILT_IN_OPS)
     return FolderCall(
         binding,
         operands,
@@ -78,4 +85,5 @@ def call_of(binding: Binding, case: Case) -> FolderCall:
         stores and (node.op not in BUILT_IN_OPS or has_duplicates(case, node)),
         UNBUILT.get(),
         {one.role: axes.shape(one.dims) for one in axes.arguments if one.operand.broadcasts},
+        witness,
     )

@@ -14,14 +14,19 @@ import msgspec
 
 KEY, LINE = "key:", "line:"  # as in `key:201` and `line:my_op/op_kernel/my_op.cpp:17`
 CODE_TAGS = (KEY, LINE)
+TILE = -1  # for the place of a comparison: the second number may be the length of a tile
 
 
 class Marks(msgspec.Struct, array_like=True):
-    """`bits` is by the table's path, in hexadecimal, and `tags` are in no table."""
+    """`bits` is by the table's path, in hexadecimal, and `tags` are in no table.
+
+    `compared` and `signs` are those of a `Run`.
+    """
 
     bits: dict[str, str] = {}
     tags: list[str] = []
-    compared: list[tuple[int, int]] = []
+    compared: list[tuple[int, int, int]] = []
+    signs: list[int] = []
 
     def add(self, table: Path, bits: int) -> None:
         self.bits[str(table)] = f"{bits | int(self.bits.get(str(table), '0'), 16):x}"
@@ -37,20 +42,22 @@ class Table(msgspec.Struct):
 class Reach(NamedTuple):
     reached: frozenset[str] = frozenset()
     reachable: tuple[frozenset[str], ...] = ()
-    compared: Sequence[tuple[int, int]] = ()
+    compared: Sequence[tuple[int, int, int]] = ()
+    signs: Sequence[int] = ()
 
 
 def read(marks: Iterable[bytes]) -> Reach:
     """Of all the calls that left these marks."""
     reached: set[str] = set()
-    tables, compared = [], []
+    tables, compared, signs = [], [], []
     for one in (msgspec.json.decode(raw, type=Marks) for raw in marks if raw):
         reached.update(one.tags)
         compared += one.compared
+        signs += one.signs
         for path, bits in one.bits.items():
             reached |= _set_in(path, bits)
             tables.append(_tags(path)[1])
-    return Reach(frozenset(reached), tuple(tables), compared)
+    return Reach(frozenset(reached), tuple(tables), compared, signs)
 
 
 @lru_cache(maxsize=1024)

@@ -17,10 +17,14 @@ def on_chips(choose: Choose, cases: Iterable[Case], chip: FolderOptions) -> Iter
     for case in cases:
         machine = case.machine
         kept = machine.threads == FULL_THREADS and machine != Machine() and not machine.order
-        yield case if kept and choose.chance(0.8) else replace(case, machine=_drawn(choose, chip))
+        yield (
+            case
+            if kept and choose.chance(0.8)
+            else replace(case, machine=drawn_machine(choose, chip))
+        )
 
 
-def _drawn(choose: Choose, chip: FolderOptions) -> Machine:
+def drawn_machine(choose: Choose, chip: FolderOptions) -> Machine:
     if choose.chance(_REAL_SHARE):
         return Machine()
     cores, least = choose.pick(_CORES), chip.least_ub_bytes

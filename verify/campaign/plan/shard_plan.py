@@ -1,6 +1,6 @@
 """Which cases a shard holds: drawn afresh with a lean toward the rare, or mutated from others."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain, islice
@@ -11,18 +11,19 @@ from strideproof.models.ir.casefile import read_case, write_case
 from strideproof.models.ir.errors import InputError
 from strideproof.strategies import mutate, stream
 from strideproof.strategies.choose import Seeded, seed_of
-from strideproof.strategies.thresholds import Comparison, on_thresholds
 from strideproof.verify.campaign import folder
 from strideproof.verify.campaign.plan import coverage
 from strideproof.verify.campaign.plan.chip_sizes import on_chips
 from strideproof.verify.campaign.plan.schedule import SHARD_CASES, round_of, settled_for
+from strideproof.verify.campaign.plan.scout import Scout, Tiling
 from strideproof.verify.campaign.settings import Settings
 from strideproof.verify.campaign.state import CampaignState
 from strideproof.verify.findings import corpus
 from strideproof.verify.targets.abilities import abilities
+from strideproof.verify.targets.reach import CODE_TAGS
 
 MUTATE_EVERY = 5  # one shard in so many mutates, once there is something to mutate
-_MUTATE_FOLDERS_EVERY = 2  # an operator folder says which lines a case reached, and why not others
+_DRAW_FOLDERS_EVERY = 3  # the other shards ask the tiling which cases are worth a run
 MOST_PARENT_ELEMS, MOST_FOLDER_PARENT_ELEMS = 1 << 14, 1 << 18
 _PARENTS_PER_SHARD = 6
 _NEIGHBOURS_PER_PARENT = 16
@@ -30,28 +31,26 @@ _NEIGHBOURS_PER_PARENT = 16
 
 @dataclass(frozen=True, slots=True)
 class ShardPlan:
-    """With `parents`, the shard is their neighbours. Otherwise it is drawn, under `steering`."""
+    """With `parents`, the shard is their neighbours. Otherwise it is drawn, under `steering`.
+
+    With the tags of the code that is `known`, it starts with what a `Scout` finds.
+    """
 
     shard: int
     steering: Mapping[str, float]
     parents: tuple[Case, ...] = ()
+    known: frozenset[str] | None = None
 
-    def cases(
-        self, settings: Settings, compared: Callable[[Case], Sequence[Comparison]] = lambda case: ()
-    ) -> Iterator[Case]:
-        """`compared` asks an operator folder what its tiling compares on a case."""
+    def cases(self, settings: Settings, tiling: Tiling | None = None) -> Iterator[Case]:
         cases = self._drawn(settings)
         if not settings.ascend.bindings:
             return cases
         choose = Seeded(settings.seed, self.shard, SHARD_CASES)
-        aimed = (
-            case
-            for parent in self.parents
-            for case in on_thresholds(
-                choose, settings.domain, parent, compared(parent), _NEIGHBOURS_PER_PARENT
-            )
-        )
-        return chain(aimed, on_chips(choose, cases, settings.ascend))
+        cases = on_chips(choose, cases, settings.ascend)
+        if self.known is None or tiling is None:
+            return cases
+        scout = Scout(choose, settings.domain, settings.ascend, self.known)
+        return chain(scout.cases(tiling, self.parents), cases if self.parents else ())
 
     def _drawn(self, settings: Settings) -> Iterator[Case]:
         if not self.parents:
@@ -128,10 +127,12 @@ class Planner:
             turns = range(shard * _PARENTS_PER_SHARD, (shard + 1) * _PARENTS_PER_SHARD)
             chosen = [self._parents[turn % len(self._parents)] for turn in turns]
             return ShardPlan(shard, {}, tuple(map(self._read, chosen)))
-        steering, exemplars = self._lessons(settled_for(shard))
-        every = _MUTATE_FOLDERS_EVERY if settings.ascend.bindings else MUTATE_EVERY
-        if shard % every != every - 1 or not (self._parents or exemplars):
+        steering, exemplars, known = self._lessons(settled_for(shard))
+        is_folder = bool(settings.ascend.bindings)
+        if not shard % _DRAW_FOLDERS_EVERY if is_folder else (shard + 1) % MUTATE_EVERY:
             return ShardPlan(shard, steering)
+        if not (self._parents or exemplars):
+            return ShardPlan(shard, steering, (), known if is_folder else None)
         choose = Seeded(settings.seed, shard)
         chosen = [
             choose.pick(self._parents)
@@ -139,7 +140,7 @@ class Planner:
             else choose.weighted(exemplars)
             for _ in range(_PARENTS_PER_SHARD)
         ]
-        return ShardPlan(shard, {}, tuple(map(self._read, chosen)))
+        return ShardPlan(shard, {}, tuple(map(self._read, chosen)), known if is_folder else None)
 
     def keep_exemplars(self, firsts: Mapping[str, tuple[int, Case]]) -> None:
         """The generator cannot aim at a kernel's paths, but it can vary a case that took one."""
@@ -153,12 +154,15 @@ class Planner:
     def _exemplar(self, position: int) -> Path:
         return self._root / folder.EXEMPLARS / f"{position}.json"
 
-    def _learn(self, last_round: int) -> tuple[Mapping[str, float], list[tuple[Path, float]]]:
-        """The weights of tags for drawing, and of exemplars for mutating."""
+    def _learn(
+        self, last_round: int
+    ) -> tuple[Mapping[str, float], list[tuple[Path, float]], frozenset[str]]:
+        """The weights of tags for drawing and of exemplars for mutating, and the code reached."""
         counts = self._state.progress.reached(last_round)
         exemplars = [
             (self._exemplar(position), 1 / counts[tag])
             for tag, position in sorted(self._state.exemplars.items())
             if round_of(position // SHARD_CASES) <= last_round
         ]
-        return coverage.weights(counts, self._state.universe), exemplars
+        known = frozenset(tag for tag in counts if tag.startswith(CODE_TAGS))
+        return coverage.weights(counts, self._state.universe), exemplars, known

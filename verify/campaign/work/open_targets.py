@@ -11,7 +11,7 @@ from strideproof.verify.findings.screen import Allowances
 from strideproof.verify.findings.subject import Subject
 from strideproof.verify.oracle.promises import Promises
 from strideproof.verify.targets.abilities import abilities
-from strideproof.verify.targets.call_context import ONLY_COMPARISONS
+from strideproof.verify.targets.call_context import ONLY_TILING
 from strideproof.verify.targets.isolated import TIMEOUT_SITES
 from strideproof.verify.targets.overtime import Unanswered
 from strideproof.verify.targets.protocol import Target, TargetSpec, promises_of
@@ -61,16 +61,14 @@ class OpenTargets:
         settings = self.settings
         return Subject(self.target(name), settings.tolerance, settings, settings.domain)
 
-    def compared(self, case: Case) -> list[tuple[int, int]]:
-        """The integers that the operator folder's tiling compares on this case."""
-        folders = [self.target(name) for name in self._specs if abilities(name).is_folder]
-        token = ONLY_COMPARISONS.set(True)
+    def tiling(self, cases: Sequence[Case]) -> list[Run]:
+        """What the first operator folder's tiling does with each case's shapes."""
+        folder = self.target(next(name for name in self._specs if abilities(name).is_folder))
+        token = ONLY_TILING.set(True)
         try:
-            return [
-                pair for one in folders for runs in one.run([case]) for pair in runs[0].compared
-            ]
+            return [runs[0] for runs in folder.run(cases)]
         finally:
-            ONLY_COMPARISONS.reset(token)
+            ONLY_TILING.reset(token)
 
     def subjects(self) -> list[Subject]:
         return [self.subject(name) for name in self._specs]

@@ -146,7 +146,7 @@ class Shard:
         if cursor and cursor[0] == self.span.start:
             return cursor[1:]
         settings = targets.built.narrowed(self.shard, targets.settings)
-        cases = self.plan.cases(settings, targets.compared)
+        cases = self.plan.cases(settings, targets.tiling)
         if self.hurried and (hangs := self.causes.idle_hangs):
             cases = (case for case in cases if not any(map(traits(case).issuperset, hangs)))
         return [], islice(cases, self.span.start % SHARD_CASES, None)

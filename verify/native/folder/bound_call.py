@@ -28,7 +28,9 @@ class BoundCall:
     """Raises `Declined` if the binding's `when` does not hold."""
 
     def __init__(self, call: FolderCall, inputs: Mapping[str, Array]) -> None:
-        self._results = call.results
+        self._results, self._dry = call.results, call.witness == "tiling"
+        if self._dry:
+            inputs = {k: np.zeros(shape, DTYPES[dtype]) for k, (dtype, shape) in call.types.items()}
         operands = {
             role: [inputs[one] for one in name]
             if isinstance(name, list)
@@ -53,13 +55,13 @@ class BoundCall:
                     (one for one in (name, *inputs) if one in inputs and texts[one] == texts[name]),
                     name,
                 )
-                given[name] = given[twin] = _copy(given[name])
+                given[name] = given[twin] = given[name] if self._dry else _copy(given[name])
         exact = [
             k for k, text in texts.items() if text.removeprefix("view").strip("()") in self._names
         ]
         shaped = self._making and any(isinstance(one, Blank) for one in given.values())
         results = None if shaped or self._making == NO_RESULT else list(self._results.values())
-        return operator.tensors(given, exact, results, infer)
+        return operator.tensors(given, exact, results, infer, self._dry)
 
     def results(self, outputs: list[Any]) -> dict[str, Array]:
         """Each in the reference's shape, and integers in its width."""

@@ -69,10 +69,12 @@ class Operator:
         exact: Collection[str],
         results: Sequence[Type] | None,
         infer: bool = True,
+        dry: bool = False,
     ) -> Tensors:
         """From values by name. Integers take their port's dtype, but for those that are `exact`.
 
         `results` has what the reference gives for the first outputs. Others may be left unwritten.
+        Outputs that are `dry` serve the tiling only.
         """
         definition = self.definition
         column = self._column(given, exact, results or ())
@@ -90,7 +92,7 @@ class Operator:
                 outputs.append(first)
             else:
                 blank = first or Blank(complete=results is None or result is not None)
-                outputs.append(_output(port, column, shapes.get(port.name), result, blank))
+                outputs.append(_output(port, column, shapes.get(port.name), result, blank, dry))
         kept = [_unless_among(one, outputs) for one in inputs]
         return Tensors(column, dtypes, kept, outputs, attrs)
 
@@ -242,12 +244,14 @@ def _unless_among(value: Any, outputs: Sequence[Any]) -> Any:
     return locked
 
 
-def _output(port: Port, column: int, shape: Any, result: Type | None, blank: Blank) -> Any:
+def _output(
+    port: Port, column: int, shape: Any, result: Type | None, blank: Blank, dry: bool
+) -> Any:
     """`shape` is the inferred one. If the kernel decides it, that is its largest, or unknown."""
     if (dtype := port.dtypes[column]) is None:
         return None
     if isinstance(shape, list):
-        return [_output(port, column, one, None, blank) for one in shape]
+        return [_output(port, column, one, None, blank, dry) for one in shape]
     whole = blank.complete
     if shape is None or min(shape, default=0) < 0:
         shape = result.shape if result else blank.shape
@@ -260,6 +264,8 @@ def _output(port: Port, column: int, shape: Any, result: Type | None, blank: Bla
         raise Finding("mismatch", message, "shape")
     if prod(shape) > _MOST_OUTPUT_ELEMS:
         raise Declined("an output would be too large")
+    if dry:
+        return np.zeros(shape, DTYPES[dtype])
     if port.init_values is not None:
         return np.full(shape, port.init_values[column]).astype(DTYPES[dtype])
     return arrays.empty(shape, DTYPES[dtype], complete=whole)

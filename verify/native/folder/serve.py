@@ -7,7 +7,7 @@ fault in shape inference, which a caller that brings its own outputs never meets
 """
 
 from collections.abc import Mapping
-from contextlib import redirect_stderr, redirect_stdout, suppress
+from contextlib import redirect_stderr, redirect_stdout
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,6 +21,7 @@ from strideproof.verify.native.chips import chip_named
 from strideproof.verify.native.folder import scripts
 from strideproof.verify.native.folder.bound_call import BoundCall
 from strideproof.verify.native.folder.operator import Operator, Tensors
+from strideproof.verify.native.folder.survey import survey
 from strideproof.verify.native.plan import Plan
 from strideproof.verify.targets.call_context import MARKS, REMARK
 from strideproof.verify.targets.folder_options import FolderOptions
@@ -31,7 +32,6 @@ from strideproof.verify.targets.runner import Backend
 _HELD_KINDS = ("sync", "misaligned")
 _TRIAL_TIMEOUT_S = 0.1
 _AMPLE_UB_BYTES = 1 << 19
-_MOST_COMPARED = 500
 _REFUSALS = ("assertion failed", "the kernel calls Trap")
 
 
@@ -87,7 +87,7 @@ class _Server:
             return
         cores, ub_bytes = self._sizes(call)
         if call.witness == "tiling":
-            marks.compared = self._compared(tensors, cores, ub_bytes)
+            survey(self._operator, tensors, cores, ub_bytes, marks)
             raise Declined("only the tiling ran")
         REMARK.set(self._where(cores, ub_bytes) + " in deterministic mode" * deterministic)
         try:
@@ -159,17 +159,6 @@ class _Server:
                 return tensors
             finally:
                 built.meter.mark(marks)
-
-    def _compared(self, tensors: Tensors, cores: int, ub_bytes: int) -> list[tuple[int, int]]:
-        """With the numbers in the tiling's record, among which are the lengths of its tiles."""
-        meter, words = self._operator.host_meter, set[int]()
-        meter.compared()
-        for deterministic in (False, True):
-            with suppress(NotImplementedError, Finding):
-                data = self._operator.plan(tensors, cores, ub_bytes, deterministic).data
-                words.update(memoryview(data[: len(data) // 4 * 4]).cast("I"))
-        tiles = [(0, word) for word in sorted(words) if 16 <= word <= ub_bytes]
-        return [*meter.compared(), *tiles][:_MOST_COMPARED]
 
     def _by_golden(self, tensors: Tensors) -> list[Any]:
         path = scripts.script_of(self._operator.folder.path, "golden")

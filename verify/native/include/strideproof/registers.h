@@ -14,4 +14,4 @@
 #include "register/stores.h"
 #include "register/unaligned.h"
 
-namespace AscendC { namespace MicroAPI = Reg; }
+namespace AscendC::MicroAPI { using namespace Reg; }  // no alias, since older sources reopen it
