@@ -139,3 +139,13 @@ def test_each_way_round_a_failed_build_works(tmp_path):
         Host(folder, **given)
     (tmp_path / "names.h").write_text("inline int Unknown(int) { return 0; }")
     assert Host(folder, **given, prelude=[tmp_path / "names.h"]).plan([X, None], [X]).key == 1
+
+
+def test_a_loop_that_has_hung_is_given_up_sooner_the_next_time(monkeypatch):
+    host, limits = Host(read_folder(PROBE)), []
+    library = host._tiling.library
+    call = library.call
+    monkeypatch.setattr(library, "call", lambda *args: limits.append(args[2][0]) or call(*args))
+    first, second = (finding(host.plan, [X, None], [X], ["hang"]) for _ in range(2))
+    assert (second.kind, second.site) == ("hang", first.site)
+    assert limits[0] > 10 * limits[1] and len(limits) == 2

@@ -21,7 +21,7 @@ from strideproof.strategies.draw import one_op, sizes
 from strideproof.strategies.draw.refill import refill
 from strideproof.verify.campaign.plan.chip_sizes import drawn_machine
 from strideproof.verify.targets.folder_options import FolderOptions
-from strideproof.verify.targets.reach import TILE
+from strideproof.verify.targets.reach import KEY, TILE
 
 Tiling = Callable[[Sequence[Case]], Sequence[Run]]
 
@@ -63,7 +63,7 @@ class Scout:
         self._aimed: Counter[int] = Counter()
 
     def cases(self, tiling: Tiling, parents: Sequence[Case]) -> Iterator[Case]:
-        """Those on the rarest paths come first."""
+        """The most promising come first."""
         drafts = [one for one in parents if one.only_node and one.only_node.family == "indexed"]
         for _ in range(_GENERATIONS):
             rare = self._rare()
@@ -157,9 +157,19 @@ class Scout:
         self._aimed[place] += 1
         return pair
 
+    def _rank(self, path: Hashable) -> tuple[bool, bool, bool, int]:
+        """What is suspect, then new keys, then other new code, and the rarer the sooner."""
+        is_key = str(path).startswith(KEY)
+        return (
+            not self._is_news(path),
+            not isinstance(path, int),
+            not is_key,
+            len(self._paths[path]),
+        )
+
     def _chosen(self) -> Iterator[_Probe]:
-        wanted = [(self._is_news(path), probes) for path, probes in self._paths.items()]
-        wanted.sort(key=lambda one: (not one[0], len(one[1])))
+        paths = sorted(self._paths, key=self._rank)
+        wanted = [(self._is_news(path), self._paths[path]) for path in paths]
         wanted += [(False, probes) for probes in self._failures.values()]
         wanted += [(False, probes) for probes in self._choose.shuffled(self._plans.values())]
         taken: set[_Probe] = set()

@@ -35,6 +35,7 @@ _BATCH_S = 0.1
 _LATE_S = 0.5  # giving up a batch restarts its target, so a little lateness is cheaper
 _MOST_BATCH_CASES = 128
 _MOST_BATCH_ELEMS = 1 << 21
+_AWAITED_CASES = 2  # a scout's first are too rare to put off
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +76,7 @@ class Shard:
     """Runs a span, and reports early after `seconds` or on a kind of failure that is news.
 
     `exemplified` are the tags of kernels that an earlier position has reached. `left_s` is what
-    remains of the whole search's time. A `hurried` shard waits for no build.
+    remains of the whole search's time. A `hurried` shard waits for hardly any build.
     """
 
     span: ShardSpan
@@ -120,7 +121,12 @@ class Shard:
             for verdict in judged:
                 position = self.span.start + outcome.count
                 outcome.count += 1
-                if verdict is not None and any(one.reason == PUT_OFF for one in verdict.results):
+                foremost = self.plan.known is not None and position % SHARD_CASES < _AWAITED_CASES
+                if verdict and foremost and _is_put_off(verdict):
+                    with if_unbuilt("wait"):
+                        again = _judge([verdict.case], targets, outcome.tally, deadline)
+                    verdict = again[0] if again else verdict
+                if verdict is not None and _is_put_off(verdict):
                     outcome.put_off += 1
                 elif verdict is not None:
                     seen[self._count(verdict, position, targets, outcome), verdict.compared] += 1
@@ -180,6 +186,10 @@ class Shard:
             for tag in news:
                 outcome.firsts.setdefault(tag, (position, case))
         return features(case) | reached
+
+
+def _is_put_off(verdict: Verdict) -> bool:
+    return any(one.reason == PUT_OFF for one in verdict.results)
 
 
 def _fill(

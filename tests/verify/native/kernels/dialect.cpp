@@ -81,6 +81,8 @@ __simt_vf__ __aicore__ LAUNCH_BOUND(2048) inline void Threads(uint8_t* in, uint8
     }
 }
 
+namespace AscendC { namespace MicroAPI {} }  // as older sources declare it
+
 constexpr MicroAPI::CastTrait kWiden{MicroAPI::RegLayout::ZERO, MicroAPI::SatMode::UNKNOWN, MicroAPI::MaskMergeMode::ZEROING, RoundMode::UNKNOWN};
 constexpr SortConfig kDescending{SortType::RADIX_SORT, true};
 
