@@ -26,7 +26,14 @@ from support.framework_bugs import meets_a_known_bug, opened_frameworks
 
 EXAMPLE = runpy.run_path(str(Path(__file__).parents[3] / "examples" / "ops" / "kv_write.py"))
 EVERY_OP = [*INDEXED_OPS, EXAMPLE["kv_write"].name]
-NOT_IN_ONNX = {"embedding_bag", "embedding_grad", "repeat_interleave", "bucketize", "kv_write"}
+NOT_IN_ONNX = {
+    "embedding_bag",
+    "embedding_grad",
+    "run_sum",
+    "repeat_interleave",
+    "bucketize",
+    "kv_write",
+}
 
 
 def drawn(op, count, **narrowed):

@@ -62,6 +62,7 @@ EXAMPLES = [
         ),
         [[4, 5, 6], [0, 0, 0]],
     ),
+    (single("run_sum", X, index([2, 0, 1]), axis=1), [[3, 0, 3], [9, 0, 6]]),
     (single("segment_sum", X, index([[1, -1, 1], [0, 2, 1]]), num_segments=2), [4, 10]),
     (single("segment_reduce", A, index([1, 1]), num_segments=2, reduce="max"), [-128, 3]),
     (
