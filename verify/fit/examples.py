@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import chain, product, repeat
+from itertools import chain, islice, product, repeat
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -61,6 +61,9 @@ def examples(folder: Path, definition: Definition) -> Iterator[Example]:
     optional = [port.name for port in definition.inputs if port.presence == "optional"]
     for more in range(len(optional) + 1):
         yield from _made_up([*needed, *optional[:more]], definition)
+    for flag in (one for one in definition.attrs if one.kind == "bool"):  # its default is refused
+        for example in islice(_made_up(needed, definition), 2):
+            yield replace(example, values={flag.name: not flag.default})
 
 
 def _made_up(inputs: Sequence[str], definition: Definition) -> Iterator[Example]:
