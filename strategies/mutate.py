@@ -127,6 +127,8 @@ def _cropped_or_repeated(tensor: Tensor, shape: Shape) -> Tensor:
         return replace(tensor, shape=shape)
     if tensor.storage_elems > _ROOMY_ELEMS:
         raise CaseError("shape", "is too large to repeat")
+    if any(new > old == 0 for new, old in zip(shape, tensor.shape, strict=True)):
+        raise CaseError("shape", "has no element to repeat")
     wrapped = (np.arange(new) % max(old, 1) for new, old in zip(shape, tensor.shape, strict=True))
     return Tensor.dense(tensor.view()[np.ix_(*wrapped)])
 
