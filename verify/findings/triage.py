@@ -74,7 +74,9 @@ class Examine:
             minimal = self._minimize(impatient, self.case)
             for case in [minimal.case, self.case] if minimal else [self.case]:
                 if (result := subject.run(case)).signature == self.signature:
-                    return self._conclude(impatient, Minimized(case, result, finished=False))
+                    return self._conclude(
+                        impatient, Minimized(case, result, finished=False), subject
+                    )
         return Examined(flaky="it did not hang again", recurs=False)
 
     def _minimize(self, subject: Subject, start: Case) -> Minimized | None:
@@ -93,11 +95,14 @@ class Examine:
                 return minimal
         return None
 
-    def _conclude(self, subject: Subject, minimal: Minimized) -> Examined:
+    def _conclude(
+        self, subject: Subject, minimal: Minimized, patient: Subject | None = None
+    ) -> Examined:
+        """Only a `patient` target runs until a hang names its line."""
         case, result = minimal.case, minimal.result
         with if_unbuilt("skip"):
             cause = diagnose(subject, case, self.signature, minimal.finished)
-        needed = apart.needed(subject, case, self.signature)
+        needed = apart.needed(patient or subject, case, self.signature)
         cause = replace(cause, needs=cause.needs | needed, cures=cause.cures | needed)
         same = self.causes.behind(cause) if self.pending else None
         same_as = None if same is None else self.causes.names[same]
