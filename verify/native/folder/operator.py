@@ -1,6 +1,7 @@
 """One call of an operator folder, as a framework makes it: infer, tile, dispatch, launch."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
@@ -83,7 +84,9 @@ class Operator:
         attrs = [given.get(one.name, one.default) for one in definition.attrs]
         named = dict(zip((port.name for port in definition.inputs), inputs, strict=True))
         made = [port for port in definition.outputs if port.name not in named]
-        shapes = self._inferred(inputs, attrs, named, column) if made and infer else {}
+        shapes = {}
+        with suppress(*(() if made else (NotImplementedError, Declined))):  # then it can only crash
+            shapes = self._inferred(inputs, attrs, named, column) if infer else {}
         outputs = []
         for at, port in enumerate(definition.outputs):
             first = named.get(port.name, given.get(port.name))
