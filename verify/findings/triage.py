@@ -57,13 +57,8 @@ class Examine:
         if unsteady := _unsteady(subject, self.case, self.signature):
             return unsteady
         minimal = self._minimize(subject, self.case)
-        if (
-            minimal
-            and minimal.case.machine != Machine()
-            and abilities(subject.target.name).is_folder
-        ):
-            real = apart.on_the_real_chip(subject, minimal.case, self.signature, self.seconds)
-            minimal = (real and self._minimize(subject, real)) or minimal
+        if minimal and (real := self._on_the_real_chip(subject, minimal.case)):
+            minimal = self._minimize(subject, real) or minimal
         if minimal is None or _unsteady(subject, minimal.case, self.signature):
             return Examined(flaky="it fails on most reruns, but not on all")
         return self._conclude(subject, minimal)
@@ -72,12 +67,18 @@ class Examine:
         """Every step that keeps a hang costs a timeout, so only the last gets the full one."""
         with _impatient(targets, subject) as impatient:
             minimal = self._minimize(impatient, self.case)
-            for case in [minimal.case, self.case] if minimal else [self.case]:
+            for found in [minimal.case, self.case] if minimal else [self.case]:
+                case = self._on_the_real_chip(subject, found) or found
                 if (result := subject.run(case)).signature == self.signature:
                     return self._conclude(
                         impatient, Minimized(case, result, finished=False), subject
                     )
         return Examined(flaky="it did not hang again", recurs=False)
+
+    def _on_the_real_chip(self, subject: Subject, case: Case) -> Case | None:
+        if case.machine == Machine() or not abilities(subject.target.name).is_folder:
+            return None
+        return apart.on_the_real_chip(subject, case, self.signature, self.seconds)
 
     def _minimize(self, subject: Subject, start: Case) -> Minimized | None:
         accepted = Causes(dict.fromkeys(self.causes.known, ""))
