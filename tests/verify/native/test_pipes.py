@@ -50,6 +50,7 @@ MANUAL, OLDER = {"auto_sync": False}, {"chip": "ascend910b", "auto_sync": False}
         ("CopiesOut", "again", "store", "PipeBarrier<PIPE_MTE3>", {}),
         ("EqualStores", "equal", "store", "PipeBarrier<PIPE_MTE3>", {}),
         ("StoredAgain", "anew", "vector", "V_S", {}),
+        ("Counted", "store", "vector", "V_MTE3", {}),
         ("VectorPair", "vector", "vector", "PipeBarrier<PIPE_V>", OLDER),
         ("ScalarRead", "get", "load", "MTE2_S", MANUAL),
         ("RawRead", "raw", "load", "MTE2_S", {}),

@@ -10,7 +10,7 @@ enum Mode {
     NoSet, EarlyWait, LeftSet, SetTwice, BadId, Fetched, Overfull, DoubleFree, Foreign, LeftQueued, LockTwice,
     UbOffset, ManyRows, PartElement, WidePad, BackwardGap, Overlap, OneLine, Flushed, Cached, SomeCores, LeftOut, Bound,
     NoBound, SimtRoom, Excess, UserSpace, StoreThenLoad, SameRegister, LoadTail, CalledDirectly,
-    StoredAgain
+    StoredAgain, Counted
 };
 using Event = HardEvent;
 using Words = LocalTensor<int32_t>;
@@ -48,6 +48,11 @@ __global__ __aicore__ void pipes(GM_ADDR xData, GM_ADDR yData, int32_t wrong, GM
     };
 
     switch (sp_tiling_key) {
+    case Counted:
+        load(a), All(), ClearSpr<SpecialPurposeReg::AR>(), vector(b, a);
+        if (right) GetSpr<SpecialPurposeReg::AR>();
+        store(b);
+        break;
     case CopyThrough: load(a); if (right) Flag<Event::MTE2_MTE3>(); store(a); break;
     case Reversed: load(a), right ? Flag<Event::MTE2_V>() : Flag<Event::V_MTE2>(), vector(b, a); break;
     case Chain: load(a), Flag<Event::MTE2_V>(); if (right) Flag<Event::V_MTE3>(); store(a); break;

@@ -108,7 +108,12 @@ SP_LOOP uint32_t squeezed_bytes() {
 
 namespace AscendC {
 template <SpecialPurposeReg> SP_API void ClearSpr() { sp::reg::clear_squeezed(); }
-template <SpecialPurposeReg> SP_API int64_t GetSpr() { return sp_at(), sp::reg::squeezed_bytes(); }
+// The program cannot have the count before the vector work that makes it is done.
+template <SpecialPurposeReg> SP_API int64_t GetSpr() {
+  sp::Clock done{};
+  sp_at(), sp_release(sp::pipe_bit(sp::Pipe::V), &done), sp_acquire(sp::pipe_bit(sp::Pipe::S), &done);
+  return sp::reg::squeezed_bytes();
+}
 }  // namespace AscendC
 
 namespace AscendC::Reg {
