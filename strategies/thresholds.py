@@ -47,6 +47,22 @@ def onto(choose: Choose, case: Case, had: int, wanted: int) -> dict[str, int]:
     return {name: max(1, int(times * wanted / per_size) + choose.pick((0, 0, past, past, 1, -1)))}
 
 
+def filling(choose: Choose, case: Case, name: str, size_bytes: int) -> dict[str, int]:
+    """Sizes at which each operand with the axis `name` takes at least so many bytes."""
+    (node,) = case.nodes
+    sizes = free_sizes(case)
+    if choose.chance(0.6):
+        sizes = {other: min(size, choose.pick((1, 2, 2, 3))) for other, size in sizes.items()}
+    axes = case.axes(node)
+    typed = zip(node.args, (one.dims for one in axes.arguments), strict=True)
+    holders = [(arg, names_in(dims)) for arg, dims in typed if name in names_in(dims)]
+    slices = [
+        itemsize(case.types[arg].dtype) * prod(sizes[other] for other in names if other != name)
+        for arg, names in holders
+    ]
+    return sizes | {name: size_bytes // min(slices, default=1) + choose.integer(1, 64)}
+
+
 def resized(
     choose: Choose, domain: Domain, case: Case, moved: Mapping[str, int], retyped: bool = False
 ) -> Case:

@@ -305,10 +305,19 @@ def _in_its_input(subject: Subject, made: Candidate) -> Iterator[Candidate]:
             yield replace(one.given(**{name: made.op.written[0]}), shares_memory=True)
 
 
-def flipped(subject: Subject, made: Candidate) -> Iterator[Candidate]:
+def _flipped(subject: Subject, made: Candidate) -> Iterator[Candidate]:
     """With one of the operator's other flags turned over."""
     for flag in subject.free_attrs(made, "bool"):
         yield made.given(**{flag.name: str(not flag.default)})
 
 
-_VARIANTS = (_as_it_is, _subtracting, _in_its_input, flipped)
+def flipped_if_negative(subject: Subject, made: Candidate, role: str) -> Iterator[Candidate]:
+    """The same, but only for an index with a negative entry, so that both settings are run."""
+    test = f"bool(({role} < 0).any())"
+    if made.op.variadic:
+        test = f"any((one < 0).any() for one in {role})"
+    for flag in subject.free_attrs(made, "bool"):
+        yield made.given(**{flag.name: "not " * bool(flag.default) + test})
+
+
+_VARIANTS = (_as_it_is, _subtracting, _in_its_input, _flipped)

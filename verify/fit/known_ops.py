@@ -14,7 +14,7 @@ from strideproof.models.ir.form.patterns import fixed_rank
 from strideproof.models.ir.ops import INDEXED_OPS, aliases, indexed_op
 from strideproof.strategies.domain import Domain
 from strideproof.strategies.traits import has_negatives, layout_kinds
-from strideproof.verify.fit.candidates import Candidate, Subject, candidates, flipped
+from strideproof.verify.fit.candidates import Candidate, Subject, candidates, flipped_if_negative
 from strideproof.verify.fit.trial import Score, Trials, small_cases
 from strideproof.verify.formats.claims import claims, plain_name
 from strideproof.verify.native.folder.operator import usable_columns
@@ -218,9 +218,9 @@ class Search:
         made, left_out = tried.candidate, []
         keys = {**tried.narrowed, **self.served(made)}
         operands = made.op.signature.operands
-        if any(isinstance(one, Index) and one.wraps for one in operands.values()):
+        if wrapping := [k for k, one in operands.items() if isinstance(one, Index) and one.wraps]:
             cases = self.cases(made, tried.narrowed, _has_negative_index, negative_indices=True)
-            ways = (one for one in (made, *flipped(self.subject, made)))
+            ways = (made, *flipped_if_negative(self.subject, made, wrapping[0]))
             able = next((one for one in ways if self._serves(tried, one, cases)), None)
             keys["negative_indices"], made = able is not None, able or made
             left_out += ["negative indices"] * (able is None)

@@ -3,6 +3,7 @@
 A tiling needs shapes and no values, so a probe of any size costs a fraction of a small case. Each
 generation varies the probes that took rare paths, mostly so as to turn a comparison that has gone
 one way so far. The kernel then gets one cheap probe for each path, and for each kind of plan.
+A few more are long enough for a core to use each of its buffers again.
 """
 
 from collections import Counter, defaultdict
@@ -14,6 +15,7 @@ from math import prod
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.errors import BrokenReference, CaseError
 from strideproof.models.ir.outcome import Finding, Run
+from strideproof.models.ir.settings import Machine
 from strideproof.strategies import thresholds
 from strideproof.strategies.choose import Choose
 from strideproof.strategies.domain import Domain
@@ -33,6 +35,7 @@ _MOST_CASES = 96
 _USUAL_ELEMS = 1 << 15  # larger cases run the less often the more they cost
 _NEWS_ELEMS = 3 << 20  # in all, for those that reach new code
 _NEWS_WEIGHT = 4
+_LONG_PROBES, _LONG_CASES, _MOST_LONG_ELEMS = 32, 5, 1 << 20
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -76,10 +79,35 @@ class Scout:
             for case, run in zip(drafts, tiling(drafts), strict=True):
                 self._note(case, run)
             drafts = []
-        for probe in self._chosen():
+        chosen = [probe.case for probe in self._chosen()]
+        chosen[_LONG_CASES:_LONG_CASES] = self._long(tiling)
+        for case in chosen:
             with suppress(CaseError, BrokenReference):
-                made = refill(self._choose, self._domain, probe.case)
+                made = refill(self._choose, self._domain, case)
                 yield from [made] * self._domain.admits(made)
+
+    def _long(self, tiling: Tiling) -> list[Case]:
+        """Each with other keys or another long axis. Few cores and a small UB keep them cheap."""
+        choose, chip, rare, drafts = self._choose, self._chip, self._rare(), []
+        domain = replace(
+            self._domain, max_elements=min(self._domain.max_elements, _MOST_LONG_ELEMS)
+        )
+        for _ in range(_LONG_PROBES if rare else 0):
+            case = self._cheap(choose.weighted(rare), 2).case
+            roomy = min(chip.least_ub_bytes + (32 << 10), chip.ub_bytes)
+            machine = Machine(choose.pick((1, 2)), choose.pick((roomy, chip.ub_bytes)))
+            size_bytes = machine.cores * machine.ub_bytes * choose.pick((2, 3, 4)) // 2
+            for name in choose.shuffled(thresholds.free_sizes(case))[:1]:
+                with suppress(CaseError, BrokenReference):
+                    moved = thresholds.filling(choose, case, name, size_bytes)
+                    made = thresholds.resized(choose, domain, case, moved)
+                    drafts.append((name.partition(".")[0], replace(made, machine=machine)))
+        kinds = {
+            (name, *sorted(tag for tag in run.reached if tag.startswith(KEY))): case
+            for (name, case), run in zip(drafts, tiling([one for _, one in drafts]), strict=True)
+            if run.signs
+        }
+        return choose.shuffled(kinds.values())[:_LONG_CASES]
 
     def _note(self, case: Case, run: Run) -> None:
         elements = max(prod(one.shape) for one in case.types.values())
