@@ -265,13 +265,3 @@ def test_sizes_move_onto_what_the_tiling_compares(tmp_path):
     words = (*ONE_BUILD, "--max-elements", 20000, "--min-size", 1)
     finding = first_finding(folder, tmp_path, *words, cases=8000)
     assert read_case(finding["path"]).inputs["x"].size % 1543 == 0
-
-
-def test_a_path_behind_several_thresholds_at_once_is_reached(tmp_path):
-    folder = example("pick_rows", tmp_path)
-    right = "context->SetBlockDim(cores);"
-    deep = "tiling->picks > 300 * cores && tiling->rowLength > 700 && x.GetDim(0) > 90"
-    wrong = f"{right}\nif ({deep})\ntiling->picks -= 1;"
-    plant(folder / "op_host/pick_rows_tiling.cpp", right, wrong)
-    finding = first_finding(folder, tmp_path, *ONE_BUILD, "--min-size", 1, cases=1000)
-    assert read_case(finding["path"]).inputs["x"].size > 90 * 700

@@ -7,7 +7,7 @@ import pytest
 
 from strideproof.models.ir.ops import indexed_op
 from strideproof.strategies.domain import EVERYTHING
-from strideproof.verify.fit.candidates import Subject, candidates
+from strideproof.verify.fit.candidates import Subject, candidates, flipped_if_negative
 from strideproof.verify.fit.declarations import declarations
 from strideproof.verify.fit.examples import examples
 from strideproof.verify.fit.known_ops import Guess, Search
@@ -102,3 +102,13 @@ def test_an_output_gets_its_input_s_memory_only_if_the_kernel_leaves_gaps(failur
     fixed = {"axis": 0, "reduce": "none", "include_self": True}
     best = search.best([Guess(indexed_op("index_reduce"), fixed)])
     assert ("y" in best.candidate.values) == shares
+
+
+@pytest.mark.parametrize("default", [False, True])
+def test_a_flag_for_negative_indices_keeps_its_default_where_there_is_none(default):
+    flag = Attr("wrap", "bool", False, default)
+    subject = Subject(defined({"x": "float32", "index": "int32"}, flag), frozenset(), {})
+    plain = next(candidates(subject, indexed_op("gather_nd"), {}))
+    (made,) = flipped_if_negative(subject, plain, "index")
+    given = [eval(made.values["wrap"], {"index": np.array([[1], [last]])}) for last in (0, -1)]
+    assert given == [default, not default]
