@@ -5,10 +5,13 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from strideproof.models.ir.casefile import read_case
+from strideproof.models.ir.case import Case
+from strideproof.models.ir.casefile import read_case, write_case
 from strideproof.models.ir.settings import Machine
+from strideproof.models.ir.tensor import Tensor
 from strideproof.verify.fit.folder import fit
 from strideproof.verify.targets.protocol import TargetOptions
 from support.cli import cli
@@ -149,6 +152,24 @@ def test_a_missing_flag_is_found_in_a_kernel_that_works_in_place(tmp_path):
     finding = first_finding(folder, tmp_path)
     assert finding["kind"] == "sync"
     assert "MTE3_MTE2" in finding["message"]
+
+
+def test_a_deterministic_mode_that_always_fails_hides_no_missing_flag(tmp_path):
+    folder = example("add_rows", tmp_path)
+    flags = "SetFlag<HardEvent::MTE3_MTE2>(stored);\n    WaitFlag<HardEvent::MTE3_MTE2>(stored);"
+    plant(folder / "op_kernel/add_rows.cpp", flags, "")
+    (host,) = (folder / "op_host").glob("*.cpp")
+    right = "tiling.set_rowLength(rowLength);"
+    plant(host, right, f"{right} if (context->GetDeterministic()) tiling.set_count(0);")
+    path, kinds = tmp_path / "case.json", []
+    x, index = Tensor.dense(np.ones((1, 8), "float32")), Tensor.dense(np.zeros(2, "int32"))
+    inputs = {"x": x, "index": index, "source": Tensor.dense(np.ones((2, 8), "float32"))}
+    for cores in (1, 2):
+        attrs, machine = {"axis": 0, "reduce": "add"}, Machine(cores, 1 << 16)
+        write_case(Case.single("index_reduce", inputs, attrs, machine=machine), path)
+        said = cli("check", path, "--target", f"ascend:{folder}").out
+        kinds.append([kind for kind in ("sync", "mismatch") if f"{kind}:" in said])
+    assert kinds == [["sync"], ["mismatch"]]
 
 
 def test_the_golden_script_decides_the_op_and_not_a_kernel_that_is_always_wrong(tmp_path):

@@ -3,7 +3,8 @@
 A case comes in three passes. The first is the usual call. The second is in deterministic mode, if
 the tiling then plans otherwise. A broken rule that changes no value, such as a missing flag, does
 not stop those two: it is held for the third, so that it hides no wrong result behind it. So is a
-fault in shape inference, which a caller that brings its own outputs never meets.
+fault in shape inference, which a caller that brings its own outputs never meets. On one core
+such a case skips the second pass, so that a faulty deterministic mode does not hide these in turn.
 """
 
 from collections.abc import Mapping
@@ -89,6 +90,8 @@ class _Server:
         if call.witness == "tiling":
             survey(self._operator, tensors, cores, ub_bytes, marks)
             raise Declined("only the tiling ran")
+        if deterministic and case.held and cores == 1:
+            return
         REMARK.set(self._where(cores, ub_bytes) + " in deterministic mode" * deterministic)
         try:
             plan = self._operator.plan(tensors, cores, ub_bytes, deterministic)
