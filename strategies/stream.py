@@ -256,7 +256,8 @@ def _far(choose: Choose, domain: Domain) -> Iterator[Case]:
         near = op_shapes.problem(choose, domain, choose.pick(domain.ops), 16)
         far = op_shapes.lengthened(domain, near, choose.integer(most_elems * 3 // 4, most_elems))
         blank = one_op.with_layouts(choose, domain, far)
+        too_dear_to_judge = computes(blank.nodes[0]) and blank.types["y"].dtype in INEXACT
+        if not too_dear_to_judge:
+            yield refill(choose, domain, blank)
     except (EmptyDomain, ReferenceRefuses):
         return
-    if not (computes(blank.nodes[0]) and blank.types["y"].dtype in INEXACT):  # too dear to judge
-        yield refill(choose, domain, blank)

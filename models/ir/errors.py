@@ -21,7 +21,7 @@ class CaseError(InputError):
 
     def within(self, parent: str) -> "CaseError":
         """The same error, with its field named from one level further out."""
-        return CaseError(f"{parent}.{self.field}" if self.field else parent, self.problem)
+        return type(self)(f"{parent}.{self.field}" if self.field else parent, self.problem)
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

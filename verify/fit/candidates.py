@@ -234,7 +234,11 @@ def _completed(subject: Subject, made: Candidate) -> Iterator[Candidate]:
     """With a value for each input and attribute that needs one."""
     op = made.op
     first = op.args[0]
-    indices = [role for role, one in op.signature.operands.items() if isinstance(one, Index)]
+    indices = [  # those that can be sorted, which coordinates cannot
+        role
+        for role, one in op.signature.operands.items()
+        if isinstance(one, Index) and not (one.into or "").startswith("*")
+    ]
     unsorted = [
         role
         for role, one in op.signature.operands.items()

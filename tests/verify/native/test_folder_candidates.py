@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from strideproof.models.ir.errors import ReferenceRefuses
 from strideproof.models.ir.ops import indexed_op
 from strideproof.strategies.domain import EVERYTHING
 from strideproof.verify.fit.candidates import Subject, candidates, flipped_if_negative
@@ -58,6 +59,7 @@ def test_an_input_that_is_called_sorted_never_gets_an_unsorted_index():
     found = [one for one in tried("index_reduce", inputs) if "index" in one.values["sorted_ids"]]
     assert {one.values["sorted_ids"] for one in found} >= {"np.sort(index.reshape(-1))"}
     assert all(one.values["sorted_ids"] != "index" for one in found)
+    assert not any("np.sort" in str(one.values) for one in tried("scatter_nd", inputs))
 
 
 def test_a_tiling_test_s_variables_are_read_and_its_integers_may_start_windows(tmp_path):
@@ -112,3 +114,8 @@ def test_a_flag_for_negative_indices_keeps_its_default_where_there_is_none(defau
     (made,) = flipped_if_negative(subject, plain, "index")
     given = [eval(made.values["wrap"], {"index": np.array([[1], [last]])}) for last in (0, -1)]
     assert given == [default, not default]
+
+
+def test_a_script_s_refusal_is_still_one_when_its_node_is_named():
+    """Generators skip such a draw, and any other error ends the campaign."""
+    assert isinstance(ReferenceRefuses("args", "no").within("nodes[0]"), ReferenceRefuses)
