@@ -32,7 +32,7 @@ from strideproof.verify.triton.session import Session
 HUGE_BUDGET_S = 0.5
 _HUGE_CALL_S = 3.0  # with the wrapper's own work, and lowering
 _SPARE_TIME = Allowance(0.1, 0.5)
-_IMPORTS = PartialImports()
+_IMPORTS = PartialImports(off_the_clock)
 _INSTALLED = ExitStack()  # for as long as the runner lives
 
 
@@ -55,7 +55,7 @@ def serve(
     try:
         made = function(partial(_checked, session, program), program.call, inputs)
     except (KernelFault, NameError, ImportError, AttributeError) as error:
-        if lacking := _IMPORTS.blame(str(error)):
+        if lacking := _IMPORTS.blame(error):
             raise CannotCheck(lacking) from None
         if isinstance(error, KernelFault):
             raise _finding(error) from None

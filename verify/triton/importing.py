@@ -10,6 +10,7 @@ import ast
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from traceback import walk_tb
@@ -29,9 +30,13 @@ _LACKS = re.compile(
 
 class PartialImports:
     """The finder for the `packages` that are imported in part. `skipped` has, for each statement
-    left out, its place and error, and `lost` has the same by the names that it defines."""
+    left out, its place and error, and `lost` has the same by the names that it defines.
 
-    def __init__(self) -> None:
+    `progress` is entered for each module, since a wrapper may import hundreds on its first call.
+    """
+
+    def __init__(self, progress: Callable[[], AbstractContextManager[Any]] = nullcontext) -> None:
+        self._progress = progress
         self.packages: list[str] = []
         self.skipped: list[str] = []
         self.lost: dict[str, str] = {}
@@ -39,6 +44,7 @@ class PartialImports:
     def load(self, source: str, load: Callable[[str], T]) -> T:
         """`load(source)`, with each obstacle removed in turn. Else its first error is raised."""
         first = None
+        sys.meta_path.insert(0, self)
         while True:
             try:
                 return load(source)
@@ -52,16 +58,19 @@ class PartialImports:
                 elif (in_package := _as_module(source)) != source:
                     source = in_package
                 elif fresh:
-                    sys.meta_path[:0] = [self] * (not self.packages)
                     self.packages.append(fresh[0])
                 else:
                     raise first from None
                 for name in [name for name in sys.modules if name.partition(".")[0] in failed]:
                     del sys.modules[name]
 
-    def blame(self, message: str) -> str:
-        """Why a call cannot be checked, if its error may come from what was left out."""
-        if not self.skipped or not (found := _LACKS.search(message)):
+    def blame(self, error: Exception) -> str:
+        """Why a call cannot be checked, if its error may come from an import. A package that the
+        call failed to import is imported in part by the next."""
+        if supply_device(error) or isinstance(error, ModuleNotFoundError):
+            self.packages += {*_packages(error)}.difference(self.packages)
+            return f"an import failed: {error}"
+        if not self.skipped or not (found := _LACKS.search(str(error))):
             return ""
         name = found[found.lastindex or 0]
         return f"it needs {name}, and the import failed at {self.lost.get(name, self.skipped[0])}"
@@ -69,8 +78,9 @@ class PartialImports:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name.partition(".")[0] not in self.packages:
-            return None
+        with self._progress():
+            if name.partition(".")[0] not in self.packages:
+                return None
         spec = PathFinder.find_spec(name, path)
         if spec and type(spec.loader) is SourceFileLoader:
             spec.loader = _StatementLoader(name, spec.loader.path, self)

@@ -1,5 +1,7 @@
 """Kernels in packages that cannot be imported here."""
 
+import sys
+
 import pytest
 
 from strideproof.models.ir.casefile import write_case
@@ -46,10 +48,11 @@ def test_what_imports_is_checked_and_what_does_not_is_named(tmp_path):
 
 
 @pytest.mark.parametrize("folder", ["", "lone_package"])
-def test_a_function_that_cannot_be_defined_gets_the_first_error(tmp_path, folder):
+def test_a_function_that_cannot_be_defined_gets_the_first_error(tmp_path, monkeypatch, folder):
     from strideproof.verify.triton.importing import PartialImports
     from strideproof.verify.user_code import find
 
+    monkeypatch.setattr(sys, "meta_path", [*sys.meta_path])
     home = tmp_path / folder
     home.mkdir(exist_ok=True)
     (home / "lone.py").write_text("import absent_library\n@absent_library.jit\ndef f(): ...\n")
@@ -57,3 +60,19 @@ def test_a_function_that_cannot_be_defined_gets_the_first_error(tmp_path, folder
         (home / "__init__.py").touch()
     with pytest.raises(ModuleNotFoundError, match="absent_library"):
         PartialImports().load(f"{home}/lone.py:f", find)
+
+
+def test_a_package_that_a_call_cannot_import_is_imported_in_part_by_the_next(tmp_path, monkeypatch):
+    from strideproof.verify.triton.importing import PartialImports
+    from strideproof.verify.user_code import find
+
+    monkeypatch.setattr(sys, "meta_path", [*sys.meta_path])
+    (tmp_path / "late_package").mkdir()
+    (tmp_path / "late_package" / "__init__.py").write_text("import absent_library\nSIZE = 4\n")
+    (tmp_path / "late.py").write_text("def f():\n import late_package\n return late_package.SIZE")
+    imports = PartialImports()
+    call = imports.load(f"{tmp_path}/late.py:f", find)
+    with pytest.raises(ImportError) as raised:
+        call()
+    assert "absent_library" in imports.blame(raised.value) and call() == 4
+    assert not imports.blame(AttributeError("'Tensor' object has no attribute 'shap'"))
