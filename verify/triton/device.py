@@ -6,6 +6,7 @@ It also follows what PyTorch's own ops do to memory that is not yet defined.
 import mmap
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
+from math import prod
 from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
@@ -34,6 +35,8 @@ _EMPTY = (
     "new_empty_strided",
 )
 _ZEROS = ("zeros", "zeros_like", "new_zeros")
+_SIZED = [new + name for new in ("", "new_") for name in ("empty", "zeros", "ones", "full")]
+_MOST_ALLOCATED = 1 << 28
 _COPIES = ("clone", "_to_copy")
 _TO_PYTHON = ("__iter__", "unbind", "tolist", "numpy", "__array__")
 _MOST_STEPS = 1 << 13
@@ -167,6 +170,12 @@ class FollowsMemory(TorchDispatchMode):  # type: ignore[misc]
                 return func(*args, **kwargs)
             if session.huge:
                 return _without_memory(session.heap, func, name, args, kwargs)
+            if name == "_local_scalar_dense":  # it may become a size
+                with session.checking():
+                    session.heap.check_defined(args[0], "a value that the wrapper reads")
+            elif name in _SIZED and prod(args[name.startswith("new_")]) > _MOST_ALLOCATED:
+                with session.checking():
+                    raise CannotCheck("the wrapper allocates a tensor of over 2^28 elements")
             made = func(*args, **kwargs)
             if name in _EMPTY and made.device.type == "cpu":
                 session.heap.add_empty(made, caller())

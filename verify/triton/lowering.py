@@ -31,7 +31,9 @@ from strideproof.verify.triton.session import current
 RELEASE = tuple(map(int, re.findall(r"\d+", triton.__version__)[:2]))
 OLDEST = (3, 2)
 _TARGET = GPUTarget("cuda", 10 * CAPABILITY[0] + CAPABILITY[1], 32)
-_NO_DTYPE = re.compile(r"atomic_\w+ does not support \w+|type \w+ not supported in this arch\w+")
+_NO_DTYPE = re.compile(
+    r"atomic_\w+ (?:does not support \w+|only supports .*)|type \w+ not supported in this arch\w+"
+)
 _LOWERED: dict[object, ir.IrKernel] = {}
 
 

@@ -120,6 +120,14 @@ def test_a_case_that_cannot_grow_is_declined_and_does_not_pass(tmp_path, monkeyp
     assert result.gap and result.reason.startswith(f"--huge: the wrapper {reason}")
 
 
+def test_an_undefined_size_is_a_finding_and_an_enormous_one_is_not_allocated(tmp_path):
+    for size, status in (("index.new_empty(1)[0]", "fail"), ("1 << 29", "declined")):
+        text = EXAMPLES.read_text().replace("assert x.is_cuda", f"torch.empty({size}, dtype=bool)")
+        (tmp_path / "k.py").write_text(text)
+        (result,) = results(f"{tmp_path}/k.py:embedding", False)
+        assert result.status == status and "the wrapper" in result.message + result.reason
+
+
 def test_in_place_a_wrapper_may_return_anything(tmp_path):
     (tmp_path / "k.py").write_text(f"{EXAMPLES.read_text()}    return write_slots\n")
     assert {one.status for one in results(f"{tmp_path}/k.py:write_cache", False)} == {"pass"}
