@@ -237,6 +237,10 @@ def test_matrix_reductions(calls, columns):
     calls.check("reduce_matrix", [*parts, X[:80].reshape(5, 16)[:, :3].sum(1)], columns, old=True)
 
 
+def test_a_sum_of_no_lanes_is_zero_on_an_ascend_950(calls):
+    calls.check("empty_sum", [[0 if calls.is_950 else OLD]], old=True)
+
+
 def test_running_sums(calls):
     across, down = A.reshape(4, 16).cumsum(1), A.reshape(4, 16).cumsum(0)
     calls.check("running_sums", [across, across[:, -1], old(4), down, down[-1]], old=True)

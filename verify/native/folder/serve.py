@@ -155,7 +155,7 @@ class _Server:
                 elif finding.kind == "out_of_bounds" and plan is not ample and not call.witness:
                     plan = ample  # if UB was full, that is held too
                 else:
-                    again = case.held and plan is ample and case.held[0].site == finding.site
+                    again = plan is ample and f"{_AMPLE_UB_BYTES}" in finding.message
                     raise case.held[0] if again and case.held else finding from None
                 case.held, tensors = (finding, REMARK.get()), self._tensors(case, bound)
             else:

@@ -8,7 +8,7 @@ enum Mode {
   gather_bytes, scatter, scatter_unknown, reduce, reduce_groups, reduce_matrix, running_sums, transposes, blocks_float,
   blocks_bytes, broadcasts, zips, sort_keys, sort_records, merge_until_empty, top, math, padding, unaligned, overlap,
   zero_stride, compare_ints, overrun, wrapped_repeats, nibbles, spellings, library_tests, spoilt_scratch, limits,
-  pointers
+  pointers, empty_sum
 };
 
 constexpr SortConfig kDescending{SortType::RADIX_SORT, true};
@@ -232,6 +232,7 @@ __global__ void tensor_calls(GM_ADDR in, GM_ADDR out, int32_t n, uint32_t in_byt
       Clamp(y[32], x, -1.0f, 1.0f, 8);
       break;
     }
+    case empty_sum: ReduceSum(y, x, t, 0); break;
     case spoilt_scratch: ReduceSum(t, x, x, 256), Adds(y, x, 0.0f, 8); break;
     case wrapped_repeats: Adds(y, x, 1.0f, 64, n, {1, 1, 0, 0}); break;
   }

@@ -89,6 +89,8 @@ SP_SHARED void reduce_whole(const char* call, Loop combine, bool sums, Extent ex
                             Operand scratch, bool with_index) {
   begin(call);
   const Walk walk = walk_of(extent, from.size);
+  // The vendor promises nothing for no lanes, but its own operators count on a sum of 0.
+  if (const uint64_t zero = 0; !walk.end && sums && kAscend950) sp_store(to.at, &zero, nullptr, to.size);
   if (!walk.end) return;
   const Lanes lanes = load(from, walk), result = blank(2, to.size);
   const Total total = fold(combine, lanes, walk, 0, walk.end);
