@@ -234,10 +234,10 @@ def _completed(subject: Subject, made: Candidate) -> Iterator[Candidate]:
     """With a value for each input and attribute that needs one."""
     op = made.op
     first = op.args[0]
-    indices = [  # those that can be sorted, which coordinates cannot
+    indices = [  # those that can be sorted: plain lists, not coordinates or lines of a tensor
         role
         for role, one in op.signature.operands.items()
-        if isinstance(one, Index) and not (one.into or "").startswith("*")
+        if isinstance(one, Index) and len(op.signature.patterns[role]) == 1
     ]
     unsorted = [
         role

@@ -59,7 +59,8 @@ def test_an_input_that_is_called_sorted_never_gets_an_unsorted_index():
     found = [one for one in tried("index_reduce", inputs) if "index" in one.values["sorted_ids"]]
     assert {one.values["sorted_ids"] for one in found} >= {"np.sort(index.reshape(-1))"}
     assert all(one.values["sorted_ids"] != "index" for one in found)
-    assert not any("np.sort" in str(one.values) for one in tried("scatter_nd", inputs))
+    for op in ("scatter_nd", "scatter_elements"):
+        assert not any("np.sort" in str(one.values) for one in tried(op, inputs))
 
 
 def test_a_tiling_test_s_variables_are_read_and_its_integers_may_start_windows(tmp_path):
