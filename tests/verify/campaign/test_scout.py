@@ -60,3 +60,16 @@ def test_some_case_gives_each_core_more_than_its_ub_holds(cases):
         and 4 * max(prod(one.shape) for one in case.types.values()) > case.machine.cores * UB_BYTES
         for case in cases
     )
+
+
+def test_a_dear_case_has_no_axis_of_size_1_that_its_path_can_do_without():
+    def two_tests(cases):
+        for case, run in zip(cases, tiling(cases), strict=True):
+            deep = depth(case)[0] >= 2
+            reached = frozenset(["line:t.cpp:9"] * deep)
+            yield Run(run.result, reached=reached, compared=run.compared[:2], signs=[1])
+
+    for seed in range(4):
+        scout = Scout(Seeded(seed), ROWS, CHIP, frozenset())
+        first = next(scout.cases(lambda cases: list(two_tests(cases)), []))
+        assert depth(first)[0] >= 2 and extents(first)[2] > 1

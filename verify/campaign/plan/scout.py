@@ -79,12 +79,24 @@ class Scout:
             for case, run in zip(drafts, tiling(drafts), strict=True):
                 self._note(case, run)
             drafts = []
-        chosen = [probe.case for probe in self._chosen()]
+        chosen = [self._widened(tiling, probe) for probe in self._chosen()]
         chosen[_LONG_CASES:_LONG_CASES] = self._long(tiling)
         for case in chosen:
             with suppress(CaseError, BrokenReference):
                 made = refill(self._choose, self._domain, case)
                 yield from [made] * self._domain.admits(made)
+
+    def _widened(self, tiling: Tiling, probe: _Probe) -> Case:
+        """A dear path is seldom run twice, and an axis of size 1 would hide its wrong offsets."""
+        case, sizes = probe.case, thresholds.free_sizes(probe.case)
+        for name in (name for name, size in sizes.items() if size == 1 and not probe.affordable):
+            with suppress(CaseError, BrokenReference):
+                wider = thresholds.resized(self._choose, self._domain, case, {name: 3})
+                wider = replace(wider, machine=case.machine)
+                if _largest(wider) <= probe.elements:
+                    before, after = tiling([case, wider])
+                    case = wider if before.reached <= after.reached else case
+        return case
 
     def _long(self, tiling: Tiling) -> list[Case]:
         """Each with other keys or another long axis. Few cores and a small UB keep them cheap."""
@@ -110,7 +122,7 @@ class Scout:
         return choose.shuffled(kinds.values())[:_LONG_CASES]
 
     def _note(self, case: Case, run: Run) -> None:
-        elements = max(prod(one.shape) for one in case.types.values())
+        elements = _largest(case)
         affordable = self._choose.chance(_USUAL_ELEMS / (elements + 1))
         probe = _Probe(case, run.compared, elements, affordable)
         if isinstance(run.result, Finding):  # its like may be slow to fail, so it is not varied
@@ -209,3 +221,7 @@ class Scout:
                     room -= probe.elements * (not probe.affordable)
                     taken.add(probe)
                     yield probe
+
+
+def _largest(case: Case) -> int:
+    return max(prod(one.shape) for one in case.types.values())
