@@ -9,7 +9,7 @@ from pathlib import Path
 
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.ops import OPS, indexed_op
-from strideproof.models.ir.textfile import write_atomic
+from strideproof.models.ir.textfile import read_text, write_atomic
 from strideproof.strategies.domain import Domain
 from strideproof.verify.fit.declarations import HEADER, Declaration, declarations
 from strideproof.verify.fit.examples import PLAIN_SHAPES, Example, examples, sampled
@@ -104,7 +104,7 @@ class Drafting:
         guessed = kept[0].guesses_values
         compared = all(one.compared.agreed or (one.compared.ran and not guessed) for one in kept)
         name = f"{self._folder.name}-{digest([str(self._folder.path)])}"
-        file = file or cache_folder() / name / "ops.py"
+        is_cached, file = file is None, file or cache_folder() / name / "ops.py"
         bindings, text = [], self._header
         if compared and self._golden:
             way = os.path.relpath(self._golden.resolve(), file.resolve().parent)
@@ -113,6 +113,8 @@ class Drafting:
             name = f"{self._folder.name}{GUESSED_OP}{number}"
             text += one.declaration.text(name, self._definition, compared)
             bindings.append(one.declaration.binding(name, compared, **one.more))
+        if not is_cached and file.exists() and read_text(file) != text:
+            raise InputError(f"{file} exists and would be replaced; move it away first")
         write_atomic(file, text)
         load_ops([str(file)])
         unusable = getattr(script, "last_error", "") or kept[0].compared.problem
