@@ -15,6 +15,7 @@ from strideproof.verify.fit import known_ops
 from strideproof.verify.fit.candidates import Subject
 from strideproof.verify.fit.known_ops import Guess, Search, Tried
 from strideproof.verify.fit.own_ops import PLAIN, Drafting, on_trial
+from strideproof.verify.fit.progress import OutOfTime, Progress
 from strideproof.verify.fit.trial import Trials, small_cases
 from strideproof.verify.native.chips import chip_named
 from strideproof.verify.native.folder.layout import OperatorFolder, read_folder
@@ -28,6 +29,7 @@ NOT_COMPARED = "values were not compared"
 _CHECKED = "only memory, races and synchronisation were checked"
 MOST_ELEMENTS = 1 << 22
 _UB_BYTES = range(8 << 10, 168 << 10, 4 << 10)
+_SAY_MORE = "say under [ascend.bind] in strideproof.toml what each input gets"
 _WAY_ROUND = (
     "declare its op as docs/ops.md shows, name it with --op, "
     "and give what is left under [ascend.bind] in strideproof.toml"
@@ -37,7 +39,8 @@ _WAY_ROUND = (
 def fit(
     target: str, options: TargetOptions, wanted: Domain = EVERYTHING, ops_file: Path | None = None
 ) -> TargetOptions:
-    """Builds the host code and one kernel, and tries them. Raises `InputError` if nothing fits.
+    """Builds the host code and one kernel, and tries them. Raises `InputError` if nothing fits
+    in time.
 
     Ops that have to be worked out are written to `ops_file`, by default in the cache.
     """
@@ -47,6 +50,8 @@ def fit(
     if own.auto_sync is None:  # a worker elsewhere lacks the repository's build settings
         own = replace(own, auto_sync=folder.auto_sync)
     options = replace(options, ascend=own)
+    progress = Progress(folder.name)
+    progress.say("building its host code, unless that is cached")
     definition = open_host(folder, own).definition
     if not usable_columns((*definition.inputs, *definition.outputs)):
         raise InputError(f"target {target}: its definition has no dtypes that NumPy has")
@@ -55,14 +60,23 @@ def fit(
         known = definition.names
         if name not in known:
             raise InputError(f"ascend.bind.{name}: {folder.name} has only {', '.join(known)}")
-    with closing(Trials(folder.path, folder.chip, own)) as trials:
+    progress.begin_trials()
+    with closing(Trials(folder.path, folder.chip, own, progress)) as trials:
         subject = Subject(definition, _strings(folder), bound)
         search = Search(subject, trials, wanted, script_of(folder.path, "golden") is not None)
-        if options.op is not None:
-            return _as_op(options, search, _named(target, options.op, search), named=True)
-        if tried := search.built_in(folder.name):
-            return _as_op(options, search, tried, named=False)
-        return _as_own_ops(target, options, Drafting(folder, definition, trials), trials, ops_file)
+        try:
+            if options.op is not None:
+                return _as_op(options, search, _named(target, options.op, search), named=True)
+            if tried := search.built_in(folder.name):
+                return _as_op(options, search, tried, named=False)
+            progress.say("no built-in op fits; guessing its inputs from its tests")
+            drafting = Drafting(folder, definition, trials)
+            return _as_own_ops(target, options, drafting, trials, ops_file)
+        except OutOfTime as error:
+            way = _WAY_ROUND if options.op is None else _SAY_MORE
+            raise InputError(
+                f"target {target}: no way to call it was settled ({error}); {way}"
+            ) from None
 
 
 def _strings(folder: OperatorFolder) -> frozenset[str]:
@@ -84,8 +98,7 @@ def _named(target: str, name: str, search: Search) -> Tried:
         why = f" ({search.problem})" if search.problem else ""
         raise InputError(
             f"target {target}: it has ({theirs}), and no call with {op.name}'s "
-            f"({', '.join([*op.args, *op.attrs])}) ran{why}; say under [ascend.bind] in "
-            "strideproof.toml what each gets"
+            f"({', '.join([*op.args, *op.attrs])}) ran{why}; {_SAY_MORE}"
         )
     return tried
 

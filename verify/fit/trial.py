@@ -12,6 +12,7 @@ from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import Domain
 from strideproof.strategies.draw import one_op
 from strideproof.verify.check import judge
+from strideproof.verify.fit.progress import Progress
 from strideproof.verify.native.folder.kernels import NO_BUILD
 from strideproof.verify.results import Result
 from strideproof.verify.targets import folder_target
@@ -68,8 +69,8 @@ def small_cases(domain: Domain, count: int, wanted: Callable[[Case], object] = b
 class Trials:
     """One runner serves them all."""
 
-    def __init__(self, path: Path, chip: str, options: FolderOptions) -> None:
-        self._options = options
+    def __init__(self, path: Path, chip: str, options: FolderOptions, progress: Progress) -> None:
+        self._options, self._progress = options, progress
         self._binding = Binding("", ())
         self._witness: Witness = "kernel"
         load = partial(folder_target.load, path, chip, options)
@@ -91,6 +92,7 @@ class Trials:
         ub_bytes: int = 0,
     ) -> Score:
         """A kernel that does not build ends the trials, since no binding would help."""
+        self._progress.trial(binding.op)
         machine = Machine(FEW_CORES, ub_bytes or self._options.ub_bytes)
         self._binding, self._witness = binding, witness
         verdicts = judge([replace(case, machine=machine) for case in cases], [self._target])

@@ -14,6 +14,7 @@ from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.outcome import Declined, Finding, Run
 from strideproof.verify.process.child import Died, ending
 from strideproof.verify.targets import reach
+from strideproof.verify.targets.abilities import abilities
 from strideproof.verify.targets.guards import InputLayout, Side
 from strideproof.verify.targets.overtime import Unanswered, note_building, patience_s
 from strideproof.verify.targets.runner import Loader
@@ -212,7 +213,7 @@ class IsolatedTarget:
                 break
             seen, stalled_s = now, stalled_s + _TICK_S if now == seen else 0.0
             at, _, extra_s = now
-            if extra_s and self._passes:
+            if extra_s and abilities(self.name).is_folder:
                 note_building(_TICK_S)
             timeouts = min(1 + batch.cases[at].elements // ELEMS_PER_TIMEOUT, MOST_TIMEOUTS)
             limit_s = max(self._timeout_s * timeouts, extra_s)

@@ -10,8 +10,10 @@ import pytest
 
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.casefile import read_case, write_case
+from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.settings import Machine
 from strideproof.models.ir.tensor import Tensor
+from strideproof.verify.fit import progress
 from strideproof.verify.fit.folder import fit
 from strideproof.verify.targets.protocol import TargetOptions
 from support.cli import cli
@@ -54,6 +56,23 @@ def test_what_was_never_reached_is_listed(tmp_path):
         missed.update(source[int(first) - 1 : int(last or first)])
     assert any("queue.EnQue(tile)" in line for line in missed)
     assert not any("y[at] = " in line for line in missed)
+
+
+def test_a_fit_says_what_it_does_and_gives_up_at_its_limit(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "LIMIT_S", 0.0)
+    with pytest.raises(InputError, match=r"gave up after 0 trials in 0 s.*name it with --op"):
+        fit(f"ascend:{EXAMPLES / 'pick_rows'}", TargetOptions())
+    said = capsys.readouterr()
+    assert "pick_rows: working out how to call it" in said.err
+    assert not said.out
+
+
+def test_guessed_ops_never_replace_a_file(tmp_path):
+    mine = tmp_path / "ops.py"
+    mine.write_text("# corrected")
+    ran = fuzz(blend(tmp_path), tmp_path, cases=5)
+    assert (ran.status, mine.read_text()) == (2, "# corrected")
+    assert "would be replaced" in ran.err
 
 
 def test_workers_do_not_change_the_cases(tmp_path):
