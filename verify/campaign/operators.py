@@ -54,6 +54,11 @@ class Overview:
             else:
                 yield f"{name}: {entry.problem or 'it has not started; --resume does that'}"
 
+    def warnings(self) -> Iterator[str]:
+        """What weakens a result without putting it in doubt, as that values were not compared."""
+        for name, campaign in self.campaigns.items():
+            yield from (f"{name}: {warning}" for warning in summary.warnings(campaign))
+
     def document(self) -> dict[str, Any]:
         each = {name: summary.document(one) for name, one in self.campaigns.items()}
         totals = {
@@ -70,7 +75,8 @@ class Overview:
             {"name": name, "target": entry.target, "problem": entry.problem, **each.get(name, {})}
             for name, entry in self.state.entries.items()
         ]
-        notes = {"out": str(self.folder), "seed": self.state.seed, "warnings": list(self.doubts())}
+        warnings = [*self.doubts(), *self.warnings()]
+        notes = {"out": str(self.folder), "seed": self.state.seed, "warnings": warnings}
         return {**totals, **lists, "coverage": coverage, **notes, "operators": rows}
 
 

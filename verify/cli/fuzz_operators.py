@@ -80,7 +80,7 @@ def run(
         table(COLUMNS, [row.cells for row in rows(overview)])
         say(f"\nReport: {page}")
     doubts = list(overview.doubts())
-    for line in doubts:
+    for line in [*doubts, *overview.warnings()]:
         warn(f"warning: {line}")
     found = any(summary.failed(one, fail_flaky) for one in overview.campaigns.values())
     finish(found=found, undecided=bool(doubts))
