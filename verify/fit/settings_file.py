@@ -1,6 +1,7 @@
 """What `init` writes into an operator folder: the settings that say how it is called."""
 
 import json
+import os
 from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
@@ -29,7 +30,8 @@ def write_settings(folder: Path, op: str | None, chip: str | None) -> list[Path]
     if binding.op in BUILT_IN_OPS:
         op = options.op
     else:
-        op = f"{Path(files[0]).absolute() if files else OPS_FILE}:{binding.op}"
+        file = os.path.relpath(Path(files[0]).resolve(), folder.resolve()) if files else OPS_FILE
+        op = f"{file}:{binding.op}"
     write_atomic(path, "\n".join(_lines(options, op)) + "\n")
     return [one for one in (path, ops_file) if one.exists()]
 
@@ -40,7 +42,7 @@ def _lines(options: TargetOptions, op: str | None) -> Iterator[str]:
     assert served is not None
     yield "# How strideproof calls this operator. docs/operator-folders.md explains each line."
     yield f'targets = ["{PREFIX}."]'
-    yield f"op = {json.dumps(op)}"
+    yield f"op = {json.dumps(op, ensure_ascii=False)}"
     yield from [f"chip = {json.dumps(options.chip)}"] * bool(options.chip)
     if served.fixed:
         pairs = (f"{k} = {json.dumps(v)}" for k, v in served.fixed if v is not None)
