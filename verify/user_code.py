@@ -24,6 +24,13 @@ def load_ops(files: Iterable[str]) -> None:
         _op_module(file)
 
 
+def reload_ops(files: Iterable[str]) -> None:
+    """Run each file again, so that its ops replace any of the same name that were loaded since."""
+    for file in files:
+        _OP_FILES.pop(os.path.realpath(file), None)
+        _op_module(file)
+
+
 def _op_module(where: str) -> ModuleType:
     is_file = where.endswith(".py")
     key = os.path.realpath(where) if is_file else where

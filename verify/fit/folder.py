@@ -23,7 +23,7 @@ from strideproof.verify.native.folder.operator import open_host, usable_columns
 from strideproof.verify.native.folder.scripts import script_of
 from strideproof.verify.targets.folder_options import NO_RESULT, PREFIX, Binding, FolderOptions
 from strideproof.verify.targets.protocol import TargetOptions
-from strideproof.verify.user_code import named_op
+from strideproof.verify.user_code import named_op, reload_ops
 
 NOT_COMPARED = "values were not compared"
 _CHECKED = "only memory, races and synchronisation were checked"
@@ -138,6 +138,7 @@ def _as_own_ops(
             f"target {target}: no built-in op fits, and no input that its tests suggest runs clean "
             f"({drafting.problem or 'it has no input'}); {_WAY_ROUND}"
         )
+    reload_ops(options.op_files)  # a guess that the user has corrected stands
     ops = tuple(one.op for one in made.bindings)
     notes = [f"Inputs: like those in {', '.join(made.sources)}, as {made.file} declares"]
     notes += ["Reference: its golden script"] * made.compared
@@ -159,7 +160,7 @@ def _as_own_ops(
         warnings=tuple(warnings * (not made.compared)),
     )
     return replace(
-        options, op_files=tuple(dict.fromkeys([*options.op_files, str(made.file)])), ascend=own
+        options, op_files=tuple(dict.fromkeys([str(made.file), *options.op_files])), ascend=own
     )
 
 

@@ -75,6 +75,16 @@ def test_guessed_ops_never_replace_a_file(tmp_path):
     assert "would be replaced" in ran.err
 
 
+def test_a_corrected_guess_goes_before_a_fresh_one(tmp_path):
+    folder, ops = blend(tmp_path), tmp_path / "out/ops.py"
+    assert fuzz(folder, ops.parent, cases=5).status == 0
+    ones = Tensor.dense(np.ones((2, 3), np.float32))
+    write_case(Case.single("blend_form_1", {"a": ones, "b": ones}, {}), tmp_path / "case.json")
+    plant(ops, "return golden(a,", "return golden(3 * a,")
+    ran = cli("check", tmp_path / "case.json", "--target", f"ascend:{folder}", "--op-file", ops)
+    assert (ran.status, "expected 7.0" in ran.out) == (1, True), ran.err
+
+
 def test_workers_do_not_change_the_cases(tmp_path):
     runs = [
         fuzz(EXAMPLES / "add_rows", tmp_path / f"{jobs}", "-j", jobs, "--max-elements", 2000).json
