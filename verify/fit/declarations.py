@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from inspect import signature
 from itertools import combinations, count, islice, product
-from math import prod
+from math import isfinite, prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,7 +79,8 @@ class Declaration:
         if golden:
             given = [self._array(port) for port in definition.inputs]
             given += [
-                f"{a.name}={self.values.get(a.name, repr(a.default))}" for a in definition.attrs
+                _by_name(a.name, self.values.get(a.name, _literal(a.default)))
+                for a in definition.attrs
             ]
             blanks = [self.values.get(port.name, "") for port in definition.outputs]
             if blanks and all(text.startswith("empty(") for text in blanks):
@@ -172,7 +173,21 @@ def declarations(example: Example, definition: Definition) -> Iterator[Declarati
 
 
 def _identifier(name: str) -> str:
+    name = re.sub(r"\W|^(?=\d)", "_", name)
     return f"{name}_" if name in _RESERVED or keyword.iskeyword(name) else name
+
+
+def _by_name(name: str, text: str) -> str:
+    """An attribute may be called `from` or `lambda`."""
+    is_plain = name.isidentifier() and not keyword.iskeyword(name)
+    return f"{name}={text}" if is_plain else f"**{{{name!r}: {text}}}"
+
+
+def _literal(value: object) -> str:
+    """Python has none for an infinity or a NaN."""
+    if isinstance(value, tuple):
+        return f"({''.join(f'{_literal(one)}, ' for one in value)})"
+    return f"float('{value}')" if isinstance(value, float) and not isfinite(value) else repr(value)
 
 
 class _SizeNames:
@@ -223,7 +238,7 @@ class _SizeNames:
             or value in self._kept
             or (value <= _MOST_RANK and value not in {*self._names, *self._results})
         ):
-            return repr(value)
+            return _literal(value)
         if value not in self._names:
             size = self._names[value] = next(self._numbers)
             self.stated[f"size_{size}"] = size

@@ -9,7 +9,7 @@ from strideproof.models.ir.errors import ReferenceRefuses
 from strideproof.models.ir.ops import indexed_op
 from strideproof.strategies.domain import EVERYTHING
 from strideproof.verify.fit.candidates import Subject, candidates, flipped_if_negative
-from strideproof.verify.fit.declarations import declarations
+from strideproof.verify.fit.declarations import HEADER, declarations
 from strideproof.verify.fit.examples import examples
 from strideproof.verify.fit.known_ops import Guess, Search
 from strideproof.verify.fit.trial import Score
@@ -78,6 +78,19 @@ def test_a_tiling_test_s_variables_are_read_and_its_integers_may_start_windows(t
     plain, window, *_ = declarations(example, definition)
     assert plain.values["starts"] == "starts"
     assert window.values["starts"] == "np.minimum(starts, x.shape[1] - part.shape[1])"
+
+
+def test_names_and_defaults_that_python_cannot_spell_reach_the_golden_script(tmp_path):
+    ports = [Port(name, "required", ("float32",), ("ND",)) for name in ("x.0", "y")]
+    attrs = (Attr("from", "float", False, -np.inf), Attr("to-be", "ints", False, (1,)))
+    definition = Definition("Clip", (ports[0],), (ports[1],), attrs)
+    first = next(declarations(next(examples(tmp_path, definition)), definition))
+    names = {}
+    exec(HEADER, names)
+    names |= {"op": lambda **_: lambda function: function, "golden": lambda _, **told: told}
+    exec(first.text("clip", definition, golden=True), names)
+    told = names["clip"](np.zeros((2, 3)))
+    assert (told["from"], told["to-be"]) == (-np.inf, (1,))
 
 
 def test_an_input_script_that_hangs_is_not_asked_again(tmp_path, monkeypatch):
