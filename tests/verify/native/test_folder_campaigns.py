@@ -282,6 +282,12 @@ def test_a_parent_is_one_campaign_with_a_row_for_each_and_resumes(tmp_path):
     assert cli("report", out).status == 0
 
 
+def test_a_parent_s_campaign_warns_of_an_operator_without_a_reference(tmp_path):
+    ran = fuzz(blend(tmp_path / "ops", golden=None).parent, tmp_path / "out", cases=5)
+    assert ran.json["warnings"][0].startswith("blend: values were not compared")
+    assert "warning: blend: values were not compared" in ran.err
+
+
 def test_only_operators_changed_since_a_revision_run_and_one_that_does_not_build_is_undecided(
     tmp_path,
 ):
