@@ -20,6 +20,7 @@ from strideproof.verify.config import FROM_PROMISES, Config
 from strideproof.verify.selection import checked_options, fitted, stored_options, with_given
 from strideproof.verify.targets.abilities import abilities
 from strideproof.verify.targets.conditions import versions
+from strideproof.verify.targets.folder_options import LEFT_OUT
 
 DEFAULT_HOME = Path("strideproof-out")
 
@@ -72,6 +73,9 @@ def settings(
             made, **fitted(name, made, made.domain, home and home / folder.OPS_FILE).chosen
         )
         made = replace(made, domain=_within(made.domain, config.said, made.ascend.served))
+        if made.domain.negative_indices:  # the user asks for them all the same
+            notes = tuple(note for note in made.ascend.notes if note != LEFT_OUT)
+            made = replace(made, ascend=replace(made.ascend, notes=notes))
     outside = made.negative_out_of_range or bool(
         made.out_of_range and not made.domain.negative_indices
     )

@@ -21,7 +21,13 @@ from strideproof.verify.native.chips import chip_named
 from strideproof.verify.native.folder.layout import OperatorFolder, read_folder
 from strideproof.verify.native.folder.operator import open_host, usable_columns
 from strideproof.verify.native.folder.scripts import script_of
-from strideproof.verify.targets.folder_options import NO_RESULT, PREFIX, Binding, FolderOptions
+from strideproof.verify.targets.folder_options import (
+    LEFT_OUT,
+    NO_RESULT,
+    PREFIX,
+    Binding,
+    FolderOptions,
+)
 from strideproof.verify.targets.protocol import TargetOptions
 from strideproof.verify.user_code import named_op, reload_ops
 
@@ -111,7 +117,7 @@ def _as_op(options: TargetOptions, search: Search, tried: Tried, named: bool) ->
         why = f"it agrees with the {'golden script' if tried.merit[0] else 'kernel'} on small cases"
     call = ", ".join(f"{name}: {text}" for name, text in binding.values)
     notes = [f"Reference: {binding.op}, since {why} ({call})"]
-    notes += [f"Left out, since it fails on most: {', '.join(left_out)}"] * bool(left_out)
+    notes += [LEFT_OUT] * left_out
     cases = search.cases(candidate, tried.narrowed)
     own = replace(
         options.ascend,

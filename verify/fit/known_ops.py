@@ -213,9 +213,12 @@ class Search:
         )
         return keys
 
-    def widened(self, tried: Tried) -> tuple[Candidate, dict[str, Any], list[str]]:
-        """The binding and domain with all that the operator is seen to serve, and the rest."""
-        made, left_out = tried.candidate, []
+    def widened(self, tried: Tried) -> tuple[Candidate, dict[str, Any], bool]:
+        """The binding and domain with all that the operator is seen to serve.
+
+        The flag says that it fails on negative indices.
+        """
+        made, left_out = tried.candidate, False
         keys = {**tried.narrowed, **self.served(made)}
         operands = made.op.signature.operands
         if wrapping := [k for k, one in operands.items() if isinstance(one, Index) and one.wraps]:
@@ -223,7 +226,7 @@ class Search:
             ways = (made, *flipped_if_negative(self.subject, made, wrapping[0]))
             able = next((one for one in ways if self._serves(tried, one, cases)), None)
             keys["negative_indices"], made = able is not None, able or made
-            left_out += ["negative indices"] * (able is None)
+            left_out = able is None
         read = [k for k, v in made.values.items() if v in operands and v not in made.op.written]
         read = [
             name

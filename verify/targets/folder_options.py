@@ -7,6 +7,7 @@ from strideproof.strategies.domain import Domain
 PREFIX = "ascend:"
 GUESSED_OP = "_form_"  # in the name of an op that was worked out from a folder's tests
 NO_RESULT = "True"  # the `result` of a binding that compares no value
+LEFT_OUT = "Left out, since it fails on most: negative indices"
 # Inputs that the layer above a kernel may never pass on, each with the trait of such a case.
 FILTERABLE = {
     "empty": "an empty tensor",

@@ -85,6 +85,13 @@ def test_a_corrected_guess_goes_before_a_fresh_one(tmp_path):
     assert (ran.status, "expected 7.0" in ran.out) == (1, True), ran.err
 
 
+def test_negative_indices_that_are_asked_for_run_and_are_not_said_to_be_left_out(tmp_path):
+    (tmp_path / "settings.toml").write_text("negative_indices = true")
+    words = (*ONE_BUILD, "--config", tmp_path / "settings.toml", "--stop-after", 1)
+    ran = fuzz(EXAMPLES / "pick_rows", tmp_path / "out", *words)
+    assert (ran.status, ran.json["notes"][1:]) == (1, [])
+
+
 def test_workers_do_not_change_the_cases(tmp_path):
     runs = [
         fuzz(EXAMPLES / "add_rows", tmp_path / f"{jobs}", "-j", jobs, "--max-elements", 2000).json
