@@ -64,7 +64,7 @@ class BoundCall:
         return operator.tensors(given, exact, results, infer, self._dry)
 
     def results(self, outputs: list[Any]) -> dict[str, Array]:
-        """Each in the reference's shape, and integers in its width."""
+        """Each in the reference's shape, and integers in its width if they fit that."""
         out = [one for some in outputs for one in (some if isinstance(some, list) else [some])]
         made = tuple(out) if self._making is None else self._value("result", self._making, out=out)
         fitted = {}
@@ -73,8 +73,10 @@ class BoundCall:
             array = np.asarray(value)
             if array.size >= prod(shape):
                 array = array.reshape(-1)[: prod(shape)].reshape(shape)
-            both_integers = array.dtype.kind in "iu" and DTYPES[dtype].kind in "iu"
-            fitted[name] = array.astype(DTYPES[dtype], copy=False) if both_integers else array
+            if array.dtype.kind in "iu" and DTYPES[dtype].kind in "iu":
+                cast = array.astype(DTYPES[dtype], copy=False)
+                array = cast if cast is array or (cast == array).all() else array
+            fitted[name] = array
         return fitted
 
     def _value(self, name: str, text: str, **more: Any) -> Any:
