@@ -4,13 +4,16 @@ BIN := .venv/bin
 # An editable install has no bytecode, and where Python may write none, each start costs seconds.
 COMPILE := $(BIN)/python -m compileall -q src/strideproof/ src/strideproof/*/
 
-.PHONY: fuzz test prove lint docs all-extras
+.PHONY: fuzz test test-slow prove lint docs all-extras
 
 fuzz: .venv/.core  ## a short campaign on the built-in models
 	$(BIN)/strideproof fuzz --time 15s $(ARGS)
 
 test: .venv/.test  ## tests that need a missing extra are skipped
-	$(BIN)/pytest -n auto -q $(ARGS)
+	$(BIN)/pytest -n auto -q -m "not slow" $(ARGS)
+
+test-slow: .venv/.test  ## the rest: campaigns on operator folders, killed campaigns, the manual
+	$(BIN)/pytest -n auto -q -m slow $(ARGS)
 
 prove: .venv/.core
 	$(BIN)/strideproof prove $(ARGS)

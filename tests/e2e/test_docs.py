@@ -31,6 +31,7 @@ def commands(page):
     return [line[2:] for line in text.splitlines() if line.startswith("$ ")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda p: p.name)
 def test_the_commands_of_a_page_run(page, tmp_path):
     if any(re.search(r"c\+\+|\binit\b|native|ascend:", command) for command in commands(page)):

@@ -21,7 +21,7 @@ from strideproof.verify.campaign.settings import DEFAULT_BUDGET, CampaignBudget
 STATE = "operators.json"
 
 
-class Entry(msgspec.Struct, kw_only=True):
+class OperatorEntry(msgspec.Struct, kw_only=True):
     """`problem` says why it has no campaign. `gain` is its last turn's new code a second."""
 
     target: str
@@ -29,14 +29,14 @@ class Entry(msgspec.Struct, kw_only=True):
     gain: float = 0.0
 
 
-class Operators(msgspec.Struct, kw_only=True):
+class OperatorsState(msgspec.Struct, kw_only=True):
     """`asked` has the command's options, for the operators that a resume has yet to start."""
 
     format: int = 1
     seed: int
     asked: dict[str, Any]
     budget: CampaignBudget
-    entries: dict[str, Entry]
+    entries: dict[str, OperatorEntry]
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +44,7 @@ class Overview:
     """`campaigns` has those that have started, by the operator's name."""
 
     folder: Path
-    state: Operators
+    state: OperatorsState
     campaigns: dict[str, Campaign]
 
     def doubts(self) -> Iterator[str]:
@@ -84,20 +84,22 @@ def holds_operators(root: Path) -> bool:
     return (root / STATE).is_file()
 
 
-def begin(targets: Sequence[str], asked: dict[str, Any], budget: CampaignBudget) -> Operators:
-    entries: dict[str, Entry] = {}
+def begin(targets: Sequence[str], asked: dict[str, Any], budget: CampaignBudget) -> OperatorsState:
+    entries: dict[str, OperatorEntry] = {}
     for target in targets:
         name = stem = Path(target.partition(":")[2]).resolve().stem
         while name in entries:
             name = f"{stem}-{len(entries)}{name.removeprefix(stem)}"
-        entries[name] = Entry(target=target)
+        entries[name] = OperatorEntry(target=target)
     seed = secrets.randbelow(10**9) if asked.get("seed") is None else asked["seed"]
-    return Operators(seed=seed, asked=asked, budget=budget.over(DEFAULT_BUDGET), entries=entries)
+    return OperatorsState(
+        seed=seed, asked=asked, budget=budget.over(DEFAULT_BUDGET), entries=entries
+    )
 
 
 def load(root: Path) -> Overview:
     try:
-        state = msgspec.json.decode(read_bytes(root / STATE), type=Operators)
+        state = msgspec.json.decode(read_bytes(root / STATE), type=OperatorsState)
     except msgspec.MsgspecError as error:
         raise InputError(f"{root / STATE}: is damaged ({error}); restore it") from None
     started = (name for name in state.entries if folder.holds_campaign(root / name))

@@ -13,7 +13,7 @@ from strideproof.models.ir.textfile import write_atomic
 from strideproof.verify.campaign import folder, launch
 from strideproof.verify.campaign.coordinator import Watcher
 from strideproof.verify.campaign.executors import Executor
-from strideproof.verify.campaign.operators import STATE, Operators, Overview, load
+from strideproof.verify.campaign.operators import STATE, OperatorsState, Overview, load
 from strideproof.verify.campaign.settings import CampaignBudget, Settings
 from strideproof.verify.campaign.work.open_targets import CampaignJob
 
@@ -26,7 +26,7 @@ class Turns:
     """Each operator has a first turn. The next goes to the one that is reaching most new code."""
 
     root: Path
-    state: Operators
+    state: OperatorsState
     settings_for: Callable[[str, Path], Settings]
     workers: Callable[[CampaignJob], Executor]
     watcher: Watcher

@@ -53,7 +53,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Subject:
+class OperatorFacts:
     """An operator: its definition, the strings in its host code, and what the user has bound."""
 
     definition: Definition
@@ -68,20 +68,22 @@ class Subject:
         return [one for one in free if not kinds or one.kind in kinds]
 
 
-def candidates(subject: Subject, op: IndexedOp, fixed: Mapping[str, Any]) -> Iterator[Candidate]:
+def candidates(
+    facts: OperatorFacts, op: IndexedOp, fixed: Mapping[str, Any]
+) -> Iterator[Candidate]:
     """The likeliest first. `fixed` has the attributes that the op's given name decides."""
-    start = Candidate(op, subject.bound, fixed)
+    start = Candidate(op, facts.bound, fixed)
     complete = [
         [
             (made, rest)
-            for made in _with_attributes(subject, placed, list(op.attrs))
-            for rest in _completed(subject, made)
+            for made in _with_attributes(facts, placed, list(op.attrs))
+            for rest in _completed(facts, made)
         ]
-        for placed in islice(_placements(subject, start), _MOST_PLACEMENTS)
+        for placed in islice(_placements(facts, start), _MOST_PLACEMENTS)
     ]
     plain = [rest for some in complete for _, rest in some]
     return islice(
-        (one for step in _VARIANTS for made in plain for one in step(subject, made)),
+        (one for step in _VARIANTS for made in plain for one in step(facts, made)),
         _MOST_CANDIDATES,
     )
 
@@ -100,9 +102,9 @@ def _fits(operand: Operand, port: Port) -> bool:
     return isinstance(operand, Data) or bool(set(port.dtypes) & set(INTEGERS))
 
 
-def _placements(subject: Subject, start: Candidate) -> Iterator[Candidate]:
+def _placements(facts: OperatorFacts, start: Candidate) -> Iterator[Candidate]:
     """Each operand at an input of its kind. A written one that only adds to zeros may have none."""
-    op, ports = start.op, subject.free_inputs(start)
+    op, ports = start.op, facts.free_inputs(start)
     operands = {k: one for k, one in op.signature.operands.items() if not start.uses(k)}
     needed = [role for role, one in operands.items() if not one.optional]
     found = []
@@ -135,25 +137,25 @@ def _alike(role: str, name: str) -> bool:
 
 
 def _with_attributes(
-    subject: Subject, made: Candidate, names: Sequence[str]
+    facts: OperatorFacts, made: Candidate, names: Sequence[str]
 ) -> Iterator[Candidate]:
     if not names:
         yield made
         return
     name, *rest = names
-    for one in [made] if made.uses(name) else _attribute(subject, made, name, made.op.attrs[name]):
-        yield from _with_attributes(subject, one, rest)
+    for one in [made] if made.uses(name) else _attribute(facts, made, name, made.op.attrs[name]):
+        yield from _with_attributes(facts, one, rest)
 
 
 def _attribute(
-    subject: Subject, made: Candidate, name: str, attribute: Attribute
+    facts: OperatorFacts, made: Candidate, name: str, attribute: Attribute
 ) -> Iterator[Candidate]:
     """As an attribute of the operator, in a tensor, or else with one value."""
-    attrs = subject.free_attrs(made)
-    carriers = [port.name for port in subject.free_inputs(made) if holds_integers(port)]
+    attrs = facts.free_attrs(made)
+    carriers = [port.name for port in facts.free_inputs(made) if holds_integers(port)]
     same = [one.name for one in attrs if one.name == name]
     if isinstance(attribute, Reduce):
-        yield from _reduce(subject, made, name, attribute)
+        yield from _reduce(facts, made, name, attribute)
     elif same and not isinstance(attribute, Place):
         yield made.given(**{name: name})
     elif isinstance(attribute, Axis):
@@ -168,7 +170,7 @@ def _attribute(
     elif isinstance(attribute, Size):
         yield from (made.given(**{home: f"[{name}]"}) for home in carriers)
         yield from (made.given(**{one.name: name}) for one in attrs if one.kind == "int")
-        yield from _counted_by_its_last_id(subject, made, name)
+        yield from _counted_by_its_last_id(facts, made, name)
     elif isinstance(attribute, Place):
         for home in (one for one in attrs if one.kind == "int" and _alike(name, one.name)):
             yield made.given(**{home.name: f"-1 if {name} is None else {name}"})
@@ -180,12 +182,14 @@ def _attribute(
         yield from (made.fixing(name, value) for value in values if value is not None)
 
 
-def _counted_by_its_last_id(subject: Subject, made: Candidate, count: str) -> Iterator[Candidate]:
+def _counted_by_its_last_id(
+    facts: OperatorFacts, made: Candidate, count: str
+) -> Iterator[Candidate]:
     """An operator that is told no number of segments may take it from sorted ids."""
     operands, size = made.op.signature.operands, made.op.attrs[count].of
     homes = {role: port for port, role in made.values.items() if role in operands}
     ids = next((k for k in homes if getattr(operands[k], "into", None) == size), None)
-    index, data, outputs = operands.get(ids or ""), made.op.args[0], subject.definition.outputs
+    index, data, outputs = operands.get(ids or ""), made.op.args[0], facts.definition.outputs
     if not isinstance(index, Index) or data not in homes or len(outputs) != 1:
         yield made
         return
@@ -202,12 +206,14 @@ def _counted_by_its_last_id(subject: Subject, made: Candidate, count: str) -> It
     yield made.given(**values, result=f"np.concatenate([out[0], {missing}])", when=when)
 
 
-def _reduce(subject: Subject, made: Candidate, name: str, reduce: Reduce) -> Iterator[Candidate]:
-    for home in subject.free_attrs(made, reduce.kind):
+def _reduce(
+    facts: OperatorFacts, made: Candidate, name: str, reduce: Reduce
+) -> Iterator[Candidate]:
+    for home in facts.free_attrs(made, reduce.kind):
         if reduce.kind == "bool":
             yield from [made.given(**{home.name: name})] * (home.name == name)
             continue
-        known = [str(home.default), *sorted(subject.words, key=len)]
+        known = [str(home.default), *sorted(facts.words, key=len)]
         spelled = {
             own: next(w for w in (own, *known) if w in known and REDUCE_WORDS.get(w) == way)
             for own, way in reduce.ways.items()
@@ -218,19 +224,19 @@ def _reduce(subject: Subject, made: Candidate, name: str, reduce: Reduce) -> Ite
             ways = tuple(reduce.ways[own] for own in spelled)
             yield replace(made.given(**{home.name: text}), reduces=ways)
             return
-    flags = [one.name for one in subject.free_attrs(made, "bool") if one.name == "accumulate"]
+    flags = [one.name for one in facts.free_attrs(made, "bool") if one.name == "accumulate"]
     if flags and name not in made.fixed and {"none", "add"} <= reduce.ways.keys():
         yield replace(made.given(accumulate=f"{name} == 'add'"), reduces=("none", "add"))
         return
     if name in made.fixed:
         yield made
         return
-    adds_only = "result" in made.values and "result" not in subject.bound
+    adds_only = "result" in made.values and "result" not in facts.bound
     for own, way in reduce.ways.items():
         yield from [made.fixing(name, own)] * (way == "add" or not adds_only)
 
 
-def _completed(subject: Subject, made: Candidate) -> Iterator[Candidate]:
+def _completed(facts: OperatorFacts, made: Candidate) -> Iterator[Candidate]:
     """With a value for each input and attribute that needs one."""
     op = made.op
     first = op.args[0]
@@ -246,7 +252,7 @@ def _completed(subject: Subject, made: Candidate) -> Iterator[Candidate]:
     ]
     masks = [role for role, one in op.signature.operands.items() if isinstance(one, Mask)]
     choices: dict[str, list[dict[str, str]]] = {}
-    for port in subject.free_inputs(made):
+    for port in facts.free_inputs(made):
         may_lack = port.presence == "optional" and not port.value_depend
         texts: list[dict[str, str]] = [{}] * may_lack
         if holds_integers(port):
@@ -259,7 +265,7 @@ def _completed(subject: Subject, made: Candidate) -> Iterator[Candidate]:
                 order = f"np.argsort({flat}, kind='stable')"
                 texts.append({home: f"np.sort({flat})", port.name: order})
         choices[port.name] = texts
-    for attr in subject.free_attrs(made):
+    for attr in facts.free_attrs(made):
         if attr.required and attr.kind == "int":
             sizes = (f"{first}.shape[0]", f"int(np.prod({first}.shape[1:]))", f"{first}.shape[-1]")
             choices[attr.name] = [{attr.name: text} for text in sizes] + [{}]
@@ -270,7 +276,7 @@ def _completed(subject: Subject, made: Candidate) -> Iterator[Candidate]:
             yield one
 
 
-def _as_it_is(subject: Subject, made: Candidate) -> Iterator[Candidate]:
+def _as_it_is(facts: OperatorFacts, made: Candidate) -> Iterator[Candidate]:
     yield made
     operands = made.op.signature.operands
     stretched = {
@@ -288,7 +294,7 @@ def _as_it_is(subject: Subject, made: Candidate) -> Iterator[Candidate]:
         yield from [made.given(**stretched | flat)] * bool(flat)
 
 
-def _subtracting(subject: Subject, made: Candidate) -> Iterator[Candidate]:
+def _subtracting(facts: OperatorFacts, made: Candidate) -> Iterator[Candidate]:
     """What takes its terms away adds their negatives."""
     op = made.op
     if op.reduce and op.reduce[0] in made.fixed and op.combines(made.fixed) == "add":
@@ -297,30 +303,30 @@ def _subtracting(subject: Subject, made: Candidate) -> Iterator[Candidate]:
         yield from [made.given(**negated)] * bool(negated and op.written)
 
 
-def _in_its_input(subject: Subject, made: Candidate) -> Iterator[Candidate]:
+def _in_its_input(facts: OperatorFacts, made: Candidate) -> Iterator[Candidate]:
     """The framework may give an output an input's memory, though their names differ."""
-    name = subject.definition.outputs[0].name if subject.definition.outputs else None
+    name = facts.definition.outputs[0].name if facts.definition.outputs else None
     if (
         name
         and name not in made.values
         and made.op.written[:1] in [(v,) for v in made.values.values()]
     ):
-        for one in (*_as_it_is(subject, made), *_subtracting(subject, made)):
+        for one in (*_as_it_is(facts, made), *_subtracting(facts, made)):
             yield replace(one.given(**{name: made.op.written[0]}), shares_memory=True)
 
 
-def _flipped(subject: Subject, made: Candidate) -> Iterator[Candidate]:
+def _flipped(facts: OperatorFacts, made: Candidate) -> Iterator[Candidate]:
     """With one of the operator's other flags turned over."""
-    for flag in subject.free_attrs(made, "bool"):
+    for flag in facts.free_attrs(made, "bool"):
         yield made.given(**{flag.name: str(not flag.default)})
 
 
-def flipped_if_negative(subject: Subject, made: Candidate, role: str) -> Iterator[Candidate]:
+def flipped_if_negative(facts: OperatorFacts, made: Candidate, role: str) -> Iterator[Candidate]:
     """The same, but only for an index with a negative entry, so that both settings are run."""
     test = f"bool(({role} < 0).any())"
     if made.op.variadic:
         test = f"any((one < 0).any() for one in {role})"
-    for flag in subject.free_attrs(made, "bool"):
+    for flag in facts.free_attrs(made, "bool"):
         yield made.given(**{flag.name: "not " * bool(flag.default) + test})
 
 

@@ -12,10 +12,10 @@ from strideproof.models.ir.form.declaration import IndexedOp
 from strideproof.models.ir.ops import indexed_op
 from strideproof.strategies.domain import EVERYTHING, Domain
 from strideproof.verify.fit import known_ops
-from strideproof.verify.fit.candidates import Subject
-from strideproof.verify.fit.known_ops import Guess, Search, Tried
+from strideproof.verify.fit.candidates import OperatorFacts
+from strideproof.verify.fit.known_ops import Guess, OpSearch, Tried
 from strideproof.verify.fit.own_ops import PLAIN, Drafting, on_trial
-from strideproof.verify.fit.progress import OutOfTime, Progress
+from strideproof.verify.fit.progress import FitProgress, TrialsTimedOut
 from strideproof.verify.fit.trial import Trials, small_cases
 from strideproof.verify.native.chips import chip_named
 from strideproof.verify.native.folder.layout import OperatorFolder, read_folder
@@ -56,7 +56,7 @@ def fit(
     if own.auto_sync is None:  # a worker elsewhere lacks the repository's build settings
         own = replace(own, auto_sync=folder.auto_sync)
     options = replace(options, ascend=own)
-    progress = Progress(folder.name)
+    progress = FitProgress(folder.name)
     progress.say("building its host code, unless that is cached")
     definition = open_host(folder, own).definition
     if not usable_columns((*definition.inputs, *definition.outputs)):
@@ -68,8 +68,8 @@ def fit(
             raise InputError(f"ascend.bind.{name}: {folder.name} has only {', '.join(known)}")
     progress.begin_trials()
     with closing(Trials(folder.path, folder.chip, own, progress)) as trials:
-        subject = Subject(definition, _strings(folder), bound)
-        search = Search(subject, trials, wanted, script_of(folder.path, "golden") is not None)
+        facts = OperatorFacts(definition, _strings(folder), bound)
+        search = OpSearch(facts, trials, wanted, script_of(folder.path, "golden") is not None)
         try:
             if options.op is not None:
                 return _as_op(options, search, _named(target, options.op, search), named=True)
@@ -78,7 +78,7 @@ def fit(
             progress.say("no built-in op fits; guessing its inputs from its tests")
             drafting = Drafting(folder, definition, trials)
             return _as_own_ops(target, options, drafting, trials, ops_file)
-        except OutOfTime as error:
+        except TrialsTimedOut as error:
             way = _WAY_ROUND if options.op is None else _SAY_MORE
             raise InputError(
                 f"target {target}: no way to call it was settled ({error}); {way}"
@@ -90,17 +90,17 @@ def _strings(folder: OperatorFolder) -> frozenset[str]:
     return frozenset(word for text in texts for word in re.findall(r'"(\w{1,12})"', text))
 
 
-def _named(target: str, name: str, search: Search) -> Tried:
+def _named(target: str, name: str, search: OpSearch) -> Tried:
     op, alias = named_op(name)
     if not isinstance(op, IndexedOp):
         raise InputError(f"--op {name}: a folder's reference is an indexed op, or one of your own")
-    alike = [one for one in known_ops.named_like(search.subject.definition.op_type) if one.op is op]
+    alike = [one for one in known_ops.named_like(search.facts.definition.op_type) if one.op is op]
     guesses = [] if alias.fixed else alike
     fixed = dict(search.wanted.fixed)
     guesses = [*guesses, Guess(op, alias.fixed, alias.narrowed)]
     tried = search.best([one._replace(fixed={**one.fixed, **fixed}) for one in guesses])
     if tried is None:
-        theirs = ", ".join(search.subject.definition.names)
+        theirs = ", ".join(search.facts.definition.names)
         why = f" ({search.problem})" if search.problem else ""
         raise InputError(
             f"target {target}: it has ({theirs}), and no call with {op.name}'s "
@@ -109,7 +109,7 @@ def _named(target: str, name: str, search: Search) -> Tried:
     return tried
 
 
-def _as_op(options: TargetOptions, search: Search, tried: Tried, named: bool) -> TargetOptions:
+def _as_op(options: TargetOptions, search: OpSearch, tried: Tried, named: bool) -> TargetOptions:
     candidate, narrowed, left_out = search.widened(tried)
     binding = candidate.binding
     why = "--op names it" if named else "its name is the operator's"

@@ -14,7 +14,12 @@ from strideproof.models.ir.form.patterns import fixed_rank
 from strideproof.models.ir.ops import INDEXED_OPS, aliases, indexed_op
 from strideproof.strategies.domain import Domain
 from strideproof.strategies.traits import has_negatives, layout_kinds
-from strideproof.verify.fit.candidates import Candidate, Subject, candidates, flipped_if_negative
+from strideproof.verify.fit.candidates import (
+    Candidate,
+    OperatorFacts,
+    candidates,
+    flipped_if_negative,
+)
 from strideproof.verify.fit.trial import Score, Trials, small_cases
 from strideproof.verify.formats.claims import claims, plain_name
 from strideproof.verify.native.folder.operator import usable_columns
@@ -83,10 +88,10 @@ def named_like(name: str) -> Iterator[Guess]:
 
 
 @dataclass
-class Search:
+class OpSearch:
     """`wanted` is what the user's settings leave of the domain."""
 
-    subject: Subject
+    facts: OperatorFacts
     trials: Trials
     wanted: Domain
     has_golden: bool
@@ -116,7 +121,7 @@ class Search:
         best, hangs = None, 0
         for op, fixed, narrowed in guesses:
             copies = False  # its input to its output, so that the two need not share memory
-            for candidate in candidates(self.subject, op, fixed):
+            for candidate in candidates(self.facts, op, fixed):
                 if copies and candidate.shares_memory:
                     continue
                 tried = self._try(candidate, narrowed)
@@ -186,7 +191,7 @@ class Search:
 
     def served(self, candidate: Candidate) -> dict[str, Any]:
         """The part of a domain that the definition and the binding decide."""
-        definition, op = self.subject.definition, candidate.op
+        definition, op = self.facts.definition, candidate.op
         columns = usable_columns((*definition.inputs, *definition.outputs))
         keys: dict[str, Any] = {"fixed": candidate.fixed, "layouts": ("contiguous",)}
         for key, is_data in (("dtypes", True), ("index_dtypes", False)):
@@ -223,7 +228,7 @@ class Search:
         operands = made.op.signature.operands
         if wrapping := [k for k, one in operands.items() if isinstance(one, Index) and one.wraps]:
             cases = self.cases(made, tried.narrowed, _has_negative_index, negative_indices=True)
-            ways = (made, *flipped_if_negative(self.subject, made, wrapping[0]))
+            ways = (made, *flipped_if_negative(self.facts, made, wrapping[0]))
             able = next((one for one in ways if self._serves(tried, one, cases)), None)
             keys["negative_indices"], made = able is not None, able or made
             left_out = able is None

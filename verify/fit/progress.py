@@ -9,11 +9,11 @@ LIMIT_S = 300.0
 _QUIET_S = 10.0
 
 
-class OutOfTime(Exception):
+class TrialsTimedOut(Exception):
     """No `InputError`, which would count against the one guess that was on trial."""
 
 
-class Progress:
+class FitProgress:
     """Its lines go to standard error, so that `--json` output stays one object."""
 
     def __init__(self, name: str) -> None:
@@ -30,10 +30,10 @@ class Progress:
         self._started = _unbuilding_s()
 
     def trial(self, op: str) -> None:
-        """Raises `OutOfTime`: to settle for the best so far would let load pick the reference."""
+        """Raises `TrialsTimedOut`: to settle for the best so far would let load pick the reference."""
         spent_s = _unbuilding_s() - self._started
         if spent_s > LIMIT_S:
-            raise OutOfTime(f"gave up after {self._trials:,} trials in {LIMIT_S:g} s")
+            raise TrialsTimedOut(f"gave up after {self._trials:,} trials in {LIMIT_S:g} s")
         self._trials += 1
         if monotonic() - self._said_at > _QUIET_S:
             self.say(f"trial {self._trials:,}, with {op}, after {spent_s:.0f} s")

@@ -12,7 +12,7 @@ from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import Domain
 from strideproof.strategies.draw import one_op
 from strideproof.verify.check import judge
-from strideproof.verify.fit.progress import Progress
+from strideproof.verify.fit.progress import FitProgress
 from strideproof.verify.native.folder.kernels import NO_BUILD
 from strideproof.verify.results import Result
 from strideproof.verify.targets import folder_target
@@ -69,7 +69,9 @@ def small_cases(domain: Domain, count: int, wanted: Callable[[Case], object] = b
 class Trials:
     """One runner serves them all."""
 
-    def __init__(self, path: Path, chip: str, options: FolderOptions, progress: Progress) -> None:
+    def __init__(
+        self, path: Path, chip: str, options: FolderOptions, progress: FitProgress
+    ) -> None:
         self._options, self._progress = options, progress
         self._binding = Binding("", ())
         self._witness: Witness = "kernel"

@@ -31,7 +31,7 @@ class Dependencies:
     absent: Sequence[str]
 
 
-class Entry:
+class CacheEntry:
     """One command of the compiler, named by `words`. Its manifest lists what it last read."""
 
     def __init__(self, name: str, suffix: str, words: Iterable[str]) -> None:

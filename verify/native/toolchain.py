@@ -19,7 +19,7 @@ from pathlib import Path
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.textfile import write_atomic
 from strideproof.verify.native import diagnostics
-from strideproof.verify.native.build_cache import Entry, Product, digest, shadows
+from strideproof.verify.native.build_cache import CacheEntry, Product, digest, shadows
 from strideproof.verify.native.build_cache import cache_folder as cache_folder
 from strideproof.verify.targets.call_context import off_the_clock
 
@@ -119,7 +119,7 @@ def build(spec: BuildSpec, *parts: BuildSpec) -> Built:
     products = [product for one in (spec, *parts) for product in _objects(one)]
     objects = [str(product.path) for product in products if product.path.suffix == ".o"]
     words = [compiler().identity, *map(os.path.basename, objects), *spec.link_flags]
-    entry = Entry(spec.name, ".so", words)
+    entry = CacheEntry(spec.name, ".so", words)
     library = entry.find()
     if library is None:
         with off_the_clock(), entry.locked(), _build_folder(spec.generated) as folder:
@@ -161,7 +161,9 @@ def _compiled(
     shared = digest(
         [compiler().identity, repr((flags, generated)), header.path.name if header else ""]
     )
-    entries = {source: Entry(Path(source).stem, suffix, [shared, source]) for source in sources}
+    entries = {
+        source: CacheEntry(Path(source).stem, suffix, [shared, source]) for source in sources
+    }
     products = {source: entry.find() for source, entry in entries.items()}
     if all(products.values()):
         return list(filter(None, products.values()))
@@ -191,7 +193,7 @@ def _build_folder(generated: Mapping[str, str]) -> Iterator[Path]:
         yield Path(scratch)
 
 
-def _compile(entry: Entry, source: str, flags: Sequence[str], folder: Path) -> Product:
+def _compile(entry: CacheEntry, source: str, flags: Sequence[str], folder: Path) -> Product:
     command = [compiler().path, *_COMMON_FLAGS, *flags]
     output, rule = folder / f"{entry.key}.out", folder / f"{entry.key}.d"
     while True:
@@ -219,7 +221,7 @@ def _compile(entry: Entry, source: str, flags: Sequence[str], folder: Path) -> P
     raise error
 
 
-def _link(entry: Entry, arguments: Iterable[str], folder: Path) -> Product:
+def _link(entry: CacheEntry, arguments: Iterable[str], folder: Path) -> Product:
     command = [
         compiler().path,
         *_COMMON_FLAGS,
@@ -234,7 +236,7 @@ def _link(entry: Entry, arguments: Iterable[str], folder: Path) -> Product:
     return entry.keep(entry.record((), ()), folder / "library.so")
 
 
-def _failure(entry: Entry, output: str) -> InputError:
+def _failure(entry: CacheEntry, output: str) -> InputError:
     write_atomic(entry.log, output)
     message = f"{diagnostics.summarize(output, PACKAGE)} (full output: {entry.log})"
     return BuildError(message, re.findall(r"undefined reference to `(.*)'", output))

@@ -12,7 +12,7 @@ from strideproof.verify.report.content import Report
 COLUMNS = ("operator", "reference", "compared", "keys", "lines", "findings", "apart", "seconds")
 
 
-class Row(NamedTuple):
+class OperatorRow(NamedTuple):
     """`mood` is bad, unsure or good. `doubts` say why it is not good."""
 
     cells: tuple[str | int, ...]
@@ -21,17 +21,19 @@ class Row(NamedTuple):
     started: bool = True
 
 
-def rows(overview: Overview) -> Iterator[Row]:
+def rows(overview: Overview) -> Iterator[OperatorRow]:
     """Those with findings first."""
     made = [_row(overview, name) for name in overview.state.entries]
     return iter(sorted(made, key=lambda row: ("bad", "unsure", "good").index(row.mood)))
 
 
-def _row(overview: Overview, name: str) -> Row:
+def _row(overview: Overview, name: str) -> OperatorRow:
     campaign = overview.campaigns.get(name)
     if campaign is None or campaign.code is None:
         problem = overview.state.entries[name].problem or "it has not started"
-        return Row((name, "did not run", 0, "", "", 0, 0, 0), "unsure", [problem], started=False)
+        return OperatorRow(
+            (name, "did not run", 0, "", "", 0, 0, 0), "unsure", [problem], started=False
+        )
     state, code, doubts = campaign.state, campaign.code, list(summary.doubts(campaign))
     reference = "none" if state.settings.ascend.warnings else state.settings.op or "golden script"
     shares = (f"{reached:,}/{every:,}" for reached, every in (code.key_counts, code.line_counts))
@@ -46,7 +48,7 @@ def _row(overview: Overview, name: str) -> Row:
         apart,
         round(state.seconds),
     )
-    return Row(cells, "bad" if failing else "unsure" if doubts else "good", doubts)
+    return OperatorRow(cells, "bad" if failing else "unsure" if doubts else "good", doubts)
 
 
 def _headline(overview: Overview) -> str:

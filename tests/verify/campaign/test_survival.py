@@ -20,6 +20,8 @@ from support.campaigns import KERNELS, cases_done, fuzz_words, hashes, running, 
 from support.cli import cli
 from support.extras import need
 
+pytestmark = pytest.mark.slow
+
 CASES = 600
 WORDS = fuzz_words("slow", "--cases", CASES)
 

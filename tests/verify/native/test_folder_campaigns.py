@@ -20,6 +20,8 @@ from support.cli import cli
 from support.extras import need
 from support.operator_folders import BLEND_GOLDEN, EXAMPLES, blend, example, plant
 
+pytestmark = pytest.mark.slow
+
 ONE_BUILD = ("--dtypes", "float32")
 
 

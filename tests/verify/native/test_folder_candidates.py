@@ -8,10 +8,10 @@ import pytest
 from strideproof.models.ir.errors import ReferenceRefuses
 from strideproof.models.ir.ops import indexed_op
 from strideproof.strategies.domain import EVERYTHING
-from strideproof.verify.fit.candidates import Subject, candidates, flipped_if_negative
+from strideproof.verify.fit.candidates import OperatorFacts, candidates, flipped_if_negative
 from strideproof.verify.fit.declarations import HEADER, declarations
 from strideproof.verify.fit.examples import examples
-from strideproof.verify.fit.known_ops import Guess, Search
+from strideproof.verify.fit.known_ops import Guess, OpSearch
 from strideproof.verify.fit.trial import Score
 from strideproof.verify.native.folder import scripts
 from strideproof.verify.native.folder.definition import Attr, Definition, Port
@@ -23,7 +23,7 @@ def defined(inputs, *attrs):
 
 
 def tried(op, inputs, *attrs):
-    subject = Subject(defined(inputs, *attrs), frozenset(), {})
+    subject = OperatorFacts(defined(inputs, *attrs), frozenset(), {})
     return list(candidates(subject, indexed_op(op), {}))
 
 
@@ -114,7 +114,7 @@ def test_an_output_gets_its_input_s_memory_only_if_the_kernel_leaves_gaps(failur
     inputs = defined({"x": "float32", "index": "int32", "source": "float32"}).inputs
     definition = Definition("Some", inputs, defined({"y": "float32"}).inputs, ())
     trials = SimpleNamespace(score=score)
-    search = Search(Subject(definition, frozenset(), {}), trials, EVERYTHING, False)
+    search = OpSearch(OperatorFacts(definition, frozenset(), {}), trials, EVERYTHING, False)
     fixed = {"axis": 0, "reduce": "none", "include_self": True}
     best = search.best([Guess(indexed_op("index_reduce"), fixed)])
     assert ("y" in best.candidate.values) == shares
@@ -123,7 +123,7 @@ def test_an_output_gets_its_input_s_memory_only_if_the_kernel_leaves_gaps(failur
 @pytest.mark.parametrize("default", [False, True])
 def test_a_flag_for_negative_indices_keeps_its_default_where_there_is_none(default):
     flag = Attr("wrap", "bool", False, default)
-    subject = Subject(defined({"x": "float32", "index": "int32"}, flag), frozenset(), {})
+    subject = OperatorFacts(defined({"x": "float32", "index": "int32"}, flag), frozenset(), {})
     plain = next(candidates(subject, indexed_op("gather_nd"), {}))
     (made,) = flipped_if_negative(subject, plain, "index")
     given = [eval(made.values["wrap"], {"index": np.array([[1], [last]])}) for last in (0, -1)]

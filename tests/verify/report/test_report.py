@@ -59,7 +59,7 @@ def test_a_clean_night_says_so_and_shows_its_holes(night):
 
 
 def test_findings_and_proofs_reach_all_three_forms(night):
-    add_findings(night, 5, HOSTILE)
+    add_findings(night, len(STATUSES), HOSTILE)
     results = [
         {"name": "a", "status": "refuted", "expected": "refuted", "scope": "rank 2"},
         {"name": "b", "status": "unknown", "scope": HOSTILE},
@@ -73,8 +73,8 @@ def test_findings_and_proofs_reach_all_three_forms(night):
     assert not re.search(r"(src|href)=\"(?!#|data:)|url\(|@import", page)
     assert {row.count("|") for row in summary.splitlines() if "| mismatch" in row} == {6}
     suite = ElementTree.parse(night / "junit.xml").find("testsuite")
-    # Skipped: the known and the flaky finding, and the two models that have no `take`.
-    assert [suite.get(key) for key in ("failures", "errors", "skipped")] == ["2", "1", "4"]
+    # Skipped: the known, flaky and apart findings, and the two models that have no `take`.
+    assert [suite.get(key) for key in ("failures", "errors", "skipped")] == ["2", "1", "5"]
 
 
 def test_a_broken_proofs_file_warns_unless_it_was_asked_for(night):
@@ -103,7 +103,7 @@ def test_address_maps_show_gaps_and_overlaps(tensor, styles):
 
 def test_the_page_opens_in_chromium_and_text_stays_text(night, tmp_path):
     browser = need_program("chromium", "chromium-browser", "google-chrome")
-    add_findings(night, 200, HOSTILE)
+    add_findings(night, 240, HOSTILE)
     cli("report", night)
     page = night / "report.html"
     # Drive the page's own script: filter, then record how many findings are left.
@@ -123,4 +123,4 @@ def test_the_page_opens_in_chromium_and_text_stays_text(night, tmp_path):
     assert "<title>strideproof: 40 new, 40 regressed, 40 flaky</title>" in dom
     assert 'data-shown="40" data-drawn="true"' in dom
     assert "&lt;script&gt;document.title" in dom
-    assert dom.count('class="finding"') == 200
+    assert dom.count('class="finding"') == 240
