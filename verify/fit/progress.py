@@ -30,7 +30,7 @@ class FitProgress:
         self._started = _unbuilding_s()
 
     def trial(self, op: str) -> None:
-        """Raises `TrialsTimedOut`: to settle for the best so far would let load pick the reference."""
+        """Raises `TrialsTimedOut`: the best so far would let load pick the reference."""
         spent_s = _unbuilding_s() - self._started
         if spent_s > LIMIT_S:
             raise TrialsTimedOut(f"gave up after {self._trials:,} trials in {LIMIT_S:g} s")
