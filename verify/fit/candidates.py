@@ -88,6 +88,21 @@ def candidates(
     )
 
 
+def belies_its_name(facts: OperatorFacts, made: Candidate, told: Mapping[str, Any]) -> bool:
+    """Whether it combines terms otherwise than the operator's name says. A kernel that agrees with
+    that has a bug. What the user has `told` or bound stands."""
+    op, words = made.op, re.findall(r"[A-Z][a-z]*|[a-z]+", facts.definition.op_type)
+    named = {REDUCE_WORDS.get(word.lower()) for word in words} - {None, "none"}
+    subtracts = any(word.lower().startswith("sub") for word in words)
+    if any(
+        text.startswith("-") and k not in facts.bound and text[1:] in op.args
+        for k, text in made.values.items()
+    ):
+        return not subtracts
+    chosen = op.reduce and op.reduce[0] in made.fixed and op.reduce[0] not in told
+    return bool(chosen and named) and op.combines(made.fixed) not in named
+
+
 def holds_integers(port: Port) -> bool:
     """Whether it has the dtypes of an index, and no others."""
     return set(port.dtypes) <= {*INTEGERS, None}

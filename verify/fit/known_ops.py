@@ -17,6 +17,7 @@ from strideproof.strategies.traits import has_negatives, layout_kinds
 from strideproof.verify.fit.candidates import (
     Candidate,
     OperatorFacts,
+    belies_its_name,
     candidates,
     flipped_if_negative,
 )
@@ -122,7 +123,8 @@ class OpSearch:
         for op, fixed, narrowed in guesses:
             copies = False  # its input to its output, so that the two need not share memory
             for candidate in candidates(self.facts, op, fixed):
-                if copies and candidate.shares_memory:
+                belied = not self.has_golden and belies_its_name(self.facts, candidate, fixed)
+                if belied or (copies and candidate.shares_memory):
                     continue
                 tried = self._try(candidate, narrowed)
                 copies = copies or (tried.fills_its_output and not candidate.shares_memory)

@@ -216,6 +216,14 @@ def test_the_golden_script_decides_the_op_and_not_a_kernel_that_is_always_wrong(
     assert first_finding(folder, tmp_path)["kind"] == "mismatch"
 
 
+@pytest.mark.parametrize("wrong", ["Max", "Sub"])
+def test_without_a_golden_script_the_name_says_how_terms_combine(tmp_path, wrong):
+    folder = example("add_rows", tmp_path)
+    (folder / "tests/assets/golden.py").unlink()
+    plant(folder / "op_kernel/add_rows.cpp", "Add(sum,", f"{wrong}(sum,")
+    assert first_finding(folder, tmp_path, "--op", "index_reduce")["kind"] == "mismatch"
+
+
 def test_a_golden_script_is_the_reference_where_no_op_fits(tmp_path):
     picky = BLEND_GOLDEN.replace("return", "assert a.size % 7\n    return")
     folder = blend(tmp_path, picky)
