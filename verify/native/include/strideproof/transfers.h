@@ -172,7 +172,7 @@ struct RowCopy {
 };
 
 // The length and both gaps count blocks.
-SP_UNCHECKED void copy_blocks(void* to, const void* from, Route route, uint64_t count, uint64_t length,
+SP_UNCHECKED void move_blocks(void* to, const void* from, Route route, uint64_t count, uint64_t length,
                               int64_t from_gap, int64_t to_gap) {
   if (!count || !length) return;
   sp_in_range(count, 0, 4095, "DataCopy's blockCount");
@@ -288,11 +288,11 @@ namespace AscendC {
 #define SP_DATA_COPY(TO, FROM, PIPE, ROUTE)                                                                      \
   template <class T> SP_API void DataCopy(const TO<T>& to, const FROM<T>& from, uint32_t count) {                \
     sp_on(sp::Pipe::PIPE);                                                                                       \
-    sp::copy_blocks(to.sp_data(), from.sp_data(), sp::Route::ROUTE, 1, count * sizeof(T) / sp::kBlockBytes, 0, 0); \
+    sp::move_blocks(to.sp_data(), from.sp_data(), sp::Route::ROUTE, 1, count * sizeof(T) / sp::kBlockBytes, 0, 0); \
   }                                                                                                              \
   template <class T> SP_API void DataCopy(const TO<T>& to, const FROM<T>& from, const DataCopyParams& params) {  \
     sp_on(sp::Pipe::PIPE);                                                                                       \
-    sp::copy_blocks(to.sp_data(), from.sp_data(), sp::Route::ROUTE, params.blockCount, params.blockLen,          \
+    sp::move_blocks(to.sp_data(), from.sp_data(), sp::Route::ROUTE, params.blockCount, params.blockLen,          \
                     params.srcStride, params.dstStride);                                                         \
   }
 SP_DATA_COPY(LocalTensor, GlobalTensor, MTE2, inward)
