@@ -3,6 +3,7 @@
 from strideproof.models.machine.device import BLOCK_BYTES, L1_BYTES, Device, block_bytes
 from strideproof.models.machine.lanes import Lanes
 from strideproof.models.machine.memory import Buffer
+from strideproof.models.machine.runs import Runs
 from strideproof.models.machine.value import Value
 
-__all__ = ["BLOCK_BYTES", "L1_BYTES", "Buffer", "Device", "Lanes", "Value", "block_bytes"]
+__all__ = ["BLOCK_BYTES", "L1_BYTES", "Buffer", "Device", "Lanes", "Runs", "Value", "block_bytes"]

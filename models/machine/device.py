@@ -22,6 +22,10 @@ L1_BYTES = 524288
 _LAZY_FILL_ELEMS = 1 << 26
 _NO_BYTES = np.zeros(0, np.uint8)
 
+# Once a block this large was freed, glibc reuses smaller ones. Else each run's buffers come as
+# fresh pages, whose faults cost more than all the checks. No page of this one is touched.
+np.empty(30 << 20, np.uint8)
+
 
 def block_bytes(count_bytes: int) -> int:
     """Rounded up to whole blocks."""
@@ -40,7 +44,7 @@ class _Timeline:
 
     def enter(self, lanes: Lanes) -> None:
         """A core waits for its block to end, and a block for its launch."""
-        if self.threaded != (lanes.thread is not None):
+        if self.threaded != lanes.threaded:
             self.sync_threads()
             self.threaded = not self.threaded
 
@@ -142,7 +146,9 @@ class Device:
         home = buffer.allocation
         home.writable = False
         if home.space == "GM" and home.valid is not None:
-            home.all_valid = bool(home.valid[: home.size_bytes].all())
+            home.all_valid = bool(
+                home.valid[: home.size_bytes * home.valid.size // max(home.data.size, 1)].all()
+            )
 
     def as_address(self, lanes: Lanes, value: Value, mask: Array | None = None) -> Array:
         """Loaded integers as int64, to address or to branch with. Poison in them is a finding."""
@@ -198,7 +204,8 @@ class Device:
     ) -> Buffer:
         timeline, width = self._timeline, itemsize(dtype)
         pitch_bytes = block_bytes(elems * width)
-        data, valid = (np.zeros(pitch_bytes * cores * tiles, np.uint8) for _ in range(2))
+        data = np.zeros(pitch_bytes * cores * tiles, np.uint8)
+        valid = np.zeros(data.size // width, np.uint8)
         number = len(timeline.allocations) + 1
         home = Allocation(
             number, name, space, width, pitch_bytes, data, valid, cores, elems * width

@@ -1,5 +1,6 @@
 """Who makes each access of a lockstep step."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -30,6 +31,10 @@ class Lanes:
         if self.tile is not None:
             self.agent = spread(self.agent, np.broadcast(self.agent, self.tile).shape)
 
+    @property
+    def threaded(self) -> bool:
+        return self.thread is not None
+
     def where(self, mask: Array) -> "Lanes":
         """The lanes that the mask keeps, flattened like `addresses[mask]`."""
         thread = None if self.thread is None else keep(self.thread, mask)
@@ -46,6 +51,24 @@ class Lanes:
         """The lane at this flat position of a step of this shape."""
         agent = spread(self.agent, np.broadcast_shapes(shape, self.agent.shape))
         return describe_agent(int(agent.flat[at]), self.thread is not None)
+
+
+class LazyThreads(Lanes):
+    """The threads of a step in runs, one for each element, worked out only if someone asks."""
+
+    __slots__ = ("_make",)
+
+    def __init__(self, make: Callable[[], Lanes]) -> None:
+        self._make, self.tile = make, None
+
+    @property
+    def threaded(self) -> bool:
+        return True
+
+    def __getattr__(self, name: str) -> object:
+        made = self._make()
+        self.core, self.thread, self.agent = made.core, made.thread, made.agent
+        return getattr(made, name)
 
 
 def describe_agent(agent: int, threaded: bool) -> str:

@@ -5,6 +5,7 @@ costs no Python loop per element. A loop that reads what its earlier iterations 
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from strideproof.models.address.domain import cdiv
 from strideproof.models.address.tiling import chunk_bounds, chunk_item, grid_item, next_item
 from strideproof.models.ir.dtypes import Array
 from strideproof.models.ir.outcome import Finding
-from strideproof.models.machine.lanes import Lanes, keep, spread
+from strideproof.models.machine.lanes import Lanes, LazyThreads, keep, spread
+from strideproof.models.machine.runs import STEP_ELEMS, Runs
 
 STEP_LANES = 1 << 15  # keeps a step's temporaries in cache
 
@@ -48,12 +50,39 @@ def grid_loop(
     """
     if not items:
         return
-    if next_item(items - 1, cores * threads, bits) < items:
-        raise Finding("hang", f"the {bits}-bit loop counter wraps before it passes the end", "loop")
+    _check_counter(items, cores * threads, bits)
     busy_cores, steps = min(cores, cdiv(items, threads)), cdiv(items, cores * threads)
     for core, thread, step in blocks(busy_cores, min(threads, items), steps, serial):
         item = grid_item(core, thread, step, cores, threads)
         yield active(core, thread, item, item < items)
+
+
+def grid_runs(
+    items: int, length: int, cores: int, threads: int, bits: int = 64, item_elems: int = 1
+) -> Iterator[tuple[Lanes, Runs]]:
+    """`grid_loop` in runs of items, each within one row of `length`, with a lane an element."""
+    _check_counter(items, cores * threads, bits)
+
+    def each_element(runs: Runs) -> Lanes:
+        return grid_lanes(runs.listed().repeat(item_elems, -1), cores, threads)
+
+    at_once = max(1, STEP_ELEMS // item_elems)
+    step = max(1, at_once // length) * length
+    for start in range(0, items, step):
+        rows = np.arange(start, min(items, start + step), length)[:, None]
+        for skip in range(0, length, at_once):
+            runs = Runs(rows + skip, min(at_once, length - skip))
+            yield LazyThreads(partial(each_element, runs)), runs
+
+
+def grid_lanes(item: Array, cores: int, threads: int) -> Lanes:
+    """Who takes these items in a grid-stride loop."""
+    return Lanes(item // threads % cores, item % threads)
+
+
+def _check_counter(items: int, stride: int, bits: int) -> None:
+    if next_item(items - 1, stride, bits) < items:
+        raise Finding("hang", f"the {bits}-bit loop counter wraps before it passes the end", "loop")
 
 
 def chunk_loop(items: int, per_core: int, threads: int) -> Iterator[Step]:

@@ -11,7 +11,8 @@ from strideproof.models.ir.dtypes import DTYPES, Array
 from strideproof.models.ir.fill import splitmix64
 from strideproof.models.ir.outcome import Finding
 from strideproof.models.machine import races
-from strideproof.models.machine.lanes import Lanes, keep, spread
+from strideproof.models.machine.lanes import Lanes, LazyThreads, keep, spread
+from strideproof.models.machine.runs import Address, Runs, pays
 from strideproof.models.machine.value import Value
 
 Space = Literal["GM", "UB", "L1"]
@@ -24,16 +25,15 @@ ATOMICS: dict[str, np.ufunc] = {
     "min": np.minimum,
 }
 _VALID = {width: np.dtype(f"u{width}").type(256**width - 1) for width in (1, 2, 4, 8)}
-_LEAST_BURST_ELEMS = 1024
-_NO_SHADOW = np.zeros(0, np.uint8)
 
 
 @dataclass(slots=True, eq=False)
 class Allocation:
     """Bytes and their shadows. Copy `tile * cores + core` of a local buffer has `pitch_bytes`.
 
-    `valid` has 0xFF for each byte that holds a clean value; it is None for an input, which costs
-    nothing beyond its data. `origins` appears with the first store of poison, and says per
+    `valid` has 0xFF for each element that holds a clean value, and is refined once a view has
+    narrower ones. It is None for an input, which costs nothing beyond its data.
+    `origins` appears with the first store of poison, and says per
     `width_bytes` which read that came from. `log` has the accesses since the last barrier, of
     which the first `synced` precede the last block barrier.
     """
@@ -50,7 +50,7 @@ class Allocation:
     writable: bool = True
     all_valid: bool = False  # only once it is sealed
     origins: Array | None = None
-    log: list[races.Access] = field(default_factory=list)
+    log: list[races.Access | races.RunAccess] = field(default_factory=list)
     synced: int = 0
 
     def locate(self, byte: int) -> str:
@@ -80,14 +80,25 @@ class Buffer:
     enter: Callable[[Lanes], None]
     compute: Callable[[Array], Array] | None = None
     _data: Array = field(init=False)
-    _valid: Array = field(init=False)
 
     def __post_init__(self) -> None:
         home = self.allocation
         self._data = home.data.view(DTYPES[self.dtype])
-        self._valid = (
-            _NO_SHADOW if home.valid is None else home.valid.view(_VALID[self._data.itemsize].dtype)
-        )
+        if home.valid is not None and home.valid.size < self._data.size:
+            home.valid = home.valid.repeat(self._data.size // home.valid.size)
+
+    @property
+    def _valid(self) -> Array:
+        """The shadow, with one item for each element."""
+        valid = self.allocation.valid
+        assert valid is not None
+        if valid.size == self._data.size:
+            return valid
+        return valid.view(f"u{valid.size // self._data.size}")
+
+    def _invalid(self, cells: Array | slice) -> Array:
+        flags = self._valid[cells] if isinstance(cells, slice) else self._valid.take(cells)
+        return np.asarray(flags != _VALID[flags.itemsize])
 
     def view(
         self, dtype: str, start_bytes: int = 0, elems: int | None = None, name: str | None = None
@@ -105,50 +116,59 @@ class Buffer:
         elems = room if elems is None else elems
         return replace(self, name=name, dtype=dtype, elems=elems, before=0, start=start)
 
-    def load(self, lanes: Lanes, address: Array | int, mask: Array | None = None) -> Value:
+    def load(self, lanes: Lanes, address: Address, mask: Array | None = None) -> Value:
         """Lanes that find nothing valid, and lanes that are masked off, get poison."""
+        home = self.allocation
+        if mask is None and self.compute is None and (runs := self._runs(lanes, address)):
+            if home.valid is None or home.all_valid:
+                return Value(runs.read(self._data))
+            if runs.read(self._valid).min() == _VALID[self._valid.itemsize]:
+                self._record_runs(races.LOAD, lanes, runs)
+                return Value(runs.read(self._data))
+        if isinstance(address, Runs):
+            address = address.listed()
         if mask is not None and np.count_nonzero(mask) < mask.size:
             return self._load_masked(lanes, address, mask)
-        if mask is None and (burst := self._burst(lanes, address)):
-            valid = self._by_copy(self._valid)[burst]
-            if valid.min() == _VALID[valid.itemsize]:
-                return Value(self._by_copy(self._data)[burst])
         cells = self._cells(lanes, address, "loads", mask)
-        home = self.allocation
         if self.compute is not None:
             return Value(self.compute(cells.reshape(-1)).reshape(cells.shape))
         data = np.asarray(self._data.take(cells))
         if home.valid is None or home.all_valid:
             return Value(data)
         self._record(races.LOAD, lanes, cells)
-        invalid = self._valid.take(cells) != _VALID[data.itemsize]
+        invalid = self._invalid(cells)
         return Value(data, self._poison(cells, invalid) if np.count_nonzero(invalid) else None)
 
     def store(
         self,
         lanes: Lanes,
-        address: Array | int,
+        address: Address,
         value: Value,
         mask: Array | None = None,
         *,
         collide: bool = False,
     ) -> None:
         """With `collide`, unordered stores may meet, and the drawn order picks the survivor."""
-        simple = mask is None and value.poison is None and value.data.dtype == self._data.dtype
-        if simple and self.allocation.writable and (burst := self._burst(lanes, address)):
-            self._by_copy(self._data)[burst] = value.data
-            self._by_copy(self._valid)[burst] = _VALID[value.data.itemsize]
-            return
         kind = races.COLLIDING_STORE if collide else races.STORE
+        simple = mask is None and value.poison is None and value.data.dtype == self._data.dtype
+        simple = simple and self.allocation.writable and not (collide and self.order)
+        if simple and (runs := self._runs(lanes, address)):
+            *outer, count = runs.first.shape
+            if value.data.shape == (*outer, count * runs.length):
+                self._record_runs(kind, lanes, runs)
+                runs.write(self._data, value.data)
+                runs.write(self._valid, np.full(runs.length, _VALID[self._valid.itemsize]))
+                return
         cells, value = self._begin_write(kind, lanes, address, value, mask)
         self._data[cells] = value.data
-        self._valid[cells] = _VALID[value.data.itemsize]
+        valid = self._valid
+        valid[cells] = _VALID[valid.itemsize]
         self._keep_poison(cells, value.poison)
 
     def atomic(
         self,
         lanes: Lanes,
-        address: Array | int,
+        address: Address,
         value: Value,
         op: str = "add",
         mask: Array | None = None,
@@ -166,7 +186,7 @@ class Buffer:
     def _combine(self, op: str, cells: Array, value: Value) -> None:
         with np.errstate(all="ignore"):
             ATOMICS[op].at(self._data, cells, value.data)
-        invalid = self._valid.take(cells) != _VALID[value.data.itemsize]
+        invalid = self._invalid(cells)
         if np.count_nonzero(invalid):
             self._keep_poison(cells, self._poison(cells, invalid))
         self._keep_poison(cells, value.poison)
@@ -175,7 +195,10 @@ class Buffer:
         """Write junk, as a burst does between its last element and the end of its block."""
         junk = Value(np.zeros((), DTYPES[self.dtype]))
         cells, _ = self._begin_write(races.STORE, lanes, address, junk, mask)
-        self._keep_poison(cells, self._code(cells))
+        if self.allocation.space != "GM" and self.allocation.origins is None:
+            self._valid[cells] = 0  # a load blames the cell itself
+        else:
+            self._keep_poison(cells, self._code(cells))
 
     def discard(self) -> None:
         """Declare the whole allocation stale, on every core, as when a tile buffer is reused."""
@@ -187,8 +210,7 @@ class Buffer:
     def contents(self) -> tuple[Array, Array]:
         """For the host: a GM buffer's elements, and which of them are not valid."""
         window = slice(self.start, self.start + self.elems)
-        data = self._data[window]
-        return data, self._valid[window] != _VALID[data.itemsize]
+        return self._data[window], self._invalid(window)
 
     def origin(self, address: int) -> int:
         """The poison code stored at a GM address, or 0."""
@@ -226,24 +248,32 @@ class Buffer:
         core = np.asarray(lanes.core, np.int64)
         return core if lanes.tile is None else core + lanes.tile * self.allocation.cores
 
-    def _burst(self, lanes: Lanes, address: Array | int) -> tuple[Array, slice] | None:
-        """If many cores each move the same legal run of their own memory: the copies and the run.
-
-        That is most of a tiled kernel's traffic, and it needs no address for each element.
-        """
-        agents, local = lanes.agent, self.allocation.space != "GM" and lanes.thread is None
-        if not local or not isinstance(address, np.ndarray) or address.ndim != 1:
+    def _runs(self, lanes: Lanes, address: Address) -> Runs | None:
+        """The step's runs in the allocation, if it has runs and all are legal."""
+        local = self.allocation.space != "GM"
+        if not isinstance(address, Runs):
+            burst = local and isinstance(address, np.ndarray) and address.ndim == 1
+            if not burst or not pays(np.size(address), np.size(address) * lanes.agent.size):
+                return None
+            address = Runs.among(np.asarray(address))
+        if not isinstance(address, Runs) or not address.first.size:
             return None
-        if agents.shape[-1:] != (1,) or agents.size * address.size < _LEAST_BURST_ELEMS:
+        first = address.first
+        if first.min() < -self.before or first.max() > self.elems - address.length:
             return None
-        first, stop = int(address[0]), int(address[0]) + address.size
-        if first < 0 or stop > self.elems or np.count_nonzero(address != np.arange(first, stop)):
-            return None
+        if local or not isinstance(lanes, LazyThreads):
+            if lanes.threaded or lanes.agent.shape[-1:] not in ((), (1,)):
+                return None
+            pitch = self.allocation.pitch_bytes // self._data.itemsize if local else 0
+            first = first + (self._copies(lanes) * pitch + self.start)
+        elif self.start:
+            first = first + self.start
         self.enter(lanes)
-        return self._copies(lanes)[..., 0], slice(self.start + first, self.start + stop)
+        return Runs(first, address.length)
 
-    def _by_copy(self, flat: Array) -> Array:
-        return flat.reshape(-1, self.allocation.pitch_bytes // flat.itemsize)
+    def _record_runs(self, kind: int, lanes: Lanes, runs: Runs) -> None:
+        if self.allocation.writable and self.allocation.space == "GM":
+            self.allocation.log.append(races.RunAccess(kind, runs, self._data.itemsize, lanes))
 
     def _record(self, kind: int, lanes: Lanes, cells: Array) -> None:
         home, threaded = self.allocation, lanes.thread is not None
@@ -262,9 +292,11 @@ class Buffer:
         return Value(data, poison)
 
     def _begin_write(
-        self, kind: int, lanes: Lanes, address: Array | int, value: Value, mask: Array | None
+        self, kind: int, lanes: Lanes, address: Address, value: Value, mask: Array | None
     ) -> tuple[Array, Value]:
         """Check and log a write. Gives its cells and values, in the order that they land."""
+        if isinstance(address, Runs):
+            address = address.listed()
         if value.data.dtype != DTYPES[self.dtype]:
             raise TypeError(f"{self.name} holds {self.dtype}, not {value.data.dtype}")
         if mask is not None and np.count_nonzero(mask) < mask.size:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from strideproof.models.ir.dtypes import Array
-from strideproof.models.machine.lanes import THREAD_BITS, describe_agent, spread
+from strideproof.models.machine.lanes import THREAD_BITS, Lanes, describe_agent, spread
+from strideproof.models.machine.runs import Runs
 
 LOAD, STORE, COLLIDING_STORE, ATOMIC = 1, 2, 4, 8
 _VERBS = {LOAD: "loads", STORE: "stores", COLLIDING_STORE: "stores", ATOMIC: "atomically updates"}
@@ -29,16 +30,36 @@ class Access(NamedTuple):
     threaded: bool
 
 
+class RunAccess(NamedTuple):
+    """One step in runs."""
+
+    kind: int
+    runs: Runs
+    width_bytes: int
+    lanes: Lanes
+
+    def listed(self) -> Access:
+        cells, agent = self.runs.listed(), self.lanes.agent
+        cells = spread(cells, np.broadcast(cells, agent).shape)
+        return Access(self.kind, cells, self.width_bytes, agent, self.lanes.threaded)
+
+
 class Race(NamedTuple):
     byte: int
     description: str
 
 
-def find_race(log: Sequence[Access], size_bytes: int, between_cores: bool) -> Race | None:
+def find_race(
+    steps: Sequence[Access | RunAccess], size_bytes: int, between_cores: bool
+) -> Race | None:
     """Two conflicting accesses by different cores, or else by different threads."""
-    kinds = {access.kind for access in log}
+    kinds = {step.kind for step in steps}
     if not kinds or (len(kinds) == 1 and STORE not in kinds):
         return None
+    in_runs = [step for step in steps if isinstance(step, RunAccess)]
+    if len(in_runs) == len(steps) and _kept_apart(in_runs):
+        return None
+    log = [step.listed() if isinstance(step, RunAccess) else step for step in steps]
     alone = all(access.agent.size == 1 for access in log)
     if alone and len({access.agent.item() for access in log}) == 1:
         return None
@@ -68,6 +89,20 @@ def find_race(log: Sequence[Access], size_bytes: int, between_cores: bool) -> Ra
         return None
     cell = int(racing.min())
     return Race(cell * width, _describe(log, cell, shift))
+
+
+def _kept_apart(log: Sequence[RunAccess]) -> bool:
+    """Whether runs overlap only where one core itself makes them all."""
+    columns = []
+    for _, runs, width, lanes in log:
+        first = runs.first.reshape(-1) * width
+        owner = spread(-1 if lanes.threaded else lanes.agent, runs.first.shape).reshape(-1)
+        columns.append((first, first + runs.length * width, owner))
+    first, stop, owner = map(np.concatenate, zip(*columns, strict=True))
+    order = np.argsort(first, kind="stable")
+    overlaps = first[order[1:]] < np.maximum.accumulate(stop[order[:-1]])
+    owner = owner[order]
+    return not np.any(overlaps & ((owner[1:] != owner[:-1]) | (owner[1:] < 0)))
 
 
 def _split(access: Access, width_bytes: int) -> Access:

@@ -19,7 +19,8 @@ from strideproof.models.ir.tensor import Shape
 from strideproof.models.kernels import vector
 from strideproof.models.kernels.protocol import Faults, Notes, Switch, attempt
 from strideproof.models.machine import Buffer, Device, Lanes, Value
-from strideproof.models.machine.launch import Step, grid_loop
+from strideproof.models.machine.launch import Step, grid_loop, grid_runs
+from strideproof.models.machine.runs import pays
 
 MAX_RANK = 8
 # Up to this cost a case also gets the runs that only repeat another: see `run_variants`.
@@ -85,8 +86,11 @@ class SimtHost:
 
     def grid(self, items: int) -> Iterator[Step]:
         """The launch of a helper operator."""
+        return grid_loop(items, *self._helper_launch(items))
+
+    def _helper_launch(self, items: int) -> tuple[int, int]:
         threads = self.machine.scale_threads(512)
-        return grid_loop(items, grid_cores(items, threads, self.machine.cores), threads)
+        return grid_cores(items, threads, self.machine.cores), threads
 
     def operand(self, position: int, name: str) -> SimtOperand:
         tensor = self.case.inputs[self.node.args[position]]
@@ -98,8 +102,10 @@ class SimtHost:
     ) -> SimtOperand:
         """A new, packed and writable tensor with these elements."""
         target = self.device.gm(name, dtype, source.size)
-        packed = source.is_row_major
-        for lanes, item in self.grid(source.size):
+        packed, size = source.is_row_major, source.size
+        whole = packed and pays(size, size)
+        steps = grid_runs(size, size, *self._helper_launch(size)) if whole else self.grid(size)
+        for lanes, item in steps:
             address = item if packed else layout.offset(peel(item, source.shape), source.strides)
             value = source.buffer.load(lanes, address)
             target.store(lanes, item, (vector.cast if saturate else convert)(value, dtype))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import starmap
 from math import prod
 
 import numpy as np
@@ -29,8 +30,9 @@ from strideproof.models.kernels.simt.index_places import (
     strided_plan,
 )
 from strideproof.models.kernels.simt.sorted_put import sorted_put
-from strideproof.models.machine import Lanes
-from strideproof.models.machine.launch import grid_loop
+from strideproof.models.machine import Lanes, Runs
+from strideproof.models.machine.launch import grid_lanes, grid_loop, grid_runs
+from strideproof.models.machine.runs import pays
 
 _STRIDED_RANK = 4
 # What the API widens before an accumulating put.
@@ -94,7 +96,7 @@ def _put(host: SimtHost, variant: str, indexing: Indexing) -> Array:
 
 def _addresses(
     host: SimtHost, variant: str, indexing: Indexing, x: SimtOperand, own: SimtOperand
-) -> Iterator[tuple[Lanes, Array, Array]]:
+) -> Iterator[tuple[Lanes, Array | Runs, Array | Runs]]:
     """Each step's lanes, with their addresses in x and in `own`: the result or the values."""
     putting, dense = host.node.op == "index_put", not variant.startswith("strided")
     indices = stage_indices(host, 1 + putting, indexing.picked, dense)
@@ -107,9 +109,9 @@ def _addresses(
 
     unit_elems = 1
     if dense and not indexing.mask[-1] and not host.node.attrs.get("accumulate"):
-        *outer, row = indexing.x_shape
-        unit_elems = simt_index.packing(row, itemsize(host.dtype))
-        indexing = replace(indexing, x_shape=(*outer, row // unit_elems))
+        *outer, row_elems = indexing.x_shape
+        unit_elems = simt_index.packing(row_elems, itemsize(host.dtype))
+        indexing = replace(indexing, x_shape=(*outer, row_elems // unit_elems))
     if unit_elems > 1:
         unit_bytes = unit_elems * itemsize(host.dtype)
         host.note(f"rows move in units of {unit_bytes} bytes", f"{host.node.op}.unit:{unit_bytes}")
@@ -123,15 +125,32 @@ def _addresses(
     host.launching(items, cores, scale(plan.threads))
     extents = indexing.indexed(indexing.x_shape)
     cut = putting and host.has(switches.PUT_OFFSETS_32)
-    within_unit = np.arange(unit_elems)
-    for lanes, item in grid_loop(items, cores, scale(plan.threads), bits=bits):
+    threads, within_unit = scale(plan.threads), np.arange(unit_elems)
+
+    def locate(lanes: Lanes, item: Array) -> tuple[Array, Array]:
         slots, base, own_address = plan.place(item)
         pairs = zip(indices, slots, strict=True)
         values = [host.load_index(index.buffer, lanes, slot) for index, slot in pairs]
         picked = simt_index.picked_offset(values, extents, plan.x_strides)
-        address = simt_index.x_offset(base, picked, bits, cut)
+        return simt_index.x_offset(base, picked, bits, cut), own_address
+
+    def by_element(lanes: Lanes, item: Array) -> tuple[Lanes, Array, Array]:
         if unit_elems == 1:
-            yield lanes, address, own_address
+            return lanes, *locate(lanes, item)
+        units = (one[..., None] * unit_elems + within_unit for one in locate(lanes, item))
+        return lanes.each(), next(units), next(units)
+
+    # Updates that land in a drawn order, or that round, are taken one by one.
+    ordered = putting and (host.node.attrs["accumulate"] or host.machine.order)
+    if ordered or not pays(plan.row_items * unit_elems, own.size):
+        yield from starmap(by_element, grid_loop(items, cores, threads, bits=bits))
+        return
+    for lanes, row in grid_runs(items, plan.row_items, cores, threads, bits, unit_elems):
+        # Along a row the offsets rise by 1 until they wrap, so its ends show whether they do.
+        ends = row.first.T + np.array([[0], [row.length - 1]])
+        places = locate(grid_lanes(ends, cores, threads), ends)
+        if all((last - first == row.length - 1).all() for first, last in places):
+            runs = (Runs(one[:1].T * unit_elems, row.length * unit_elems) for one in places)
+            yield lanes, next(runs), next(runs)
         else:
-            units = (one[..., None] * unit_elems + within_unit for one in (address, own_address))
-            yield lanes.each(), next(units), next(units)
+            yield by_element(grid_lanes(row.listed(), cores, threads), row.listed())

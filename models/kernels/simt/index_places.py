@@ -78,12 +78,16 @@ class ItemAddresses(NamedTuple):
 
 
 class PlacesPlan(NamedTuple):
-    """`x_strides` are those that the index values multiply."""
+    """`x_strides` are those that the index values multiply.
+
+    Each `row_items` items use the same index values, and are neighbours in x and in `own`.
+    """
 
     threads: int
     items_per_core: int
     x_strides: Shape
     place: Callable[[Array], ItemAddresses]
+    row_items: int = 1
 
 
 def stage_indices(host: SimtHost, first: int, picked: Shape, dense: bool) -> list[SimtOperand]:
@@ -118,7 +122,8 @@ def dense_plan(host: SimtHost, variant: str, indexing: Indexing, bits: int) -> P
         return ItemAddresses([slot] * count, base, item)
 
     threads = (512 if positions < 1024 else 1024) // (1 if count <= 4 else 2) if adjacent else 1024
-    return PlacesPlan(threads, 512, indexing.indexed(strides), place)
+    row_items = prod(shape[max(indexing.axes) + 1 :]) if adjacent == indexing.adjacent else 1
+    return PlacesPlan(threads, 512, indexing.indexed(strides), place, row_items)
 
 
 def _read_mask(host: SimtHost, indexing: Indexing) -> list[bool]:
@@ -162,6 +167,8 @@ def strided_plan(
         return ItemAddresses(slots, base, own)
 
     threads = 512 if variant == "strided_all" else 256
+    in_rows = fused[-1].strides == (1, 1, *[0] * len(indices))
+    per_core = 256 if len(indices) == 4 else 512
     return PlacesPlan(
-        threads, 256 if len(indices) == 4 else 512, indexing.indexed(x_strides), place
+        threads, per_core, indexing.indexed(x_strides), place, shape[-1] if in_rows else 1
     )

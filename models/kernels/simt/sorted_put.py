@@ -14,9 +14,10 @@ from strideproof.models.kernels.simt import switches
 from strideproof.models.kernels.simt.host import SimtHost, convert, magic
 from strideproof.models.kernels.simt.index_places import Indexing, stage_indices
 from strideproof.models.kernels.simt.runs import fold_runs, members
-from strideproof.models.machine import Buffer, Lanes, Value
-from strideproof.models.machine.lanes import spread
+from strideproof.models.machine import Buffer, Lanes, Runs, Value
+from strideproof.models.machine.lanes import LazyThreads, spread
 from strideproof.models.machine.launch import STEP_LANES, grid_loop
+from strideproof.models.machine.runs import STEP_ELEMS, pays
 
 _THREADS = 512
 _ACCUMULATORS = {"float16": "float32", "bfloat16": "float32", "int8": "int32", "uint8": "int32"}
@@ -57,21 +58,27 @@ def sorted_put(host: SimtHost, indexing: Indexing) -> Array:
         run, member = members(position, ends - position)
         origin = host.load_index(origins, Lanes(core[run], down[run] * block.row_threads), member)
 
-        at_once = max(1, STEP_LANES // max(1, run.size))
+        in_runs = not accumulate and pays(row, row * run.size)
+        at_once = max(1, (2 * STEP_ELEMS if in_runs else STEP_LANES) // max(1, run.size))
         for row_core, across, k in _flat(row, row_cores, block.row_threads, at_once):
             at = peel(k, row_shape, magic(64))
-            lane_core = core[:, None] + row_core
-            thread = down[:, None] * block.row_threads + across
-            lanes = Lanes(lane_core, thread)
-            source = origin[:, None] * position_stride + offset(at, value_strides)
-            target = key[:, None] + offset(at, y_strides)
-            value = values.buffer.load(Lanes(lane_core[run], thread[run]), source)
+            within = [spread(offset(at, one), k.shape) for one in (value_strides, y_strides)]
+            in_values, in_y = map(Runs.among, within) if in_runs else within
+            source, target = origin[:, None] * position_stride + in_values, key[:, None] + in_y
+            first_thread = down * block.row_threads
+            lanes = _row_lanes(core, first_thread, row_core, across)
+            readers = _row_lanes(core[run], first_thread[run], row_core, across)
+            value = values.buffer.load(readers, source)
             if accumulate:
                 total = fold_runs(np.add, convert(value, accumulator), run, key.size)
                 old = convert(y.buffer.load(lanes, target), accumulator)
                 value = convert(vector.elementwise("add", [total, old]), host.dtype)
             y.buffer.store(lanes, target, value)
     return host.finish(y.buffer)
+
+
+def _row_lanes(core: Array, thread: Array, row_core: Array, across: Array) -> Lanes:
+    return LazyThreads(lambda: Lanes(core[:, None] + row_core, thread[:, None] + across))
 
 
 def _sorted_offsets(host: SimtHost, indexing: Indexing) -> tuple[Buffer, Buffer, Array]:
@@ -89,7 +96,7 @@ def _sorted_offsets(host: SimtHost, indexing: Indexing) -> tuple[Buffer, Buffer,
     keys, origins = device.gm("keys", "int64", positions), device.gm("pos", "int32", positions)
     key_list = unsorted[order]
     for buffer, data in ((keys, key_list), (origins, order.astype(np.int32))):
-        buffer.store(Lanes(0), np.arange(positions), Value(data))
+        buffer.store(Lanes(0), Runs(np.zeros(1, np.int64), positions), Value(data))
         device.seal(buffer)
     return keys, origins, key_list
 

@@ -1,11 +1,13 @@
 """`paged_gather` from GM into a UB tile, and into an L1 tile in the NZ layout."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from strideproof.models.address import paging
+from strideproof.models.address.domain import Int
 from strideproof.models.ir.case import Case, Node
 from strideproof.models.ir.dtypes import Array, integer_range, itemsize
 from strideproof.models.ir.outcome import Declined
@@ -15,7 +17,8 @@ from strideproof.models.kernels.tile.host import TileHost
 from strideproof.models.kernels.tile.take import INDEX_DTYPES, offset_bits
 from strideproof.models.kernels.tile.tasks import ResultTiling, Tasks, choose_tile
 from strideproof.models.kernels.tile.views import View
-from strideproof.models.machine import BLOCK_BYTES, L1_BYTES, Device
+from strideproof.models.machine import BLOCK_BYTES, L1_BYTES, Device, Runs
+from strideproof.models.machine.runs import Address
 
 
 class _Cache:
@@ -99,10 +102,34 @@ def into_l1(case: Case, node: Node, path: str, faults: Faults, notes: Notes) -> 
             described = raw[1] if path == "layout" and switches.L1_OVERREAD in faults else cols
             view.load(tasks.lanes, origin + described - 1, ragged)
         height = raw[0] if path == "layout" else paging.legacy_height(rows, cache.elem_bytes)
-        target = paging.nz_offset(row, col, height, block_elems)
-        tiling.tile.store(tasks.lanes, target, view.load(tasks.lanes, origin + col))
-        tiling.copy_out(tasks, _as_cube_reads(row, col, height, block_elems))
+        parts = _in_strips(col, block_elems)
+        for part, heads, spanned in parts:
+            target = spanned(paging.nz_offset(row, heads, height, block_elems))
+            tiling.tile.store(tasks.lanes, target, view.load(tasks.lanes, origin + part))
+        for part, heads, spanned in parts:
+            address = spanned(_as_cube_reads(row, heads, height, block_elems))
+            tiling.copy_out(replace(tasks, coordinates=[row, part]), address)
     return cache.collect(case, node, tiling)
+
+
+def _in_strips(col: Int, block_elems: int) -> list[tuple[Int, Array, Callable[[Array], Address]]]:
+    """A run of columns as its whole blocks and the rest, since NZ keeps only a block together.
+
+    Each part comes with the columns whose offsets are needed, and what makes addresses of those.
+    """
+    if not isinstance(col, Runs):
+        return [(col, col, np.asarray)]
+    rest = col.length % block_elems
+    whole = col.length - rest
+    return [
+        (
+            Runs(col.first + start, count),
+            np.arange(start, start + count, run),
+            partial(Runs, length=run),
+        )
+        for start, count, run in ((0, whole, block_elems), (whole, rest, rest))
+        if count
+    ]
 
 
 def _as_cube_reads(row: Array, col: Array, height: Array | int, block_elems: int) -> Array:

@@ -49,7 +49,8 @@ def run(case: Case, node: Node, path: str, faults: Faults, notes: Notes) -> Mapp
     elem_bytes = itemsize(source.buffer.dtype)
     units = [1] * (len(shape) - 1) + [BLOCK_BYTES // elem_bytes]
     raw = choose_tile(shape, units, device.free_ub_bytes // elem_bytes, case.machine.cores)
-    tiling = ResultTiling(device, "UB", source.buffer.dtype, shape, raw, notes)
+    by_rows = axis < len(source.shape) - 1
+    tiling = ResultTiling(device, "UB", source.buffer.dtype, shape, raw, notes, by_rows)
     kernel = _Kernel(
         device,
         tiling,

@@ -40,7 +40,7 @@ class View:
         starts = [own + cut for own, cut in zip(self.starts, tile_starts, strict=True)]
         return view_offset(self.raw, starts, coordinates, bits)
 
-    def load(self, lanes: Lanes, address: Array, mask: Array | None = None) -> Value:
+    def load(self, lanes: Lanes, address: Int, mask: Array | None = None) -> Value:
         return self.buffer.load(lanes, address + self.base if self.base else address, mask)
 
     def describe(self) -> str:
