@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 import msgspec
 import numpy as np
 
-from strideproof.models.ir import schema
+from strideproof.models.ir import binary, schema
 from strideproof.models.ir.case import Case, Node, Record
 from strideproof.models.ir.casewriter import dumps as dumps
 from strideproof.models.ir.casewriter import to_document as to_document
@@ -45,17 +45,23 @@ def read_case(path: str | Path, runnable: bool = True) -> Case:
     """Read and validate a case. Without `runnable` it may be too large to allocate."""
     text = read_text(path)
     try:
-        return loads(text, runnable)
+        return loads(text, runnable, Path(path).parent)
     except CaseError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def write_case(case: Case, path: str | Path) -> None:
-    write_atomic(path, dumps(case))
+def write_case(case: Case, path: str | Path, most_listed: int = binary.MOST_LISTED_ELEMS) -> None:
+    """A storage of over `most_listed` elements goes to a binary file beside the case file."""
+    files = {
+        name: binary.store(tensor.storage(), Path(path).parent)
+        for name, tensor in case.inputs.items()
+        if isinstance(tensor.source, np.ndarray) and tensor.storage_elems > most_listed
+    }
+    write_atomic(path, dumps(case, files))
 
 
-def loads(text: str, runnable: bool = True) -> Case:
-    case = from_document(parse_json(text))
+def loads(text: str, runnable: bool = True, folder: Path | None = None) -> Case:
+    case = from_document(parse_json(text), folder)
     if runnable:
         case.check_runnable()
     return case
@@ -126,8 +132,8 @@ def _convert(value: Any, form: type[T]) -> T:
         raise CaseError(where.strip(".`"), f"{problem}; correct the value") from None
 
 
-def from_document(document: Any) -> Case:
-    """A case from parsed JSON."""
+def from_document(document: Any, folder: Path | None = None) -> Case:
+    """A case from parsed JSON. The binary files that it names are in `folder`."""
     if not isinstance(document, dict):
         raise CaseError("", "is not a case; write one object with format, inputs, nodes, outputs")
     version = document.get("format", FORMAT)
@@ -140,7 +146,7 @@ def from_document(document: Any) -> Case:
     inputs, nodes = {}, []
     for name, tensor in doc.inputs.items():
         with _at(f"inputs.{name}"):
-            inputs[name] = _tensor(tensor, doc.symbols)
+            inputs[name] = _tensor(tensor, doc.symbols, folder)
     for at, node in enumerate(doc.nodes):
         with _at(f"nodes[{at}]"):
             nodes.append(_node(node, doc.symbols))
@@ -168,7 +174,7 @@ def _formula(text: str, symbols: Mapping[str, int]) -> int:
     return number if number.symbols else int(number)
 
 
-def _tensor(doc: schema.TensorDoc, symbols: Mapping[str, int]) -> Tensor:
+def _tensor(doc: schema.TensorDoc, symbols: Mapping[str, int], folder: Path | None) -> Tensor:
     check_dtype(doc.dtype)
     shape = _extents(doc.shape, symbols, "shape")
     check_shape(shape)
@@ -176,7 +182,11 @@ def _tensor(doc: schema.TensorDoc, symbols: Mapping[str, int]) -> Tensor:
     source: Array | Fill
     if doc.data is not None and doc.fill is not None:
         raise CaseError("fill", 'comes together with "data"; keep one of them')
-    if doc.fill is not None:
+    if doc.file is not None:
+        if doc.data is not None or doc.fill is not None:
+            raise CaseError("file", 'comes together with "data" or "fill"; keep one of them')
+        source = binary.load(doc.file, doc.dtype, folder)
+    elif doc.fill is not None:
         unique = (
             None if doc.fill.unique is None else Unique(*msgspec.structs.astuple(doc.fill.unique))
         )

@@ -1,6 +1,7 @@
 """A case as format 1 JSON, laid out to be read by people and reviewed in git."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict
 from math import isfinite
 from typing import Any
@@ -53,7 +54,7 @@ def _fill(fill: Fill) -> dict[str, Any]:
     return _set(seed=fill.seed, low=fill.low, high=fill.high, unique=unique)
 
 
-def _tensor(tensor: Tensor) -> dict[str, Any]:
+def _tensor(tensor: Tensor, file: str | None) -> dict[str, Any]:
     strides = [spell(stride) for stride in tensor.strides]
     implied = strides == [spell(stride) for stride in row_major(tensor.shape)]
     source = tensor.source
@@ -62,7 +63,8 @@ def _tensor(tensor: Tensor) -> dict[str, Any]:
         shape=[spell(size) for size in tensor.shape],
         strides=None if implied else strides,
         offset=int(tensor.offset) or None,
-        data=None if isinstance(source, Fill) else elements(source),
+        data=None if file or isinstance(source, Fill) else elements(source),
+        file=file,
         fill=_fill(source) if isinstance(source, Fill) else None,
     )
 
@@ -93,7 +95,9 @@ def _filled(record: Any) -> dict[str, Any] | None:
     return {k: v for k, v in fields.items() if v is not None and (v or k not in unset)}
 
 
-def to_document(case: Case) -> dict[str, Any]:
+def to_document(case: Case, files: Mapping[str, str] | None = None) -> dict[str, Any]:
+    """`files` has, for some inputs, the file that stands in for their data."""
+    files = files or {}
     expect = {k: {"shape": list(v.shape), "data": elements(v)} for k, v in case.expect.items()}
     return _set(
         format=FORMAT,
@@ -101,7 +105,7 @@ def to_document(case: Case) -> dict[str, Any]:
         origin=case.origin,
         templates=None if case.templates is None else list(case.templates),
         symbols=case.symbols or None,
-        inputs={name: _tensor(tensor) for name, tensor in case.inputs.items()},
+        inputs={name: _tensor(tensor, files.get(name)) for name, tensor in case.inputs.items()},
         nodes=[_node(node) for node in case.nodes],
         outputs=list(case.outputs),
         expect={"error": "index"} if case.expect_index_error else expect or None,
@@ -111,8 +115,8 @@ def to_document(case: Case) -> dict[str, Any]:
     )
 
 
-def dumps(case: Case) -> str:
-    return escaped(_layout(to_document(case), 0, 0), backslash="\\\\") + "\n"
+def dumps(case: Case, files: Mapping[str, str] | None = None) -> str:
+    return escaped(_layout(to_document(case, files), 0, 0), backslash="\\\\") + "\n"
 
 
 def _layout(value: Any, depth: int, used_chars: int) -> str:

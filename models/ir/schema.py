@@ -36,7 +36,10 @@ class FillDoc(_Strict):
 
 
 class TensorDoc(_Strict):
-    """A view of flat storage. Without `strides` it is row-major."""
+    """A view of flat storage. Without `strides` it is row-major.
+
+    `file` stands in for `data`: raw little-endian elements, in a file beside the case file.
+    """
 
     dtype: str
     shape: list[Extent]
@@ -44,6 +47,7 @@ class TensorDoc(_Strict):
     offset: int = 0
     data: list[Element] | None = None
     fill: FillDoc | None = None
+    file: str | None = None
 
 
 class ExpectDoc(_Strict):

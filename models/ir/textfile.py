@@ -56,7 +56,7 @@ def read_text(path: str | Path) -> str:
         raise InputError(f"{path}: {error}") from None
 
 
-def write_atomic(path: str | Path, content: str | bytes) -> None:
+def write_atomic(path: str | Path, content: str | bytes | memoryview) -> None:
     """After a crash or a full disk, the file has its old content or all of its new."""
     path = Path(path)
     raw = content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content

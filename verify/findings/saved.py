@@ -79,7 +79,7 @@ class SavedFinding:
     def read(cls, path: Path) -> "SavedFinding":
         text = _ODD_BYTE.sub(r"\\\\x", read_text(path))
         try:
-            case = loads(text, runnable=False)
+            case = loads(text, runnable=False, folder=path.parent)
             record = case.finding or Record()
             return cls(path, case, record, msgspec.convert(dict(record.found), Found))
         except CaseError as error:

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from strideproof.models.ir import limits
-from strideproof.models.ir.casefile import dumps, from_document, loads, read_case
+from strideproof.models.ir.case import Case
+from strideproof.models.ir.casefile import dumps, from_document, loads, read_case, write_case
 from strideproof.models.ir.dtypes import DTYPES, round_to
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.fill import Fill
@@ -180,3 +181,23 @@ def test_damaged_files_give_a_case_or_exit_2(tmp_path, rounds=120):
         seen.add(ran.status)
         assert not [r for r in ran.json["results"] if r.get("kind") == "crash"], raw
     assert seen == {0, 1, 2}
+
+
+def test_a_long_storage_goes_to_a_file_beside_the_case(tmp_path):
+    storage = np.arange(40).astype(DTYPES["bfloat16"])
+    case = Case.single("abs", {"x": Tensor("bfloat16", (3, 4), (1, 9), 2, storage)}, {})
+    write_case(case, path := tmp_path / "case.json", most_listed=39)
+    (beside,) = tmp_path.glob("*.bin")
+    assert '"data"' not in path.read_text()
+    assert read_case(path).digest() == case.digest()
+    text = path.read_text()
+    path.write_text(text.replace(beside.name, f"../{tmp_path.name}/{beside.name}"))
+    with pytest.raises(InputError, match="with no path"):
+        read_case(path)
+    path.write_text(text)
+    beside.write_bytes(beside.read_bytes()[:-2])
+    with pytest.raises(InputError, match="damaged or cut short"):
+        read_case(path)
+    beside.unlink()
+    with pytest.raises(InputError, match="is not beside the case file"):
+        read_case(path)
