@@ -89,19 +89,20 @@ def minimize_file(
         case = checked.verdict.case
         for spec, subject, result in zip(specs, subjects, checked.verdict.results, strict=True):
             if result.status == "fail":
-                small = minimize(case, subject.target, tolerance, budget)
-                record = _record(small, spec, subject, case.finding or Record())
-                noted = replace(
-                    small.case, finding=replace(record, known=checked.known.get(result.target))
-                )
-                if (
-                    case.title
-                    and not case.title.startswith(_FROM)
-                    and noted.digest() != case.digest()
-                ):
-                    noted = replace(noted, title=_FROM + case.title)  # it may name old sizes
-                return case, replace(small, case=noted)
+                return case, shrunk(case, spec, subject, budget, checked.known.get(result.target))
     raise InputError(f"{path}: does not fail on {_names(specs)}; {_hint(case)}")
+
+
+def shrunk(
+    case: Case, spec: TargetSpec, subject: Subject, budget: Budget, known: str | None = None
+) -> Minimized:
+    """A failing case as small as it gets, with a record of how it fails."""
+    small = minimize(case, subject.target, subject.tolerance, budget)
+    record = _record(small, spec, subject, case.finding or Record())
+    noted = replace(small.case, finding=replace(record, known=known))
+    if case.title and not case.title.startswith(_FROM) and noted.digest() != case.digest():
+        noted = replace(noted, title=_FROM + case.title)  # it may name old sizes
+    return replace(small, case=noted)
 
 
 def _record(small: Minimized, spec: TargetSpec, subject: Subject, old: Record) -> Record:

@@ -48,7 +48,7 @@ def _listed_boundaries(x: TableTensor, row: TableRow) -> Changes:
     numpy=_numpy,
     torch="torch.bucketize({x}, {boundaries}, right={right})",
     imports=[
-        "ttk:bucketize_v2",
+        "ttk:bucketize_v2 aten:bucketize",
         Foreign("ttk:bucketize", "x", adapt=_listed_boundaries),
     ],
 )

@@ -64,13 +64,18 @@ def _bags(
     row: TableRow,
 ) -> Changes:
     """PyTorch's arguments. Tables mark weights as absent by a range that is null or infinite."""
+    given = row.name.startswith("aten.")
     if "mode_number" in row.attrs:
         mode = dict(enumerate(_WAYS)).get(row.integer("mode_number"), "unknown")
-    if mode == "sum" and weights and weights.span and np.isfinite(weights.span).all():
+    weighted = weights and (given or (weights.span and np.isfinite(weights.span).all()))
+    if mode == "sum" and weighted:
         raise Skip("weights for each sample have no counterpart")
     count = weight.shape[0] if weight.shape else 0
     pads = padding_index is not None and padding_index != -1 and -count <= padding_index < count
     ends = offsets.flat().shape[0] + (not row.integer("include_last_offset", 0))
+    if offsets.values is not None and offsets.shape != (ends,):
+        last = np.array([index.flat().shape[0]], offsets.dtype)
+        offsets = TableTensor.of(np.concatenate([offsets.values.reshape(-1), last]))
     return {
         "index": index.flat(),
         "offsets": offsets.shaped(ends),
@@ -103,6 +108,12 @@ def _bags(
             "atk:EmbeddingBag",
             "weight index offsets weights?",
             attrs="_ mode_number _ include_last_offset padding_index",
+            adapt=_bags,
+        ),
+        Foreign(
+            "aten:_embedding_bag aten:_embedding_bag_forward_only",
+            "weight index offsets _ mode_number _ weights? include_last_offset padding_index",
+            attrs="mode_number include_last_offset",
             adapt=_bags,
         ),
     ],

@@ -8,6 +8,7 @@ from strideproof.models.ir.form import (
     Alias,
     Array,
     Data,
+    Foreign,
     Index,
     Kit,
     Place,
@@ -59,6 +60,13 @@ def _torch(
     numpy=_numpy,
     torch=_torch,
     aliases={"embedding_dense_backward": Alias()},
+    imports=Foreign(
+        "aten:embedding_dense_backward",
+        "grad index num_weights padding_index scale_grad_by_freq",
+        adapt=lambda padding_index: {
+            "padding_index": None if padding_index == -1 else padding_index
+        },
+    ),
 )
 def embedding_grad(
     ref: Kit,

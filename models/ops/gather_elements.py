@@ -23,6 +23,7 @@ from strideproof.models.ops import phrases, tables
     imports=[
         Foreign("ttk:gather_elements ttk:gather_elements_v2", renames={"axis": "dim"}),
         Foreign("atk:Gather", attrs="axis"),
+        Foreign("aten:gather", "x axis index"),
         Foreign("pypto:GatherElement", when=lambda row: tables.picks(row, elementwise=True)),
     ],
 )

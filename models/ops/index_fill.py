@@ -9,11 +9,13 @@ from strideproof.models.ir.form import (
     Kit,
     OnnxGraph,
     Symbol,
+    TableTensor,
     Values,
     op,
 )
 from strideproof.models.ir.tensor import Shape
 from strideproof.models.ops import phrases
+from strideproof.models.ops.tables import Changes
 
 
 def _onnx(
@@ -21,6 +23,10 @@ def _onnx(
 ) -> str:
     rows = graph.expand(value, (), (*pre, index.size, *post))
     return phrases.onnx_slices(graph, x, index, rows, axis, "none")
+
+
+def _one_value(x: TableTensor, index: TableTensor, value: TableTensor) -> Changes:
+    return {"index": index.flat(), "value": value.spread(x)}
 
 
 @op(
@@ -41,8 +47,9 @@ def _onnx(
             "ttk:index_fill ttk:inplace_index_fill atk:IndexFill atk:IndexFillTensor",
             attrs="axis",
             renames={"axis": "dim"},
-            adapt=lambda x, index, value: {"index": index.flat(), "value": value.spread(x)},
+            adapt=_one_value,
         ),
+        Foreign("aten:index_fill", "x axis index value", adapt=_one_value),
     ],
 )
 def index_fill(ref: Kit, x: Values, index: Array, value: Values, axis: int) -> Values:

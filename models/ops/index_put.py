@@ -113,6 +113,10 @@ def _columns(places: TableTensor) -> Changes:
     return {"index": tables.columns(places)}
 
 
+def _flat(x: TableTensor, places: TableTensor, values: TableTensor) -> Changes:
+    return {"x": x.flat(), "values": values.flat(), "index": [places.flat()]}
+
+
 _ROWS, _ADDS = "x places values alpha?", {"accumulate": True}
 
 
@@ -170,6 +174,12 @@ _ROWS, _ADDS = "x places values alpha?", {"accumulate": True}
         ),
         Foreign("ttk:scatter_nd_update atk:ScatterNdUpdate onnx:ScatterND", _ROWS, adapt=_columns),
         Foreign("ttk:scatter_nd_add", _ROWS, fixed=_ADDS, adapt=_columns),
+        Foreign(
+            "aten:index_put aten:_index_put_impl aten:_unsafe_index_put",
+            "x key values accumulate",
+            adapt=tables.subscripts,
+        ),
+        Foreign("aten:put", "x places values accumulate", adapt=_flat),
     ],
 )
 def index_put(

@@ -1,5 +1,7 @@
 """Slice `i` of source stored in, or combined into, slice `index[i]` of a copy of x."""
 
+import numpy as np
+
 from strideproof.models.ir.form import (
     Alias,
     Array,
@@ -13,6 +15,7 @@ from strideproof.models.ir.form import (
     Reduce,
     Skip,
     Symbol,
+    TableRow,
     TableTensor,
     Values,
     op,
@@ -67,6 +70,12 @@ def _flat_index(x: TableTensor, index: TableTensor, source: TableTensor) -> Chan
     return {"index": index.flat(), "source": source.shaped(*index.flat().shape, *x.shape[1:])}
 
 
+def _aten(index: TableTensor, source: TableTensor, row: TableRow) -> Changes:
+    alpha = row.attrs.get("alpha", 1)
+    factor = None if alpha == 1 else TableTensor.of(np.array(alpha))
+    return {"index": index.flat(), "source": tables.scaled(source, factor)}
+
+
 _ROW_KERNELS = {
     "none": "ttk:scatter_update ttk:inplace_update",
     "add": "ttk:scatter_add ttk:inplace_add atk:TfScatterAdd",
@@ -97,6 +106,11 @@ _ROW_KERNELS = {
             fixed={"reduce": "add", "include_self": True},
             adapt=lambda source, alpha: {"source": tables.scaled(source, alpha)},
         ),
+        *(
+            Foreign(f"aten:index_{name}", "x axis index source", fixed={"reduce": how}, adapt=_aten)
+            for name, how in (("add", "add"), ("copy", "none"))
+        ),
+        Foreign("aten:index_reduce", "x axis index source reduce", adapt=_aten),
         *(
             Foreign(
                 names, fixed={"axis": 0, "reduce": how, "include_self": True}, adapt=_flat_index

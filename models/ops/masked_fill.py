@@ -3,7 +3,7 @@
 import numpy as np
 
 from strideproof.models.ir.form import Array, Data, Foreign, Kit, Mask, Values, op
-from strideproof.models.ops import phrases
+from strideproof.models.ops import phrases, tables
 
 
 @op(
@@ -16,8 +16,8 @@ from strideproof.models.ops import phrases
     ),
     onnx=lambda graph, x, mask, value: graph.add("Where", mask, value, x),
     imports=Foreign(
-        "ttk:masked_fill atk:MaskedFillScalar atk:MaskedFillTensor",
-        adapt=lambda x, value: {"value": value.spread(x)},
+        "ttk:masked_fill atk:MaskedFillScalar atk:MaskedFillTensor aten:masked_fill",
+        adapt=lambda x, mask, value: tables.under(x, mask) | {"value": value.spread(x)},
     ),
 )
 def masked_fill(ref: Kit, x: Values, mask: Array, value: Values) -> Values:

@@ -2,8 +2,18 @@
 
 import numpy as np
 
-from strideproof.models.ir.form import Array, Data, Kit, Mask, OnnxGraph, Symbol, Values, op
-from strideproof.models.ops import phrases
+from strideproof.models.ir.form import (
+    Array,
+    Data,
+    Foreign,
+    Kit,
+    Mask,
+    OnnxGraph,
+    Symbol,
+    Values,
+    op,
+)
+from strideproof.models.ops import phrases, tables
 
 
 def _numpy(x: Symbol, mask: Symbol, source: Symbol) -> list[str]:
@@ -28,7 +38,7 @@ def _onnx(graph: OnnxGraph, x: Symbol, mask: Symbol, source: Symbol) -> str:
         f"{x}.{phrases.method('masked_scatter', in_place)}({mask}, {source})"
     ),
     onnx=_onnx,
-    imports="ttk:masked_scatter",
+    imports=["ttk:masked_scatter", Foreign("aten:masked_scatter", adapt=tables.under)],
 )
 def masked_scatter(ref: Kit, x: Values, mask: Array, source: Values) -> Values:
     under = np.broadcast_to(mask, x.shape)

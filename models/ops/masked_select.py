@@ -18,7 +18,7 @@ from strideproof.models.ir.form import (
     op,
 )
 from strideproof.models.ir.shapes import normal_axis
-from strideproof.models.ops.tables import Changes
+from strideproof.models.ops.tables import Changes, under
 
 
 def _onnx(graph: OnnxGraph, x: Symbol, mask: Symbol) -> str:
@@ -44,7 +44,11 @@ def _compress(x: TableTensor, mask: TableTensor, row: TableRow) -> Changes:
     torch="torch.masked_select({x}, {mask})",
     onnx=_onnx,
     aliases={"boolean_mask": Alias()},
-    imports=["ttk:masked_select ttk:masked_select_v3", Foreign("onnx:Compress", adapt=_compress)],
+    imports=[
+        "ttk:masked_select ttk:masked_select_v3",
+        Foreign("onnx:Compress", adapt=_compress),
+        Foreign("aten:masked_select", adapt=under),
+    ],
 )
 def masked_select(ref: Kit, x: Values, mask: Array) -> Values:
     return x[np.broadcast_to(mask, x.shape)]

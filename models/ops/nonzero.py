@@ -15,7 +15,7 @@ from strideproof.models.ir.form import Alias, Array, Data, Index, Kit, Values, o
     torch="torch.nonzero({x})",
     onnx=lambda graph, x: graph.add("Transpose", graph.add("NonZero", x)),
     aliases={"argwhere": Alias(), "NonZero": Alias()},
-    imports="ttk:non_zero atk:NonzeroV2 onnx:NonZero",
+    imports="ttk:non_zero atk:NonzeroV2 onnx:NonZero aten:nonzero",
 )
 def nonzero(ref: Kit, x: Values) -> Array:
     return np.argwhere(ref.values(x) != 0).astype(np.int64)

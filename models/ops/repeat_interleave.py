@@ -1,5 +1,7 @@
 """`numpy.repeat`, with a count for each slice."""
 
+import numpy as np
+
 from strideproof.models.ir.form import (
     Alias,
     Array,
@@ -34,6 +36,13 @@ def _counts(x: TableTensor, repeats: TableTensor | None, axis: int, row: TableRo
     return {"x": x, "repeats": repeats.shaped(size) if repeats.flat().shape == (1,) else repeats}
 
 
+def _positions(repeats: TableTensor) -> Changes:
+    """ATen's kernel repeats positions, and a later call picks the slices."""
+    if repeats.values is None:
+        return {"x": repeats}
+    return {"x": TableTensor.of(np.arange(repeats.values.size, dtype=repeats.dtype))}
+
+
 @op(
     x=Data("*pre n *post"),
     repeats=Lengths("n"),
@@ -51,6 +60,7 @@ def _counts(x: TableTensor, repeats: TableTensor | None, axis: int, row: TableRo
         ),
         Foreign("atk:RepeatInterleaveInt", "x repeats?", attrs="repeats", adapt=_counts),
         Foreign("atk:RepeatInterleave", adapt=_counts),
+        Foreign("aten:repeat_interleave", "repeats", adapt=_positions),
     ],
 )
 def repeat_interleave(ref: Kit, x: Values, repeats: Array, axis: int) -> Values:

@@ -48,6 +48,10 @@ def _one_update(x: TableTensor, index: TableTensor, updates: TableTensor) -> Cha
     return {"updates": updates.spread(x, index.shape or (1,))}
 
 
+def _aten(x: TableTensor, index: TableTensor, updates: TableTensor) -> Changes:
+    return {} if updates.shape else _one_update(x, index, updates)
+
+
 def _is_scatter(row: TableRow) -> bool:
     told = "reduce" in row.attrs or "scatter" in row.name
     return tables.has(row, 3) and told and "alpha" not in row.attrs
@@ -84,6 +88,8 @@ def _is_scatter(row: TableRow) -> bool:
         ),
         Foreign("pypto:ScatterTensor", when=_is_scatter),
         "onnx:ScatterElements onnx:Scatter",
+        Foreign("aten:scatter aten:scatter_reduce", "x axis index updates reduce", adapt=_aten),
+        Foreign("aten:scatter_add", "x axis index updates", fixed={"reduce": "add"}),
     ],
 )
 def scatter_elements(

@@ -1,10 +1,14 @@
 """Adaptations of a table's row that the imports of several ops share."""
 
 from dataclasses import replace
+from math import prod
 from typing import Any
+
+import numpy as np
 
 from strideproof.models.ir.dtypes import FLOATS
 from strideproof.models.ir.form import Skip, TableRow, TableTensor
+from strideproof.models.ir.shapes import broadcast_shapes
 
 Changes = dict[str, Any]
 
@@ -13,7 +17,35 @@ def columns(index: TableTensor) -> list[TableTensor]:
     """An index whose last axis holds coordinates, as one index for each."""
     if not index.shape or not 0 < index.shape[-1] <= 16:
         raise Skip("an N-d index needs 1 to 16 coordinates")
+    if index.values is not None:
+        return [TableTensor.of(index.values[..., d].copy()) for d in range(index.shape[-1])]
     return [TableTensor(index.dtype, index.shape[:-1], index.span)] * index.shape[-1]
+
+
+def subscripts(key: list[TableTensor | None]) -> Changes:
+    """ATen's list of indices, in which None is a whole axis and a mask stands for coordinates."""
+    index: list[TableTensor | None] = []
+    for one in key:
+        if one is None or one.dtype not in ("bool", "uint8"):
+            index.append(one)
+        elif not one.shape:
+            raise Skip("a mask without axes has no counterpart")
+        elif one.values is None:  # a log does not say how many are set
+            index += [TableTensor("int64", (prod(one.shape) // 2,))] * len(one.shape)
+        else:
+            index += [TableTensor.of(at.astype(np.int64)) for at in np.nonzero(one.values)]
+    axes = tuple(d for d, one in enumerate(index) if one is not None)
+    return {"index": [index[d] for d in axes], "axes": axes}
+
+
+def under(x: TableTensor, mask: TableTensor) -> Changes:
+    """PyTorch broadcasts x to a mask, as it does a mask to x."""
+    shape = broadcast_shapes([x.shape, mask.shape])
+    if shape == x.shape:
+        return {}
+    if x.values is None:
+        return {"x": x.shaped(*shape)}
+    return {"x": TableTensor.of(np.broadcast_to(x.values, shape))}
 
 
 def scalar(row: TableRow, column: str) -> TableTensor:

@@ -83,9 +83,10 @@ def _batch(index: TableTensor, batch_dims: int) -> Changes:
         Foreign("ttk:gather_v2 ttk:gather_v3", "x index axis", adapt=_batch, whole_axis=True),
         Foreign("atk:GatherV2 atk:IndexSelect", attrs="axis"),
         Foreign("atk:GatherV3", attrs="axis batch_dims", adapt=_batch),
-        Foreign("atk:Take", adapt=lambda x: {"x": x.flat()}),
+        Foreign("aten:index_select", "x axis index", adapt=lambda index: {"index": index.flat()}),
+        Foreign("atk:Take aten:take", adapt=lambda x: {"x": x.flat()}),
         Foreign("pypto:Gather", when=lambda row: tables.picks(row, elementwise=False)),
-        "atk:Embedding ttk:embedding onnx:Gather",
+        "atk:Embedding ttk:embedding onnx:Gather aten:embedding",
     ],
 )
 def take(ref: Kit, x: Values, index: Array, axis: int, batch_dims: int = 0) -> Values:

@@ -51,7 +51,9 @@ def _of_elements(x: TableTensor, row: TableRow) -> Changes:
     onnx=_onnx,
     aliases={"unique_with_counts": Alias(), "Unique": Alias()},
     imports=Foreign(
-        "ttk:unique_with_counts_and_sorting atk:Unique atk:Unique2 onnx:Unique", adapt=_of_elements
+        "ttk:unique_with_counts_and_sorting atk:Unique atk:Unique2 onnx:Unique "
+        "aten:_unique aten:_unique2",
+        adapt=_of_elements,
     ),
 )
 def unique(ref: Kit, x: Values) -> tuple[Values, Array, Array]:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from strideproof.models.ir.tensor import Tensor
     from strideproof.strategies.domain import Domain
     from strideproof.verify.api import Failure, fuzz
+    from strideproof.verify.capture import capture
 
 __all__ = [
     "Case",
@@ -25,6 +26,7 @@ __all__ = [
     "Machine",
     "Node",
     "Tensor",
+    "capture",
     "fuzz",
     "read_case",
     "write_case",
@@ -39,6 +41,7 @@ _HOMES = {
     "Machine": "models.ir.settings",
     "Node": "models.ir.case",
     "Tensor": "models.ir.tensor",
+    "capture": "verify.capture",
     "fuzz": "verify.api",
     "read_case": "models.ir.casefile",
     "write_case": "models.ir.casefile",

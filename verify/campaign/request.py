@@ -107,8 +107,12 @@ def _within(domain: Domain, said: Collection[str], served: Domain | None) -> Dom
 
 
 def _for_targets(settings: Settings, domain: Domain) -> Domain:
-    """The domain as the targets' options shape it. Frameworks know every op, so they get all."""
-    if domain.is_default("ops") and all(abilities(name).is_framework for name in settings.names):
+    """The domain as the targets' options shape it.
+
+    Frameworks know every op, so they get all. Cases that are given to vary may have any op.
+    """
+    knows_all = all(abilities(name).is_framework for name in settings.names)
+    if domain.is_default("ops") and (knows_all or settings.vary):
         domain = replace(domain, ops=INDEXED_OPS)
     for able in map(abilities, settings.names):
         domain = _for_tensors(domain, able.lacks_dtypes) if able.tensors else domain

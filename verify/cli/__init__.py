@@ -9,6 +9,7 @@ import typer
 
 from strideproof.models.ir.errors import InputError
 from strideproof.verify.cli import (
+    capture,
     check,
     corpus,
     faults,
@@ -60,12 +61,14 @@ for _command in (
     layout.layout,
     faults.faults,
     report.report,
+    capture.capture,
     formats.import_,
     formats.export,
     schema.schema,
     init.init,
 ):
-    app.command(_command.__name__.rstrip("_"))(_command)
+    _settings = capture.SETTINGS if _command is capture.capture else None
+    app.command(_command.__name__.rstrip("_"), context_settings=_settings)(_command)
 app.add_typer(corpus.app, name="corpus")
 _root_command = typer.main.get_command(app)
 

@@ -1,6 +1,5 @@
 """`strideproof import` and `strideproof export`."""
 
-from dataclasses import asdict
 from enum import Enum
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from strideproof.models.ir.errors import InputError
-from strideproof.verify.cli import options
+from strideproof.verify.cli import options, skips
 from strideproof.verify.cli.output import emit_json, say, warn
 
 
@@ -23,25 +22,46 @@ class Form(str, Enum):
 
 def import_(
     file: Annotated[
-        str, Argument(metavar="FILE", help="A TTK, ATK or PyPTO table, or an ONNX model.")
+        str,
+        Argument(
+            metavar="FILE",
+            help="A TTK, ATK or PyPTO table, an operator log, an ONNX model, or a dump: "
+            ".npz, .pt, .safetensors, or a folder of .npy or .bin files.",
+        ),
     ],
     out: Annotated[Path, Option(metavar="DIR", help="Write the case files here.")],
-    dim: Annotated[
-        list[str] | None, Option(metavar="NAME=N", help="A model's symbolic size. Repeatable.")
-    ] = None,
     op: Annotated[
         str | None,
         Option(
             "--op",
             metavar="OP",
-            help="The op for a row that several can express: a name, or FILE.py:NAME.",
+            help="The op that a dump is a call of, or that is preferred for a row: "
+            "a name, or FILE.py:NAME.",
         ),
     ] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option(
+            "--set",
+            metavar="NAME=VALUE",
+            help="For a dump: an attribute, or which tensor an operand is. Repeatable.",
+        ),
+    ] = None,
+    tensor: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=DTYPE:2x3", help="What a dump's raw bytes are. Repeatable."),
+    ] = None,
+    dim: Annotated[
+        list[str] | None, Option(metavar="NAME=N", help="A model's symbolic size. Repeatable.")
+    ] = None,
+    inputs: Annotated[
+        Path | None, Option(metavar="DUMP", help="Run the model on these, and keep its indices.")
+    ] = None,
     op_files: options.OpFiles = None,
+    all_reasons: options.AllReasons = False,
     json: options.Json = False,
 ) -> None:
-    """Turn a case table or an ONNX model into case files."""
-    from strideproof.models.ir.ops import find_op
+    """Turn a dump, a model, a log or a case table into case files."""
     from strideproof.verify.formats.reading import import_file
 
     sizes = {}
@@ -49,15 +69,32 @@ def import_(
         if not name or not size.isdecimal() or len(size) > 12:
             raise InputError("--dim takes NAME=N, such as batch_size=4")
         sizes[name] = int(size)
-    named = find_op(options.load_ops(op, op_files) or "")
-    done = import_file(file, out, sizes, named and named.op.name)
+    done = import_file(
+        file,
+        out,
+        sizes,
+        options.load_ops(op, op_files),
+        inputs=inputs,
+        settings=_pairs(settings, "--set takes NAME=VALUE, such as axis=1"),
+        types=_pairs(tensor, "--tensor takes NAME=DTYPE:SHAPE, such as x=float32:2x3"),
+    )
     if json:
-        skipped = [asdict(one) for one in done.skipped]
-        emit_json({"imported": list(map(str, done.paths)), "skipped": skipped, "format": done.form})
-        return
-    for one in done.skipped:
-        say(f"skipped row {one.row}{f' ({one.name})' if one.name else ''}: {one.reason}")
-    say(f"{done.form}: {len(done.paths):,} imported into {out}, {len(done.skipped):,} skipped")
+        emit_json(skips.document(done.paths, done.skipped) | {"format": done.form})
+    else:
+        skips.show(done.skipped, "row", all_reasons)
+        where = done.paths[0] if len(done.paths) == 1 else out
+        say(
+            f"{done.form}: {len(done.paths):,} imported into {where}, {len(done.skipped):,} skipped"
+        )
+    for note in done.notes:
+        warn(f"note: {note}")
+
+
+def _pairs(texts: list[str] | None, usage: str) -> dict[str, str]:
+    parts = [text.partition("=") for text in texts or ()]
+    if not all(name.strip() and value.strip() for name, _, value in parts):
+        raise InputError(usage)
+    return {name.strip(): value.strip() for name, _, value in parts}
 
 
 def export(

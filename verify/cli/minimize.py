@@ -11,6 +11,9 @@ from strideproof.verify.cli.output import emit_json, finish, say, warn
 
 if TYPE_CHECKING:
     from strideproof.models.ir.case import Case
+    from strideproof.verify.minimize import Minimized
+
+TIME_RAN_OUT = "time ran out; minimize the result again, or give more --time"
 
 
 @options.with_target_flags
@@ -57,12 +60,16 @@ def minimize(
     else:
         if not selection.named:
             say("No --target given: ran the built-in models.")
-        say(f"{result.target}: {result.kind}: {result.message}")
-        say(f"{_size(before)} -> {_size(small.case)}, in {small.calls:,} runs")
-        say(f"Wrote {' and '.join(paths)}")
+        show_shrunk(before, small, paths)
     if not small.finished:
-        warn("warning: time ran out; minimize the result again, or give more --time")
+        warn(f"warning: {TIME_RAN_OUT}")
     finish()
+
+
+def show_shrunk(before: "Case", small: "Minimized", paths: list[str]) -> None:
+    say(f"{small.result.target}: {small.result.kind}: {small.result.message}")
+    say(f"{_size(before)} -> {_size(small.case)}, in {small.calls:,} runs")
+    say(f"Wrote {' and '.join(paths)}")
 
 
 def _size(case: "Case") -> str:

@@ -8,6 +8,9 @@ from typing import Annotated, Any
 from typer import Option
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+AllReasons = Annotated[
+    bool, Option("--all-reasons", help="List every reason to skip or decline, and in full.")
+]
 Op = Annotated[
     str | None,
     Option(

@@ -1,4 +1,4 @@
-"""How an op says which rows of case tables, and which ONNX nodes, are calls of it."""
+"""How an op says which rows of case tables, ONNX nodes and ATen calls are calls of it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -6,11 +6,13 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from math import isfinite, prod
 from typing import Any, NamedTuple
 
-from strideproof.models.ir.dtypes import Array
+import numpy as np
+
+from strideproof.models.ir.dtypes import DTYPES, Array
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.tensor import Shape
 
-FORMATS = ("ttk", "atk", "pypto", "onnx")
+FORMATS = ("ttk", "atk", "pypto", "onnx", "aten")
 
 
 class Skip(Exception):
@@ -30,6 +32,8 @@ class TableTensor:
 
     A `uniform` one holds one value, with zero strides. One with a `factor` is multiplied by that
     scalar before the op. `name` is that of a model's value, while it stands for just that.
+    The values of a `real` one come from a run, and are kept as they lie in memory. A log gives
+    `strides` without values.
     """
 
     dtype: str
@@ -40,18 +44,31 @@ class TableTensor:
     uniform: bool = False
     factor: "TableTensor | None" = None
     name: str | None = None
+    real: bool = False
+    strides: Shape | None = None
+
+    @classmethod
+    def of(cls, values: Array) -> "TableTensor":
+        return cls(values.dtype.name, values.shape, values=values, real=True)
 
     def shaped(self, *shape: int) -> "TableTensor":
         """The same range of values in another shape."""
         same = self.values is not None and prod(shape) == prod(self.shape)
         values = self.values.reshape(shape) if same and self.values is not None else None
-        return self if shape == self.shape else replace(self, shape=shape, values=values, name=None)
+        if shape == self.shape:
+            return self
+        real = self.real and same
+        return replace(self, shape=shape, values=values, name=None, real=real, strides=None)
 
     def flat(self) -> "TableTensor":
         return self.shaped(prod(self.shape))
 
     def spread(self, like: "TableTensor", shape: Shape = ()) -> "TableTensor":
         """This scalar in the dtype of the tensor that it goes into, all over a shape."""
+        if self.real and self.values is not None:
+            with np.errstate(all="ignore"):
+                one = self.values.astype(DTYPES[like.dtype]).reshape(())
+            return TableTensor.of(np.broadcast_to(one, shape))
         return TableTensor(like.dtype, shape, self.span, uniform=bool(shape))
 
 

@@ -75,3 +75,36 @@ def test_damaged_models_give_cases_or_exit_2(tmp_path, rounds=100):
         path.write_bytes(damaged)
         seen.add(cli("import", path, "--out", tmp_path / "out").status)
     assert seen == {0, 2}
+
+
+HANGS_ON_VALUES = """
+<ir_version: 8, opset_import: ["" : 15]>
+block (float[n, 3] x) => (float[n, 3] y) <float level = {0.75}>
+{
+    over = Greater (x, level)
+    where = NonZero (over)
+    places = Transpose (where)
+    picked = GatherND (x, places)
+    shape = Shape (x)
+    zeros = ConstantOfShape (shape)
+    y = ScatterND (zeros, places, picked)
+}
+"""
+
+
+def test_a_model_is_run_for_what_cannot_be_inferred(tmp_path):
+    need("onnxruntime")
+    path = tmp_path / "model.onnx"
+    path.write_bytes(onnx.parser.parse_model(HANGS_ON_VALUES).SerializeToString())
+    command = ("import", path, "--out", tmp_path / "out", "--json")
+    assert len(cli(*command).json["imported"]) == 3
+    np.savez(tmp_path / "in.npz", x=np.float32([[0, 1, 0], [0, 0, 0], [1, 0, 1]]))
+    found, picked, put = map(
+        read_case, cli(*command, "--inputs", tmp_path / "in.npz").json["imported"]
+    )
+    assert found.types["y"].shape == (3, 2)
+    for case in (picked, put):
+        assert [case.inputs[f"index{d}"].view().tolist() for d in (0, 1)] == [[0, 2, 2], [1, 0, 2]]
+    np.savez(tmp_path / "in.npz", x=np.float32([1]))
+    ran = cli(*command, "--inputs", tmp_path / "in.npz")
+    assert (ran.status, "does not run on --inputs" in ran.err) == (2, True)

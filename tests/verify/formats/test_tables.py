@@ -242,7 +242,7 @@ def test_tables_as_spreadsheets_save_them_give_the_same_cases(tmp_path, table, s
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        (b"PK\x03\x04", "save the sheet as CSV"),
+        (b"PK\x03\x04", "damaged or cut short"),
         (b"a,b\n1,2\n", "is no TTK CSV"),
         (b"op_name,input_shapes\n", "holds no gather"),
         (b"op_name,input_shapes,Op_Name\n", "appears twice"),

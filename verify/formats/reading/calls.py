@@ -1,6 +1,6 @@
 """From a table's row to a case, by what the ops declare in `imports`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -50,13 +50,19 @@ class RowCase(NamedTuple):
     given: Mapping[str, TableTensor]
 
 
-def build(row: TableRow, claims: Sequence[Claim], seed: int, otherwise: str) -> RowCase:
+def build(
+    row: TableRow,
+    claims: Sequence[Claim],
+    seed: int,
+    otherwise: str,
+    read: Callable[[IndexedOp, Foreign, TableRow, int], RowCase] | None = None,
+) -> RowCase:
     """As the first op that can express the row. `otherwise` is the reason if none claims it."""
     reason = otherwise
     for op, how in claims:
         if how.when is None or how.when(row):
             try:
-                return _as(op, how, row, seed)
+                return (read or _as)(op, how, row, seed)
             except (Skip, CaseError) as error:
                 reason = str(error)
     raise Skip(reason)
@@ -68,7 +74,13 @@ def _as(op: IndexedOp, how: Foreign, row: TableRow, seed: int) -> RowCase:
         if "axis" in names[len(row.unnamed) :]:
             raise Skip("the attribute dim is missing")
         row = replace(row, attrs={**row.attrs, **dict(zip(names, row.unnamed, strict=False))})
-    named = _named(op, how, row)
+    return from_named(op, how, row, _named(op, how, row), seed)
+
+
+def from_named(
+    op: IndexedOp, how: Foreign, row: TableRow, named: dict[str, Any], seed: int
+) -> RowCase:
+    """`named` has the row's tensors under the words of `how.tensors`."""
     parts = {word: one for word, one in named.items() if word not in op.attrs}
     parts |= {"declared": row.declared, **_attributes(op, how, row, named)}
     if how.adapt is not None:
@@ -84,7 +96,7 @@ def _as(op: IndexedOp, how: Foreign, row: TableRow, seed: int) -> RowCase:
     axes = match(op.signature, node.roles, [one.shape for one in given.values()], node.attrs)
     values = tensors.operand_values(list(given.values()), axes, how, seed)
     inputs = dict(zip(given, values, strict=True))
-    if op.constrained:
+    if op.constrained and not all(one.real for one in given.values()):
         inputs = _made_valid(op, node, axes, inputs, seed)
     node = with_results(node, inputs)
     case = Case(inputs, (node,), node.outs)

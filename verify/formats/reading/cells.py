@@ -24,12 +24,16 @@ class Row(NamedTuple):
     make: Callable[[int], Case]
 
 
-def tensor_of(dtype: object, shape: object, span: Span | None) -> TableTensor:
+def dtype_of(dtype: object) -> str:
     name = str(dtype).strip().lower().removeprefix("torch.").removeprefix("dt_")
     name = _ALIASES.get(name, name)
     if name not in DTYPES:
         raise Skip(f"dtype {name[:30]!r} has no counterpart")
-    return TableTensor(name, shape_of(shape), span)
+    return name
+
+
+def tensor_of(dtype: object, shape: object, span: Span | None) -> TableTensor:
+    return TableTensor(dtype_of(dtype), shape_of(shape), span)
 
 
 def shape_of(value: object) -> Shape:

@@ -10,13 +10,15 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from strideproof.models.ir.case import Case, Node, infer_graph
-from strideproof.models.ir.dtypes import INTEGERS
+from strideproof.models.ir.dtypes import INTEGERS, Array
 from strideproof.models.ir.errors import CaseError
 from strideproof.models.ir.form.foreign import Skip, Span, TableRow, TableTensor
+from strideproof.models.ir.ops import indexed_op
+from strideproof.models.ir.shapes import Type
 from strideproof.models.ir.tensor import Tensor, row_major
 from strideproof.verify.emit.onnx_model import ONNX_NAMES
 from strideproof.verify.formats.claims import Claims, claims, plain_name
-from strideproof.verify.formats.reading import calls, tensors
+from strideproof.verify.formats.reading import calls, onnx_run, tensors
 from strideproof.verify.formats.reading.cells import Row, tensor_of
 from strideproof.verify.formats.reading.onnx_types import Facts, attributes, infer
 
@@ -29,7 +31,10 @@ _MOST_KEPT_ELEMS = 64  # larger constants are weights, and a fill stands in for 
 _MOST_FUSED_NODES = 32
 
 
-def read(raw: bytes, sizes: Mapping[str, int], preferred: str | None) -> list[Row] | None:
+def read(
+    raw: bytes, sizes: Mapping[str, int], preferred: str | None, inputs: Mapping[str, Array]
+) -> list[Row] | None:
+    """The model is run if `inputs` are given, or if no other way tells an operand's shape."""
     ops = claims("onnx", preferred)
     try:
         model = onnx.load_model_from_string(raw)
@@ -43,7 +48,10 @@ def read(raw: bytes, sizes: Mapping[str, int], preferred: str | None) -> list[Ro
     garbled = any(isinstance(node.op_type, bytes) for node in nodes)  # not valid UTF-8
     if garbled or not model.HasField("graph") or not model.ir_version:
         return None
-    facts = infer(model, sizes)
+    facts = infer(model, sizes, inputs)
+    picks = [nodes[at] for at in roots if facts.shapes.isdisjoint(nodes[at].input[:1])]
+    if inputs or any(name and name not in facts.types for node in picks for name in node.input):
+        onnx_run.observe(model, facts, inputs, _nearby(picks, nodes))
     results = {value.name for value in model.graph.output}
     return [
         Row(str(name), partial(_case, ops, nodes, at, facts, results))
@@ -51,9 +59,24 @@ def read(raw: bytes, sizes: Mapping[str, int], preferred: str | None) -> list[Ro
     ]
 
 
+def _nearby(picks: list[Any], nodes: list[Any]) -> set[str]:
+    """The values of these nodes, and of all that might fuse with them."""
+    fusing = [node for node in nodes if node.op_type in _OPS or node.op_type == "Pow"]
+    before = {name for node in picks for name in node.input}
+    for node in reversed(fusing):
+        if not before.isdisjoint(node.output):
+            before.update(node.input[:1])
+    after, sides = {name for node in picks for name in node.output}, set[str]()
+    for node in fusing:
+        if not after.isdisjoint(node.input):
+            after.update(node.output)
+            sides.update(node.input)
+    return (before | after | sides) - {""}
+
+
 def _operand(name: str, facts: Facts) -> TableTensor:
     if name not in facts.types:
-        raise Skip(f"the shape of {name[:60]!r} could not be inferred")
+        raise Skip(f"the shape of {name[:60]!r} could not be inferred{facts.no_run}")
     dtype, shape = facts.types[name]
     return tensor_of(dtype, shape, None if dtype in INTEGERS or dtype == "bool" else _POSITIVE)
 
@@ -61,7 +84,9 @@ def _operand(name: str, facts: Facts) -> TableTensor:
 def _given(name: str, facts: Facts) -> TableTensor:
     """A constant scalar may decide a size or be an attribute, so it comes with its value."""
     given = _operand(name, facts)
-    return replace(given, name=name, values=None if given.shape else facts.constants.get(name))
+    known = facts.seen.get(name, facts.constants.get(name))
+    is_kept = not given.shape or given.span is None  # integers and masks may steer the op
+    return replace(given, name=name, values=known if is_kept else None)
 
 
 def _case(
@@ -79,9 +104,13 @@ def _case(
     region = _Region(case, facts, seed)
     if all(one.name for one in given.values()):
         producers = {name: node for node in nodes[:at] for name in node.output}
-        for ours, one in given.items():
-            region.fuse_producers(ours, str(one.name), producers, ours in node.index_args)
-    if node.more_outs:
+        deciding = indexed_op(node.op).sized_by_values
+        for role, (ours, one) in zip(node.roles, given.items(), strict=True):
+            if role in deciding:
+                region.keep_constant(ours, str(one.name), is_index=True)
+            else:
+                region.fuse_producers(ours, str(one.name), producers, ours in node.index_args)
+    if node.more_outs or facts.types.get(root.output[0]) != region.result:
         return Case(region.inputs, tuple(region.nodes), node.outs)
     return region.fuse_consumers(root.output[0], nodes[at + 1 :], results)
 
@@ -100,6 +129,10 @@ class _Region:
         self.inputs, self.nodes = dict(case.inputs), list(case.nodes)
         self.facts, self.seed = facts, seed
 
+    @property
+    def result(self) -> Type:
+        return infer_graph(self.inputs, self.nodes)[0]["y"]
+
     def fuse_producers(
         self, ours: str, theirs: str, producers: Mapping[str, Any], is_index: bool
     ) -> None:
@@ -113,21 +146,23 @@ class _Region:
             name = f"{ours}_in"
             try:
                 step = self._translate(node, [name], ours)
-                source_tensor = (
-                    replace(self.inputs[ours], dtype=dtype, shape=shape, strides=row_major(shape))
-                    if is_index
-                    else tensors.data(_operand(source, self.facts), self.seed)
-                )
+                if not is_index:
+                    source_tensor = tensors.data(_operand(source, self.facts), self.seed)
+                elif source in self.facts.seen:
+                    source_tensor = Tensor.dense(self.facts.seen[source])
+                else:
+                    layout: dict[str, Any] = {"shape": shape, "strides": row_major(shape)}
+                    source_tensor = replace(self.inputs[ours], dtype=dtype, **layout)
                 inputs = {k: v for k, v in self.inputs.items() if k != ours} | {name: source_tensor}
                 infer_graph(inputs, [step, *self.nodes])
             except (Skip, CaseError):
                 break
             self.inputs, self.nodes = inputs, [step, *self.nodes]
             ours, theirs = name, source
-        self._keep_constant(ours, theirs, is_index)
+        self.keep_constant(ours, theirs, is_index)
 
-    def _keep_constant(self, ours: str, theirs: str, is_index: bool = False) -> None:
-        value = self.facts.constants.get(theirs)
+    def keep_constant(self, ours: str, theirs: str, is_index: bool = False) -> None:
+        value = self.facts.seen.get(theirs, self.facts.constants.get(theirs))
         if value is not None and (value.size <= _MOST_KEPT_ELEMS or is_index):
             self.inputs[ours] = Tensor.dense(value.reshape(self.inputs[ours].shape))
 
@@ -172,7 +207,7 @@ class _Region:
             return False
         self.inputs.update(sides.values())
         for theirs, (ours, _) in sides.items():
-            self._keep_constant(ours, theirs)
+            self.keep_constant(ours, theirs)
         self.nodes.append(step)
         fused[node.output[0]] = out
         return True

@@ -18,15 +18,21 @@ from strideproof.models.ir.shapes import Type
 
 BATCH_SIZE, OTHER_SIZE = 2, 19  # for a symbolic first axis, and any other: no multiple of a tile
 _MOST_FOLDED_ELEMS = 4096
+_KEEP_SIZES = ("Gather", "Slice", "Concat", "Squeeze", "Unsqueeze", "Cast", "Identity")
 
 
 @dataclass(slots=True)
 class Facts:
-    """`constants` are the small values that are known. `shapes` are those computed from sizes."""
+    """`constants` are the small values that are known. `shapes` are those computed from sizes.
+
+    `seen` are the integers and masks that a run gave. `no_run` says why there was none.
+    """
 
     types: dict[str, Type] = field(default_factory=dict)
     constants: dict[str, Array] = field(default_factory=dict)
     shapes: set[str] = field(default_factory=set)
+    seen: dict[str, Array] = field(default_factory=dict)
+    no_run: str = ""
 
     def declare(self, name: str, code: int, shape: list[int]) -> None:
         with suppress(KeyError):
@@ -38,7 +44,7 @@ def attributes(node: Any) -> dict[str, Any]:
     return {k: v.decode(errors="replace") if isinstance(v, bytes) else v for k, v in values.items()}
 
 
-def infer(model: Any, sizes: Mapping[str, int]) -> Facts:
+def infer(model: Any, sizes: Mapping[str, int], given: Mapping[str, Array]) -> Facts:
     """One pass in order, folding small constants: exporters compute most shapes in the graph."""
     facts, graph = Facts(), model.graph
     symbols = {dim.dim_param for value in graph.input for dim in value.type.tensor_type.shape.dim}
@@ -48,6 +54,10 @@ def infer(model: Any, sizes: Mapping[str, int]) -> Facts:
         )
     chosen = dict(sizes)
     for value in graph.input:
+        lengths = given[value.name].shape if value.name in given else ()
+        dims = zip(value.type.tensor_type.shape.dim, lengths, strict=False)
+        chosen |= {dim.dim_param: length for dim, length in dims}
+    for value in graph.input:
         tensor = value.type.tensor_type
         shape = []
         for at, dim in enumerate(tensor.shape.dim):
@@ -55,7 +65,9 @@ def infer(model: Any, sizes: Mapping[str, int]) -> Facts:
             known = dim.HasField("dim_value") and dim.dim_value >= 0
             symbolic = chosen.setdefault(dim.dim_param, usual) if dim.dim_param else usual
             shape.append(dim.dim_value if known else symbolic)
-        if tensor.HasField("shape"):
+        if value.name in given:
+            facts.declare(value.name, tensor.elem_type, list(given[value.name].shape))
+        elif tensor.HasField("shape"):
             facts.declare(value.name, tensor.elem_type, shape)
     for tensor in graph.initializer:
         facts.declare(tensor.name, tensor.data_type, list(tensor.dims))
@@ -65,11 +77,17 @@ def infer(model: Any, sizes: Mapping[str, int]) -> Facts:
                 facts.constants[tensor.name] = numpy_helper.to_array(tensor)
     opsets = {one.domain: one.version for one in model.opset_import}
     for node in graph.node:
+        if node.op_type == "Shape" or _keeps_sizes(node, facts):
+            facts.shapes.update(node.output)
         # What cannot be inferred stays unknown, and a gather that needs it is skipped as such.
         with suppress(Exception), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             _infer_node(node, opsets, facts)
     return facts
+
+
+def _keeps_sizes(node: Any, facts: Facts) -> bool:
+    return node.op_type in _KEEP_SIZES and not facts.shapes.isdisjoint(node.input[:1])
 
 
 def _infer_node(node: Any, opsets: dict[str, int], facts: Facts) -> None:
@@ -101,5 +119,3 @@ def _infer_node(node: Any, opsets: dict[str, int], facts: Facts) -> None:
         )
         results = ReferenceEvaluator(graph, opsets=opsets).run(None, known)
         facts.constants.update(zip(node.output, map(np.asarray, results), strict=True))
-        if node.op_type == "Shape" or facts.shapes.intersection(names[:1]):
-            facts.shapes.update(node.output)

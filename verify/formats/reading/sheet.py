@@ -6,7 +6,7 @@ import io
 import re
 import unicodedata
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -87,8 +87,11 @@ def _table(rows: Iterator[list[str]]) -> list[Cells]:
     return table
 
 
-def literal(text: str, column: str) -> Any:
-    """Numbers, strings, tuples, lists and dicts. A bare word is a string, or true, false, inf."""
+def literal(text: str, column: str, makers: Mapping[str, Callable[..., Any]] | None = None) -> Any:
+    """Numbers, strings, tuples, lists and dicts. A bare word is a string, or true, false, inf.
+
+    With `makers`, so is a dotted name, and `NAME(...)` is what that maker gives.
+    """
     problem = Skip(f"{column} is {text[:40]!r}, not a literal")
     if len(text) > _MOST_CELL_CHARS:
         raise Skip(f"{column} is over the limit of {_MOST_CELL_CHARS} characters")
@@ -108,6 +111,11 @@ def literal(text: str, column: str) -> Any:
             operand = convert(node.operand)
             if isinstance(operand, int | float):
                 return -operand if isinstance(node.op, ast.USub) else operand
+        if makers and isinstance(node, ast.Attribute):
+            return ast.unparse(node)
+        if makers and isinstance(node, ast.Call) and (make := makers.get(ast.unparse(node.func))):
+            named = {str(one.arg): convert(one.value) for one in node.keywords}
+            return make(*map(convert, node.args), **named)
         raise problem
 
     plain = " ".join(unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY).split())
@@ -115,5 +123,5 @@ def literal(text: str, column: str) -> Any:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             return convert(ast.parse(plain, mode="eval").body)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         raise problem from None

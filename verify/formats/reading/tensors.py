@@ -5,7 +5,15 @@ from math import ceil, floor, inf, isnan, prod
 
 import numpy as np
 
-from strideproof.models.ir.dtypes import DTYPES, INEXACT, INTEGERS, integer_range, largest_float
+from strideproof.models.ir.dtypes import (
+    DTYPES,
+    INEXACT,
+    INTEGERS,
+    NAMES,
+    Array,
+    integer_range,
+    largest_float,
+)
 from strideproof.models.ir.fill import Fill, Unique
 from strideproof.models.ir.form.foreign import Foreign, Skip, TableTensor
 from strideproof.models.ir.form.named_axes import NamedAxes
@@ -20,6 +28,8 @@ _MOST_ARRANGED_ELEMS = 1 << 22  # values that are sorted must be listed in the c
 
 def data(given: TableTensor, seed: int) -> Tensor:
     """Its range is cut to what the dtype holds."""
+    if given.real and given.values is not None:
+        return as_it_lies(given.values)
     if given.uniform:
         return _stretched(data(replace(given, shape=(), uniform=False), seed), given.shape)
     low, high = given.span or _USUAL
@@ -63,7 +73,28 @@ def operand_values(
     given: list[TableTensor], axes: NamedAxes, how: Foreign, seed: int
 ) -> list[Tensor]:
     """One tensor for each argument. What no range can say, such as offsets, may not hold yet."""
-    return [_one(given, at, axes, how, seed) for at in range(len(given))]
+    return [_strided(one, _one(given, at, axes, how, seed)) for at, one in enumerate(given)]
+
+
+def _strided(given: TableTensor, made: Tensor) -> Tensor:
+    if given.strides is None or not isinstance(made.source, Fill):
+        return made
+    return replace(made, strides=given.strides)
+
+
+def as_it_lies(values: Array) -> Tensor:
+    """A view as a tensor over the array that it views, with its strides and its offset."""
+    owner = values
+    while isinstance(owner.base, np.ndarray):
+        owner = owner.base
+    step = values.itemsize
+    start = values.ctypes.data - owner.ctypes.data
+    whole = not any(size % step for size in (start, owner.nbytes, *values.strides))
+    if not (values.size and whole and owner.flags.forc):
+        return Tensor.dense(values)
+    storage = owner.ravel("K").view(values.dtype)
+    strides = tuple(stride // step for stride in values.strides)
+    return Tensor(NAMES[values.dtype], values.shape, strides, start // step, storage)
 
 
 def _one(every: list[TableTensor], at: int, axes: NamedAxes, how: Foreign, seed: int) -> Tensor:
@@ -71,6 +102,8 @@ def _one(every: list[TableTensor], at: int, axes: NamedAxes, how: Foreign, seed:
     operand = argument.operand
     if not isinstance(operand, Data | Mask) and given.dtype not in INTEGERS:
         raise Skip(f"the {argument.role} is {given.dtype}; only integers can be expressed there")
+    if given.real:
+        return data(given, seed)
     if isinstance(operand, Index) and given.values is None:
         return _index(every, at, operand, axes, how, seed)
     of_a_model = isinstance(operand, Data) and given.name  # its reader decides what to keep
