@@ -40,6 +40,7 @@ class Source:
     steering: Mapping[str, float] = field(default_factory=dict)
     fills: int | None = None
     engine: Engine = "hypothesis"
+    small: bool = False
 
 
 class SizeClass(NamedTuple):
@@ -120,6 +121,12 @@ def batch(source: Source, number: int) -> Iterator[Case]:
         yield from _far(choose, source.domain)
 
 
+def small_cases(source: Source, number: int) -> Iterator[Case]:
+    """Cases that are cheap to run and unlike each other, without end."""
+    source = replace(source, seed=seed_of(source.seed, number), engine="random", small=True)
+    return cases(source)
+
+
 def swarm(choose: Choose, domain: Domain, steering: Mapping[str, float]) -> Domain:
     """The domain with some features off. Those that steering favours stay on more often."""
 
@@ -152,6 +159,8 @@ def _size_classes(source: Source, number: int) -> list[tuple[SizeClass, float]]:
     if domain.tiles:  # room for a few of the kernel's own tiles on each of its cores
         reach = 4 * max(domain.tiles) * max(domain.cores, default=1)
         classes.append(SizeClass(min(reach, classes[-1].most_elems * 4), 0.2, 1, 2))
+    if source.small:
+        classes = [size._replace(structures=1) for size in classes[:3]]
     weighted = []
     for size in classes:
         if size.first_batch <= number:

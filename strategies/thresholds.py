@@ -67,6 +67,11 @@ def resized(
     choose: Choose, domain: Domain, case: Case, moved: Mapping[str, int], retyped: bool = False
 ) -> Case:
     """Dtypes stay, unless it is `retyped`. May raise `CaseError`."""
+    problem = moved_problem(domain, case, moved)
+    return one_op.with_layouts(choose, domain if retyped else as_typed(domain, case), problem)
+
+
+def moved_problem(domain: Domain, case: Case, moved: Mapping[str, int]) -> Problem:
     (node,) = case.nodes
     axes = case.axes(node)
     sizes = {**axes.sizes, **moved}
@@ -86,12 +91,15 @@ def resized(
     stated = {
         k: moved[one.of] for k, one in op.attrs.items() if isinstance(one, Size) and one.of in moved
     }
-    if not retyped:
-        kinds = zip(node.args, axes.arguments, strict=True)
-        typed = ((case.inputs[arg].dtype, isinstance(one.operand, Data)) for arg, one in kinds)
-        domain = _as_typed(domain, frozenset(typed))
-    problem = Problem(node.op, shapes, {**node.attrs, **stated}, node.absent)
-    return one_op.with_layouts(choose, domain, problem)
+    return Problem(node.op, shapes, {**node.attrs, **stated}, node.absent)
+
+
+def as_typed(domain: Domain, case: Case) -> Domain:
+    """The domain with only the case's dtypes."""
+    (node,) = case.nodes
+    kinds = zip(node.args, case.axes(node).arguments, strict=True)
+    typed = ((case.inputs[arg].dtype, isinstance(one.operand, Data)) for arg, one in kinds)
+    return _as_typed(domain, frozenset(typed))
 
 
 @lru_cache(maxsize=256)

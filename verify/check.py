@@ -133,19 +133,21 @@ def _judge_runs(
     """A target fails if any variant does, and declines only if all do."""
     ran = [run for run in runs if not isinstance(run.result, Declined)]
     plan = tuple(line for run in runs for line in _plan(run))
+    decisions = runs[0].decisions
     if not ran:
         reason = "; ".join(dict.fromkeys(str(run.result) for run in runs))
         if target in (case.templates or ()):
             message = f'the case lists {target} in "templates", but it declined: {reason}'
             return Result(target, "fail", "invariant", "templates", message, plan=plan)
         gap = any(isinstance(run.result, Declined) and run.result.gap for run in runs)
-        return Result(target, "declined", reason=reason, plan=plan, gap=gap)
+        return Result(target, "declined", reason=reason, plan=plan, gap=gap, decisions=decisions)
     passed = Result(
         target,
         "pass",
         variant=", ".join(dict.fromkeys(run.variant for run in ran)),
         reached=frozenset().union(*(run.reached for run in ran)),
         reachable=tuple(tags for run in ran for tags in run.reachable),
+        decisions=decisions,
         plan=plan,
         uncompared=sum(one.uncompared for one in answers.values()),
     )

@@ -1,6 +1,6 @@
 """Verdicts, as plain data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -64,6 +64,7 @@ class Result:
     outputs: Mapping[str, Array] | None = field(default=None, repr=False, compare=False)
     gap: bool = False
     reachable: tuple[frozenset[str], ...] = field(default=(), repr=False, compare=False)
+    decisions: Sequence[tuple[int, int, int, int]] = field(default=(), repr=False, compare=False)
 
     @property
     def signature(self) -> Signature:

@@ -71,6 +71,7 @@ class Run:
     `reachable` all the tags of the code that ran. If only a tiling ran, `compared` has the
     place and the two integers of each comparison, and `signs` has a number for each trait of its
     plan, negative where that is suspect.
+    `decisions` are those of a watched call: see `verify/decisions.py`.
     `slack` is extra absolute error, per output, for a kernel that has a bound of its own.
     `threads` is set if the case's record chose their number. `lacks` is a condition in that record
     which this run did not meet, so that a right result decides nothing. A failure's message ends
@@ -88,3 +89,4 @@ class Run:
     reachable: tuple[frozenset[str], ...] = ()
     compared: Sequence[tuple[int, int, int]] = ()
     signs: Sequence[int] = ()
+    decisions: Sequence[tuple[int, int, int, int]] = ()

@@ -9,8 +9,6 @@ from strideproof.strategies.domain import Domain
 from strideproof.strategies.draw import sizes
 from strideproof.strategies.traits import Layout, layout_kinds
 
-__all__ = ["Layout", "expanded", "layout", "operand_layouts", "packed", "strided"]
-
 _KIND_WEIGHTS = {
     "gapped": 5.5,
     "permuted": 5.0,
@@ -31,6 +29,30 @@ def packed(shape: Sequence[int]) -> Layout:
 def expanded(shape: Shape, axis: int | None) -> Layout:
     """A packed vector along `axis`, or one element, broadcast to the shape."""
     return Layout(shape, tuple(int(d == axis) for d in range(len(shape))))
+
+
+def shares(view: Layout) -> bool:
+    """Whether two elements may have one address."""
+    return not _SHARING.isdisjoint(layout_kinds(view))
+
+
+def resized(old: Layout, shape: Shape) -> Layout:
+    """A layout of the same kind for another shape: the same order of axes, gaps and flips."""
+    if shape == old.shape:
+        return old
+    if len(shape) != len(old.shape) or 0 in (*shape, *old.shape) or old == packed(old.shape):
+        return packed(shape)
+    back = sum((n - 1) * -s for n, s in zip(old.shape, old.strides, strict=True) if s < 0)
+    strides, offset, span, old_span = [0] * len(shape), old.offset - back, 1, 1
+    for axis in sorted(range(len(shape)), key=lambda d: (abs(old.strides[d]), -d)):
+        step = abs(old.strides[axis]) if old.shape[axis] > 1 else old_span
+        if step:
+            stride = span * step // old_span if step in (2 * old_span, 3 * old_span) else 0
+            stride = stride or (span + step - old_span if step >= old_span else min(step, span))
+            span, old_span = stride * shape[axis], step * old.shape[axis]
+            strides[axis] = -stride if old.strides[axis] < 0 else stride
+            offset += (shape[axis] - 1) * stride * (strides[axis] < 0)
+    return Layout(shape, tuple(strides), offset)
 
 
 def layout(choose: Choose, domain: Domain, shape: Sequence[int], *, shares: bool = True) -> Layout:

@@ -52,16 +52,16 @@ def with_layouts(choose: Choose, domain: Domain, problem: Problem, most_elems: i
         return _plain(choose, domain, problem, most_elems)
     node = problem.node
     axes = problem.axes(node)
-    shares = [_may_share(domain, one) for one in axes.arguments]
+    shares = [may_share(domain, one) for one in axes.arguments]
     views = layouts.operand_layouts(
         choose, domain, list(problem.shapes.values()), shares, most_elems
     )
     if "broadcast" in domain.layouts:
         views = _idioms(choose, axes, views, shares)
-    dtypes = _dtypes(choose, domain, op, node, axes)
+    typed = dtypes(choose, domain, op, node, axes)
     inputs = {
         name: Tensor(dtype, *view, _BLANK)
-        for name, dtype, view in zip(node.args, dtypes, views, strict=True)
+        for name, dtype, view in zip(node.args, typed, views, strict=True)
     }
     if len(inputs) > 2 and choose.chance(0.05):
         node = _aliased(domain, op, node, axes, inputs)
@@ -87,7 +87,7 @@ def _plain(choose: Choose, domain: Domain, problem: Problem, most_elems: int) ->
     )
 
 
-def _may_share(domain: Domain, argument: Argument) -> bool:
+def may_share(domain: Domain, argument: Argument) -> bool:
     operand = argument.operand
     if isinstance(operand, Index) and not domain.duplicate_indices:
         return False
@@ -115,29 +115,27 @@ def _idioms(
     return views
 
 
-def _dtypes(
-    choose: Choose, domain: Domain, op: IndexedOp, node: Node, axes: NamedAxes
-) -> list[str]:
+def dtypes(choose: Choose, domain: Domain, op: IndexedOp, node: Node, axes: NamedAxes) -> list[str]:
     shared = steering = ""
     by_role: dict[str, str] = {}
-    dtypes = []
+    drawn = []
     for one in axes.arguments:
         own = own_dtypes(one.operand)
         if own == INTEGERS:
             among = _index_dtypes(choose, domain, axes, one, tight=not steering)
             if steering not in among or choose.chance(0.15):
                 steering = indices.dtype(choose, domain, among)
-            dtypes.append(steering)
+            drawn.append(steering)
         elif own is not None:
             asked = domain.dtypes if isinstance(one.operand, Data) else domain.index_dtypes
-            dtypes.append(choose.pick([name for name in own if name in asked] or own))
+            drawn.append(choose.pick([name for name in own if name in asked] or own))
         elif isinstance(like := one.operand.dtype, str) and like in by_role:
-            dtypes.append(by_role[like])
+            drawn.append(by_role[like])
         else:
             shared = shared or values.dtype(choose, domain, op.dtypes_for(node.attrs))
-            dtypes.append(shared)
-        by_role[one.role] = dtypes[-1]
-    return dtypes
+            drawn.append(shared)
+        by_role[one.role] = drawn[-1]
+    return drawn
 
 
 def _index_dtypes(

@@ -80,7 +80,13 @@ def family(choose: Choose, domain: Domain, op: str, most_elems: int) -> ShapeDra
         most_elems = min(most_elems, _MOST_UNDECLARED_ELEMS)
     framed = ranks.framed(choose, domain, declared, most_elems)
     axes = named_sizes.drawn(choose, domain, declared, framed, most_elems)
-    return lambda choose: _member(choose, domain, declared, framed, axes, ways)
+
+    def member(choose: Choose) -> Problem:
+        own = named_sizes.varied(choose, domain, declared, axes)
+        own = own if own is axes or named_sizes.has_values(own) else axes
+        return _member(choose, domain, declared, framed, own, ways)
+
+    return member
 
 
 _ways = lru_cache(maxsize=64)(Domain.ways)
@@ -88,6 +94,16 @@ _ways = lru_cache(maxsize=64)(Domain.ways)
 
 def problem(choose: Choose, domain: Domain, op: str, most_elems: int) -> Problem:
     return family(choose, domain, op, most_elems)(choose)
+
+
+def sibling(choose: Choose, domain: Domain, node: Node, axes: NamedAxes) -> Problem:
+    """A problem that `family` might draw beside this node's."""
+    op = indexed_op(node.op)
+    rank = len(axes.arguments[0].dims)
+    placed = {name: node.attrs.get(name, one.default) for name, one in op.signature.placing.items()}
+    placed |= {k: [a % rank for a in v] for k, v in placed.items() if isinstance(v, tuple)}
+    framed = ranks.Framed(axes.frame, placed, plain=False)
+    return _member(choose, domain, op, framed, axes, _ways(domain, op))
 
 
 def _within_index_range(domain: Domain) -> Domain:
@@ -105,11 +121,9 @@ def _member(
     domain: Domain,
     op: IndexedOp,
     framed: ranks.Framed,
-    drawn: NamedAxes,
+    axes: NamedAxes,
     ways: Sequence[Any],
 ) -> Problem:
-    axes = named_sizes.varied(choose, domain, op, drawn)
-    axes = axes if axes is drawn or named_sizes.has_values(axes) else drawn
     arguments = axes.arguments
     shapes = [axes.shape(one.dims) for one in arguments]
     if op.variadic:

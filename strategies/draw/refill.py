@@ -1,7 +1,7 @@
 """New values for a case that keeps its structure, so that one compile serves many inputs."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from math import prod
 
@@ -64,14 +64,22 @@ def refill(choose: Choose, domain: Domain, case: Case) -> Case:
 
 
 def filled(
-    choose: Choose, domain: Domain, node: Node, axes: NamedAxes, blank: dict[str, Tensor]
+    choose: Choose,
+    domain: Domain,
+    node: Node,
+    axes: NamedAxes,
+    blank: dict[str, Tensor],
+    kept: Collection[str] = (),
 ) -> dict[str, Tensor]:
-    """Valid values for the operands of an indexed node."""
+    """Valid values for the operands of an indexed node. Those that are `kept` have theirs, but
+    the ones that steer stay or go together."""
     op = indexed_op(node.op)
     if not has_values(axes):
         raise EmptyDomain("min_size", "leaves an index no whole place to name; raise it")
     for _ in range(_ATTEMPTS):
-        inputs = blank | dict(_data(choose, domain, node, axes, blank))
+        inputs = blank | dict(_data(choose, domain, node, axes, blank, kept))
+        if all(name in kept for name in node.index_args) and node.index_args:
+            return inputs
         inputs |= steered(choose, domain, node, axes, inputs)
         try:
             if op.constrained or op.partly_used:
@@ -94,14 +102,19 @@ def use_of(node: Node, axes: NamedAxes) -> tuple[Use | None, int]:
 
 
 def _data(
-    choose: Choose, domain: Domain, node: Node, axes: NamedAxes, inputs: Mapping[str, Tensor]
+    choose: Choose,
+    domain: Domain,
+    node: Node,
+    axes: NamedAxes,
+    inputs: Mapping[str, Tensor],
+    kept: Collection[str],
 ) -> Iterator[tuple[str, Tensor]]:
     said, terms = use_of(node, axes)
     use: Use = said or ("sum" if choose.chance(0.6) else "move")
     style = None
     for name, argument in dict(zip(node.args, axes.arguments, strict=True)).items():
         operand, tensor = argument.operand, inputs[name]
-        if not isinstance(operand, Data):
+        if not isinstance(operand, Data) or name in kept:
             continue
         # Operands mostly share a style: a far larger one would drown the other in a sum.
         if style is None or style.dtype != tensor.dtype or choose.chance(0.3):

@@ -11,11 +11,10 @@ from pathlib import Path
 
 from strideproof.models.ir.errors import InputError
 from strideproof.verify.campaign.work.open_targets import CampaignJob, OpenTargets
-from strideproof.verify.targets.abilities import abilities, split_prefix
+from strideproof.verify.targets.abilities import EXEC_PREFIX, abilities, split_prefix
 from strideproof.verify.targets.conditions import threads
 from strideproof.verify.targets.folder_options import PREFIX
 from strideproof.verify.targets.protocol import TargetSpec
-from strideproof.verify.targets.resolve import EXEC_PREFIX
 
 MOST_BYTES = 64 << 20
 _SOURCES = (".py", ".c", ".cc", ".cpp", ".cu", ".cce", ".asc", ".h", ".hpp", ".inc", ".so")

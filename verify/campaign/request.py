@@ -163,4 +163,5 @@ def command(settings: Settings) -> str:
         ("--from", settings.vary),
     ):
         words += [flag, text] if text else []
+    words += ["--no-feedback"] * (not settings.feedback)
     return shell_command([*words, "--seed", str(settings.seed)])

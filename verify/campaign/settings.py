@@ -33,6 +33,7 @@ class Settings(TargetOptions):
     domain: Domain = EVERYTHING
     tolerance: Tolerance = DERIVED_BOUND
     engine: Literal["hypothesis", "random"] = "hypothesis"
+    feedback: bool = True
     corpus: str | None = None
     vary: str | None = None
 

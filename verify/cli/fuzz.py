@@ -65,6 +65,10 @@ def fuzz(
     engine: Annotated[
         Engine | None, Option(help="What makes the generator's decisions. Default: hypothesis.")
     ] = None,
+    feedback: Annotated[
+        bool | None,
+        Option(help="Let the branches and comparisons of your code steer the search. Default: on."),
+    ] = None,
     fail_flaky: Annotated[
         bool, Option("--fail-flaky", help="Also fail on a finding that no rerun repeats.")
     ] = False,
@@ -85,6 +89,7 @@ def fuzz(
         "seed": seed,
         **targeting,
         "engine": engine and engine.value,
+        "feedback": feedback,
         "corpus": corpus and str(corpus),
         "vary": vary and str(vary),
     }

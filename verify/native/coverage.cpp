@@ -48,30 +48,48 @@ EXPORT uint32_t sp_blocks_within(uint32_t start, uint32_t stop, uint32_t* found)
   return size;
 }
 
-// ---- Comparisons: the last pair of unequal integers that each place compared ----
+// ---- Comparisons: how each place has gone, and its last pair, an unequal one if it had any ----
 
 namespace {
 
-constexpr uint32_t kPlaces = 1 << 12;
 struct Pair {
-  uint64_t had, other;
-} pairs[kPlaces];
+  int64_t place, ways, had, other;
+} pairs[1 << 16];
+uint16_t slots[kMostCodeBytes / 4], used;  // Slot 0 is for no place.
+bool noting;
 
-inline void note(uint64_t had, uint64_t other, const void* place) {
-  if (had != other) pairs[(static_cast<const char*>(place) - __ehdr_start) / 4 % kPlaces] = {had, other};
+inline void note(int64_t had, int64_t other, const void* place) {
+  const uint32_t at = static_cast<const char*>(place) - __ehdr_start;
+  if (at >= kMostCodeBytes || used == UINT16_MAX) return;
+  uint16_t& slot = slots[at / 4];
+  if (!slot) pairs[slot = ++used] = {at, 0, had, other};
+  Pair& pair = pairs[slot];
+  pair.ways |= had < other ? 1 : had == other ? 2 : 4;
+  if (had != other) pair.had = had, pair.other = other;
 }
 
 }  // namespace
 
-#define HOOKS(BYTES, TYPE)                                                                                       \
-  HIDDEN void __sanitizer_cov_trace_cmp##BYTES(TYPE a, TYPE b) { note(a, b, __builtin_return_address(0)); }      \
-  HIDDEN void __sanitizer_cov_trace_const_cmp##BYTES(TYPE a, TYPE b) { note(b, a, __builtin_return_address(0)); }
-HOOKS(1, uint8_t) HOOKS(2, uint16_t) HOOKS(4, uint32_t) HOOKS(8, uint64_t)
-HIDDEN void __sanitizer_cov_trace_cmpf(float, float) {}
-HIDDEN void __sanitizer_cov_trace_cmpd(double, double) {}
-HIDDEN void __sanitizer_cov_trace_switch(uint64_t, const uint64_t*) {}
+#define NOTE(a, b) \
+  if (noting) note(a, b, __builtin_return_address(0))
+#define HOOKS(BYTES, TYPE)                                                     \
+  HIDDEN void __sanitizer_cov_trace_cmp##BYTES(TYPE a, TYPE b) { NOTE(a, b); } \
+  HIDDEN void __sanitizer_cov_trace_const_cmp##BYTES(TYPE a, TYPE b) { NOTE(b, a); }
+HOOKS(1, uint8_t) HOOKS(2, uint16_t) HOOKS(4, int32_t) HOOKS(8, int64_t)
+HIDDEN void __sanitizer_cov_trace_cmpf(float a, float b) { NOTE(a > b, a < b); }
+HIDDEN void __sanitizer_cov_trace_cmpd(double a, double b) { NOTE(a > b, a < b); }
+// Against the first case that is not below the value. They ascend, after their count and width.
+HIDDEN void __sanitizer_cov_trace_switch(int64_t value, const int64_t* cases) {
+  int64_t at = 0;
+  while (at + 1 < cases[0] && cases[2 + at] < value) ++at;
+  if (cases[0]) NOTE(value, cases[2 + at]);
+}
 
-EXPORT Pair* sp_compared(uint32_t* size) {
-  *size = kPlaces;
-  return pairs;
+// What was compared since the last call, which also says whether to go on noting.
+EXPORT const Pair* sp_compared(uint32_t* size, int go_on) {
+  for (uint32_t slot = 1; slot <= used; ++slot) slots[pairs[slot].place / 4] = 0;
+  *size = used;
+  used = 0;
+  noting = go_on;
+  return pairs + 1;
 }

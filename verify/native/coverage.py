@@ -3,24 +3,31 @@
 import ctypes
 import os
 import re
+import struct
 import subprocess
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import reduce
+from contextlib import contextmanager
+from functools import cache, reduce
 from operator import or_
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from strideproof.models.ir.textfile import write_atomic
+from strideproof.verify.decisions import DecisionLog, place_of
+from strideproof.verify.native.lines import is_users
 from strideproof.verify.native.toolchain import PACKAGE, BuildSpec
+from strideproof.verify.targets.call_context import off_the_clock
+from strideproof.verify.targets.crash_site import steady_name
 from strideproof.verify.targets.reach import LINE, Marks, Table
 
 # With a section each, functions get line tables of their own, so no row strays into a neighbour.
 COMPILE_FLAGS = ("-fsanitize-coverage=trace-pc", "-ffunction-sections")
 COMPARING = "-fsanitize-coverage=trace-cmp"
 _LEAST_THRESHOLD, _MOST_THRESHOLD = 8, 1 << 26
+_PAIR = struct.Struct("4q")
+_MIN_AND_MAX = "/bits/stl_algobase.h"
 _ROW = re.compile(r"^(?:(?:CU: )?(.+):(?:\[\+\+\])?|.*? (\d+|-) +0x([0-9a-f]+).*)$", re.MULTILINE)
 
 Namer = Callable[[str], str | None]  # a file's name in a tag, or None to leave the file out
@@ -29,7 +36,53 @@ Namer = Callable[[str], str | None]  # a file's name in a tag, or None to leave 
 def parts(flags: Collection[str]) -> list[BuildSpec]:
     """What a library that is compiled with these flags must be linked with."""
     hook = {"coverage.cpp": (PACKAGE / "coverage.cpp").read_text(encoding="utf-8")}
-    return [BuildSpec("coverage", [*hook], ["-O2"], (), hook)] * (COMPILE_FLAGS[0] in flags)
+    return [BuildSpec("coverage", [*hook], ["-O2"], (), hook)] * (
+        COMPILE_FLAGS[0] in flags or COMPARING in flags
+    )
+
+
+def _take_pairs(library: ctypes.CDLL, go_on: bool) -> Iterator[tuple[int, ...]]:
+    """The offset, the ways and the operands of each comparison since the last time."""
+    size = ctypes.c_uint32()
+    library.sp_compared.restype = ctypes.c_void_p
+    address = library.sp_compared(ctypes.byref(size), go_on)
+    return _PAIR.iter_unpack(ctypes.string_at(address, size.value * _PAIR.size))
+
+
+@contextmanager
+def watching(path: Path, library: ctypes.CDLL, log: DecisionLog) -> Iterator[None]:
+    """Log what the user's own lines compare meanwhile. It needs `COMPARING`."""
+    _take_pairs(library, go_on=True)
+    try:
+        yield
+    finally:
+        for offset, ways, had, other in _take_pairs(library, go_on=False):
+            if place := _place(path, offset):
+                log.add(place, ways, had, other)
+
+
+@cache
+def _place(path: Path, offset: int) -> int | None:
+    """Mostly the same in the builds for other dtypes."""
+    rows = _rows(path)
+    start, tag = rows[max(0, bisect_left(rows, (offset,)) - 1)]
+    return place_of(tag, offset - start) if tag else None
+
+
+@cache
+def _rows(path: Path) -> list[tuple[int, str]]:
+    """Where the code of each line starts. The tag is empty where the line is not the user's."""
+
+    def name(file: str) -> str | None:
+        is_own = file.startswith("/") and is_users(file)
+        return steady_name(file) if is_own or file.endswith(_MIN_AND_MAX) else None
+
+    with off_the_clock():
+        functions = [[*rows, (None, stop)] for rows, stop in _functions(path, name)]
+    starts = {
+        at: tag or "" for rows in sorted(functions, key=lambda r: r[0][1]) for tag, at in rows
+    }
+    return sorted({0: "", **starts}.items())
 
 
 class Meter:
@@ -47,11 +100,7 @@ class Meter:
             write_atomic(self._path, msgspec.json.encode(table))
         blocks = msgspec.json.decode(self._path.read_bytes(), type=Table).blocks
         self._bits = {at: sum(1 << line for line in lines) for at, lines in blocks.items()}
-        library.sp_compared.restype = ctypes.POINTER(ctypes.c_uint64)
-        size = ctypes.c_uint32()
-        self._pairs = np.ctypeslib.as_array(
-            library.sp_compared(ctypes.byref(size)), (size.value, 2)
-        )
+        self._library = library
         self._from_loading = self._take()
 
     def _take(self) -> int:
@@ -61,13 +110,12 @@ class Meter:
 
     def compared(self) -> list[tuple[int, int, int]]:
         """Each place whose last pair may be sizes, with that pair. It needs `COMPARING`."""
-        places = np.flatnonzero(self._pairs[:, 0])
-        pairs = self._pairs[places].tolist()
-        self._pairs.fill(0)
         return [
             (place, had, other)
-            for place, (had, other) in zip(places.tolist(), pairs, strict=True)
-            if other and _LEAST_THRESHOLD <= max(had, other) <= _MOST_THRESHOLD
+            for place, _, had, other in _take_pairs(self._library, go_on=True)
+            if had != other
+            and min(had, other) > 0
+            and _LEAST_THRESHOLD <= max(had, other) <= _MOST_THRESHOLD
         ]
 
     def mark(self, marks: Marks) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from strideproof.models.ir.dtypes import itemsize
 from strideproof.verify.native import coverage, headers, sources
+from strideproof.verify.native.lines import STAND_INS
 from strideproof.verify.native.toolchain import (
     PACKAGE,
     BuildSpec,
@@ -16,7 +17,6 @@ from strideproof.verify.native.toolchain import (
 )
 
 # The stand-ins are copied into each build, so that builds do not depend on where we are installed.
-STAND_INS = "strideproof_host"
 FORMATS = {
     name: code
     for code, name in {

@@ -14,7 +14,6 @@ from pathlib import Path
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.outcome import CannotCheck, Finding, Kind
 from strideproof.verify.native import abi, diagnostics
-from strideproof.verify.native.host_build import STAND_INS
 from strideproof.verify.native.lines import Line, lines_at
 
 Rows = Sequence[Sequence[str]]
@@ -99,7 +98,7 @@ class HostLibrary:
         lines: list[Line] = []
         for frame in frames:
             if len(lines) < most:
-                lines += (one for one in lines_at(self.path, frame) if STAND_INS not in one.path)
+                lines += lines_at(self.path, frame)
         return lines[:most]
 
     def _loop(self, stacks: Sequence[Sequence[int]]) -> list[Line]:

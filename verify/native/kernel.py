@@ -4,11 +4,13 @@ import ctypes
 import re
 import threading
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Literal, get_args
 
 from strideproof.models.ir.errors import InputError, suggest
 from strideproof.models.ir.outcome import CannotCheck, Finding
-from strideproof.verify.native import abi, program, sources
+from strideproof.verify.decisions import LOG
+from strideproof.verify.native import abi, coverage, program, sources
 from strideproof.verify.native.arguments import Arguments
 from strideproof.verify.native.arrays import WorkspaceArgument
 from strideproof.verify.native.chips import DEFAULT_CHIP, Chip, chip_named
@@ -68,7 +70,7 @@ class Kernel:
             tuple(sources.locate(one, folder) for one in sources.listed(includes)),
             tuple(sources.locate(one, folder) for one in sources.listed(prelude)),
             tiling.structs if tiling else "",
-            tuple(flags),
+            (*flags, coverage.COMPARING),
             chip_named(chip),
             bool(auto_sync),
         )
@@ -155,7 +157,9 @@ class Kernel:
             options |= abi.SCATTERS
         if strict:
             options |= abi.STRICT
-        _run(built, packer, plan, self._source.chip, options, ignore, timeout_s)
+        log = LOG.get()
+        with nullcontext() if log is None else coverage.watching(built.path, built.library, log):
+            _run(built, packer, plan, self._source.chip, options, ignore, timeout_s)
 
     def _program(self, key: int) -> LoadedKernel:
         constant = key if self._per_key else None

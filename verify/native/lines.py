@@ -12,6 +12,7 @@ from strideproof.verify.native.toolchain import PACKAGE
 from strideproof.verify.targets.call_context import off_the_clock
 from strideproof.verify.targets.crash_site import steady_name
 
+STAND_INS = "strideproof_host"  # the folder of a host build that holds ours
 _NOT_THE_USERS = (f"{PACKAGE}/include/", "/usr/include/", "/usr/lib/gcc/")
 
 
@@ -35,8 +36,10 @@ def lines_at(library: Path, return_address: int) -> tuple[Line, ...]:
         command = [tool, "--inlines", "-e", str(library), hex(return_address - 1)]
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     frames = re.findall(r"^(/.*):([1-9]\d*)", os.fsdecode(done.stdout), re.MULTILINE)
-    return tuple(
-        Line(path, int(number))
-        for path, number in frames
-        if not path.startswith(_NOT_THE_USERS) and "/include/c++/" not in path
+    return tuple(Line(path, int(number)) for path, number in frames if is_users(path))
+
+
+def is_users(path: str) -> bool:
+    return not path.startswith(_NOT_THE_USERS) and not re.search(
+        rf"/include/c\+\+/|{STAND_INS}", path
     )

@@ -3,6 +3,7 @@
 import re
 import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import islice
 from numbers import Integral, Real
@@ -12,7 +13,8 @@ import numpy as np
 from strideproof.models.ir.dtypes import Array
 from strideproof.models.ir.errors import InputError, suggest
 from strideproof.models.ir.outcome import Finding
-from strideproof.verify.native import sources
+from strideproof.verify.decisions import LOG
+from strideproof.verify.native import coverage, sources
 from strideproof.verify.native.arrays import ViewArgument
 from strideproof.verify.native.chips import DEFAULT_CHIP, chip_named
 from strideproof.verify.native.host_build import FORMATS, build_host
@@ -66,6 +68,7 @@ class HostTiling:
         sources.include_flags(paths, ())  # refuses what is no source
         self.chip = chip_named(chip)
         macros = sources.macro_flags(sources.macros(defines or {}))
+        flags = list(flags) + [coverage.COMPARING] * (coverage.COMPARING not in flags)
         self._build = paths, [*macros, *sources.include_flags(before, folders), *flags]
         self._load()
         rows = self.library.rows
@@ -127,7 +130,9 @@ class HostTiling:
         if self.chip.name != DEFAULT_CHIP:  # the defaults are those of the largest chip
             cores, ub_bytes = min(cores, self.chip.cores), min(ub_bytes, self.chip.ub_bytes)
         machine = [cores, ub_bytes, deterministic]
-        answer = self._call("tiling", machine, inputs, outputs, attrs, formats)
+        log, library = LOG.get(), self.library
+        with nullcontext() if log is None else coverage.watching(library.path, library.handle, log):
+            answer = self._call("tiling", machine, inputs, outputs, attrs, formats)
         local_bytes = answer.local or None
         return Plan(answer.data, answer.cores, answer.key, answer.workspace, ub_bytes, local_bytes)
 

@@ -26,6 +26,12 @@ class Abilities:
     tensors: bool = False
     launches: bool = False
     lacks_dtypes: tuple[str, ...] = ()
+    is_program: bool = False
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether it is a user's function, whose decisions can steer the search."""
+        return not (self.is_model or self.is_folder or self.is_framework or self.is_program)
 
     @property
     def is_framework(self) -> bool:
@@ -36,6 +42,7 @@ class Abilities:
         return self.is_framework and "torch" in self.packages
 
 
+EXEC_PREFIX = "exec:"
 FRAMEWORKS = {
     "torch": Abilities(packages=("torch",), extra="torch"),
     "inductor": Abilities(packages=("torch",), extra="torch", fills_per_compile=24),
@@ -59,6 +66,8 @@ def abilities(target: str) -> Abilities:
     """`target` is as given to `--target`."""
     if target.startswith(PREFIX):
         return Abilities(is_folder=True)
+    if target.startswith(EXEC_PREFIX):
+        return Abilities(is_program=True)
     return _NAMED.get(target) or _PREFIXED.get(split_prefix(target)[0], Abilities())
 
 

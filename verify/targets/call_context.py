@@ -39,15 +39,17 @@ PUT_OFF = "its kernel is not built yet"
 ONLY_TILING: ContextVar[bool] = ContextVar("only_tiling", default=False)
 # The domain, while a search runs new cases. Each then gets a share of the checks, and no reruns do.
 SEARCHED: ContextVar["Domain | None"] = ContextVar("searched", default=None)
+WATCHED: ContextVar[bool] = ContextVar("watched", default=False)  # calls report their decisions
 
 
 @contextmanager
-def searching(domain: "Domain") -> Iterator[None]:
-    token = SEARCHED.set(domain)
+def searching(domain: "Domain", watched: bool = False) -> Iterator[None]:
+    tokens = SEARCHED.set(domain), WATCHED.set(watched)
     try:
         yield
     finally:
-        SEARCHED.reset(token)
+        SEARCHED.reset(tokens[0])
+        WATCHED.reset(tokens[1])
 
 
 @contextmanager

@@ -34,6 +34,10 @@ def _distance(file: str) -> int:
     return int(any(map(path.is_relative_to, _LIBRARIES)))
 
 
+def is_users(file: str) -> bool:
+    return not _distance(file)
+
+
 def place(frames: Sequence[Frame], exact: bool = False) -> str:
     """The innermost frame of the user's, or else of a library. `frames` is innermost first.
 

@@ -22,6 +22,7 @@ from strideproof.models.ir.node import overwrites
 from strideproof.models.ir.ops import DEFAULT_OPS, OPS, NamedOp
 from strideproof.models.ir.outcome import Declined, Finding
 from strideproof.models.ir.tensor import row_major
+from strideproof.verify.targets import python_watch
 from strideproof.verify.targets.call_context import CALL, Call
 from strideproof.verify.targets.protocol import TargetOptions
 from strideproof.verify.targets.results_promised import check_fresh, must_be_fresh, updated
@@ -155,6 +156,7 @@ def describe(
 
 def load(source: str | Portable, op: OpShape | None) -> Backend:
     function = find(source) if isinstance(source, str) else source.get()
+    python_watch.include(function)
     if op is None:
         _check_graph_signature(function)
         return partial(_serve, partial(_call_graph, function))

@@ -15,6 +15,7 @@ from strideproof.models.ir.outcome import Declined, Finding, Run
 from strideproof.verify.process.child import Died, ending
 from strideproof.verify.targets import reach
 from strideproof.verify.targets.abilities import abilities
+from strideproof.verify.targets.call_context import WATCHED
 from strideproof.verify.targets.guards import InputLayout, Side
 from strideproof.verify.targets.overtime import Unanswered, note_building, patience_s
 from strideproof.verify.targets.runner import Loader
@@ -37,6 +38,7 @@ ELEMS_PER_TIMEOUT = 1 << 18
 MOST_TIMEOUTS = 20
 TIMEOUT_SITES = ("timeout", "compile")  # of a hang in a call, and in a compile
 _TICK_S = 0.05
+_WATCHED_SLOWER = 3
 _BOTH: tuple[Side, ...] = ("end", "start")
 _SECOND_RUN = "the result changed in a second run, with poison around each input's elements"
 _GUARD_HINTS = {
@@ -82,7 +84,8 @@ class _Batch:
                 dtype, shape = case.types[name]
                 size_bytes = prod(shape) * itemsize(dtype)
                 outputs.append(Slot(name, dtype, shape, self._room(size_bytes), size_bytes))
-            self.jobs.append(Job(program, inputs, outputs, side, self._room(NOTE_BYTES), turn > 0))
+            note, watched = self._room(NOTE_BYTES), WATCHED.get() and not turn
+            self.jobs.append(Job(program, inputs, outputs, side, note, turn > 0, watched))
             self.cases.append(case)
         return range(len(self.jobs) - len(sides), len(self.jobs))
 
@@ -146,8 +149,9 @@ class IsolatedTarget:
             except Declined as declined:
                 entries.append(declined)
                 continue
-            self._turn ^= 1
-            sides = (_BOTH[self._turn],) if by_turns else _BOTH
+            # An address may sway a decision, so there the side follows from the case alone.
+            self._turn = case.elements % 2 if WATCHED.get() else 1 - self._turn
+            sides = _BOTH[self._turn :][:1] if by_turns or WATCHED.get() else _BOTH
             sides = _BOTH[:1] * self._passes or sides
             entries.append(batch.add(sent, program, sides, updated))
         self._batch = batch
@@ -216,6 +220,7 @@ class IsolatedTarget:
             if extra_s and abilities(self.name).is_folder:
                 note_building(_TICK_S)
             timeouts = min(1 + batch.cases[at].elements // ELEMS_PER_TIMEOUT, MOST_TIMEOUTS)
+            timeouts *= _WATCHED_SLOWER if batch.jobs[at].watched else 1
             limit_s = max(self._timeout_s * timeouts, extra_s)
             allowed_s = min(limit_s, patience_s(timeouts, bool(extra_s), self._slowest_s))
             if stalled_s >= allowed_s:

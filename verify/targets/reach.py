@@ -12,21 +12,24 @@ from typing import NamedTuple
 
 import msgspec
 
+from strideproof.verify.decisions import BRANCH, Decision, tags_of
+
 KEY, LINE = "key:", "line:"  # as in `key:201` and `line:my_op/op_kernel/my_op.cpp:17`
-CODE_TAGS = (KEY, LINE)
+CODE_TAGS = (KEY, LINE, BRANCH)
 TILE = -1  # for the place of a comparison: the second number may be the length of a tile
 
 
 class Marks(msgspec.Struct, array_like=True):
     """`bits` is by the table's path, in hexadecimal, and `tags` are in no table.
 
-    `compared` and `signs` are those of a `Run`.
+    `compared`, `signs` and `decisions` are those of a `Run`.
     """
 
     bits: dict[str, str] = {}
     tags: list[str] = []
     compared: list[tuple[int, int, int]] = []
     signs: list[int] = []
+    decisions: list[Decision] = []
 
     def add(self, table: Path, bits: int) -> None:
         self.bits[str(table)] = f"{bits | int(self.bits.get(str(table), '0'), 16):x}"
@@ -44,20 +47,22 @@ class Reach(NamedTuple):
     reachable: tuple[frozenset[str], ...] = ()
     compared: Sequence[tuple[int, int, int]] = ()
     signs: Sequence[int] = ()
+    decisions: Sequence[Decision] = ()
 
 
 def read(marks: Iterable[bytes]) -> Reach:
     """Of all the calls that left these marks."""
     reached: set[str] = set()
-    tables, compared, signs = [], [], []
+    tables, compared, signs, decisions = [], [], [], []
     for one in (msgspec.json.decode(raw, type=Marks) for raw in marks if raw):
         reached.update(one.tags)
         compared += one.compared
         signs += one.signs
+        decisions += one.decisions
         for path, bits in one.bits.items():
             reached |= _set_in(path, bits)
             tables.append(_tags(path)[1])
-    return Reach(frozenset(reached), tuple(tables), compared, signs)
+    return Reach(tags_of(decisions).union(reached), tuple(tables), compared, signs, decisions)
 
 
 @lru_cache(maxsize=1024)

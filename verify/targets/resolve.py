@@ -18,15 +18,13 @@ from strideproof.verify.targets import (
     torch_function,
     triton_target,
 )
-from strideproof.verify.targets.abilities import FRAMEWORKS, abilities, split_prefix
+from strideproof.verify.targets.abilities import EXEC_PREFIX, FRAMEWORKS, abilities, split_prefix
 from strideproof.verify.targets.folder_options import PREFIX as FOLDER_PREFIX
 from strideproof.verify.targets.isolated import Describe, IsolatedTarget
 from strideproof.verify.targets.protocol import DEFAULT_TIMEOUT_S, Target, TargetSpec
 from strideproof.verify.targets.results_promised import updated
 from strideproof.verify.targets.runner import Loader
 from strideproof.verify.user_code import load_ops, named_op
-
-EXEC_PREFIX = "exec:"
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,7 @@ class Job(Struct, frozen=True):
     """One call. `program` is whatever the backend needs to know of the case.
 
     A job that `repeats` the one before, on the other side, is skipped unless that one gave outputs.
+    One that is `watched` reports its decisions.
     """
 
     program: Any
@@ -52,6 +53,7 @@ class Job(Struct, frozen=True):
     side: Side
     note_start_bytes: int
     repeats: bool
+    watched: bool = False
 
 
 def nameless_file() -> int:

@@ -18,7 +18,7 @@ from strideproof.models.ops.aten import ATEN, AtenForm
 from strideproof.strategies.traits import layout_kinds
 from strideproof.verify.emit.torch_arrays import from_torch, to_torch
 from strideproof.verify.emit.torch_source import size_to_add
-from strideproof.verify.targets import crash_site, function
+from strideproof.verify.targets import crash_site, function, python_watch
 from strideproof.verify.targets.function import Function, FunctionCall, OpShape
 from strideproof.verify.targets.protocol import TargetOptions
 from strideproof.verify.targets.runner import Backend
@@ -77,6 +77,7 @@ class TensorFunction:
     def __init__(self, source: str, op: OpShape, spelled: str, device: str = "cpu") -> None:
         self._op, self._device = op, device
         self._function = find(source)
+        python_watch.include(self._function)
         self._refused = frozenset[str]()
         self._as_aten = False
         signature = _signature(self._function)

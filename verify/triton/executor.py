@@ -11,7 +11,8 @@ import numpy as np
 
 from strideproof.models.ir.dtypes import Array
 from strideproof.models.ir.outcome import CannotCheck
-from strideproof.verify.triton import arithmetic, blocks
+from strideproof.verify.decisions import LOG
+from strideproof.verify.triton import arithmetic, blocks, watch
 from strideproof.verify.triton.access import Grid, program_name
 from strideproof.verify.triton.ir import ENTRY, IrBlock, IrKernel, IrOp, IrRegion
 from strideproof.verify.triton.memory import CallMemory, KernelFault, named
@@ -54,7 +55,8 @@ class Execution:
         self, kernel: IrKernel, grid: Grid, heap: CallMemory, transfers: Transfers, deadline: float
     ) -> None:
         self.kernel, self.grid, self.heap, self.transfers = kernel, grid, heap, transfers
-        self._deadline = deadline
+        self._deadline, self._log = deadline, LOG.get()
+        self._watched = {} if self._log is None else watch.places(kernel)
 
     def run(self, args: list[Tile], only: Array | None = None) -> None:
         """A program that may wait for a lock runs alone, or its holder would wait for it."""
@@ -93,7 +95,11 @@ class Execution:
 
     def _block(self, block: IrBlock, scope: ProgramScope, args: Sequence[Tile]) -> list[Tile]:
         scope.update(zip(block.params, args, strict=True))
-        for op in block.ops[:-1]:
+        for op in block.ops:
+            if op in self._watched and self._log is not None:
+                watch.note(self._log, self._watched[op], op, [scope[name] for name in op.args])
+            if op is block.ops[-1]:
+                break
             if op.prepared is None:
                 op.prepared = _step(op)
             made = op.prepared(self, scope, op, [scope[name] for name in op.args])

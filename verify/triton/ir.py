@@ -71,7 +71,7 @@ IrRegion = dict[str, IrBlock]  # by label, the entry first
 ENTRY = "^bb0"
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class IrKernel:
     """`lanes` is the size of its largest block. One that `waits` may spin on another program."""
 

@@ -19,11 +19,13 @@ import triton.runtime.interpreter
 from triton._C.libtriton import ir as mlir
 from triton._C.libtriton import passes
 from triton.backends.compiler import GPUTarget
+from triton.compiler.code_generator import CodeGenerator
 from triton.compiler.errors import CompilationError, CompileTimeAssertionFailure
 from triton.runtime import Autotuner, Heuristics, JITFunction, KernelInterface
 
 from strideproof.models.ir.outcome import CannotCheck, Declined
-from strideproof.verify.triton import ir
+from strideproof.verify.decisions import LOG, DecisionLog, place_of
+from strideproof.verify.triton import ir, watch
 from strideproof.verify.triton.device import CAPABILITY, MULTIPROCESSORS, SHARED_BYTES
 from strideproof.verify.triton.memory import KernelFault, named
 from strideproof.verify.triton.session import current
@@ -34,7 +36,7 @@ _TARGET = GPUTarget("cuda", 10 * CAPABILITY[0] + CAPABILITY[1], 32)
 _NO_DTYPE = re.compile(
     r"atomic_\w+ (?:does not support \w+|only supports .*)|type \w+ not supported in this arch\w+"
 )
-_LOWERED: dict[object, ir.IrKernel] = {}
+_LOWERED: dict[object, tuple[ir.IrKernel, DecisionLog]] = {}
 
 
 class _Driver:
@@ -154,8 +156,9 @@ class _Compiled:
                 debug,
             )
             if key not in _LOWERED:
-                _LOWERED[key] = ir.parse(_lower(src, options or {}, debug))
-        self._kernel = _LOWERED[key]
+                with _noting_constants(src.name) as decided:
+                    _LOWERED[key] = ir.parse(_lower(src, options or {}, debug)), decided
+        self._kernel, self._decided = _LOWERED[key]
 
     def launch_metadata(self, *_: Any) -> None: ...
 
@@ -166,9 +169,14 @@ class _Compiled:
 
     def __getitem__(self, grid: Any) -> Any:
         x, y, z = (*map(int, grid), 1, 1)[:3]
-        return lambda *args, stream=None: current().launch(
-            self._kernel, (x, y, z), list(self._arguments(args))
-        )
+
+        def launch(*args: Any, stream: object = None) -> None:
+            if (log := LOG.get()) is not None:
+                for decision in self._decided.values():
+                    log.add(*decision)
+            current().launch(self._kernel, (x, y, z), list(self._arguments(args)))
+
+        return launch
 
     def _arguments(self, args: tuple[Any, ...]) -> Iterator[tuple[str, Any]]:
         """Those that the IR has a parameter for. Releases differ on whether constants are given."""
@@ -187,6 +195,20 @@ class _Compiled:
 
         for param, value in zip(params, args, strict=True):
             yield from leaves(param.name, (param.num,), value)
+
+
+@contextmanager
+def _noting_constants(kernel: str) -> Iterator[DecisionLog]:
+    log, apply = DecisionLog(), CodeGenerator._apply_binary_method
+
+    def noted(generator: Any, *args: Any) -> Any:
+        node = generator.cur_node
+        place = place_of(kernel, node.lineno, node.col_offset, node.end_col_offset)
+        watch.note_constants(log, place, *args[-3:])
+        return apply(generator, *args)
+
+    with patch.object(CodeGenerator, "_apply_binary_method", noted):
+        yield log
 
 
 def _lower(src: Any, given: dict[str, Any], debug: bool) -> str:

@@ -14,10 +14,12 @@ from strideproof.strategies.choose import Seeded, seed_of
 from strideproof.verify.campaign import folder
 from strideproof.verify.campaign.plan import coverage
 from strideproof.verify.campaign.plan.chip_sizes import on_chips
+from strideproof.verify.campaign.plan.guide import GENERATION_CASES, Guide
 from strideproof.verify.campaign.plan.schedule import SHARD_CASES, round_of, settled_for
 from strideproof.verify.campaign.plan.scout import Scout, Tiling
 from strideproof.verify.campaign.settings import Settings
 from strideproof.verify.campaign.state import CampaignState
+from strideproof.verify.decisions import BRANCH
 from strideproof.verify.findings import corpus
 from strideproof.verify.targets.abilities import abilities
 from strideproof.verify.targets.reach import CODE_TAGS
@@ -25,6 +27,7 @@ from strideproof.verify.targets.reach import CODE_TAGS
 MUTATE_EVERY = 5  # one shard in so many mutates, once there is something to mutate
 _DRAW_FOLDERS_EVERY = 3  # the other shards ask the tiling which cases are worth a run
 MOST_PARENT_ELEMS, MOST_FOLDER_PARENT_ELEMS = 1 << 14, 1 << 18
+_LEAST_GUIDED = 6
 _PARENTS_PER_SHARD = 6
 _NEIGHBOURS_PER_PARENT = 16
 
@@ -33,15 +36,27 @@ _NEIGHBOURS_PER_PARENT = 16
 class ShardPlan:
     """With `parents`, the shard is their neighbours. Otherwise it is drawn, under `steering`.
 
-    With the tags of the code that is `known`, it starts with what a `Scout` finds.
+    With the tags of the code that is `known`, it starts with what a `Scout` finds. With
+    the campaign's count for each of the target's `branches`, a `Guide` chooses all its cases.
     """
 
     shard: int
     steering: Mapping[str, float]
     parents: tuple[Case, ...] = ()
     known: frozenset[str] | None = None
+    branches: Mapping[str, int] | None = None
 
-    def cases(self, settings: Settings, tiling: Tiling | None = None) -> Iterator[Case]:
+    def guide(self, settings: Settings) -> Guide | None:
+        if self.branches is None:
+            return None
+        return Guide(Seeded(settings.seed, self.shard, "guide"), settings.domain, self.branches)
+
+    def cases(
+        self, settings: Settings, tiling: Tiling | None = None, guide: Guide | None = None
+    ) -> Iterator[Case]:
+        if guide is not None:
+            fresh = stream.small_cases(source(settings, self.steering), self.shard)
+            return guide.cases(self.parents, fresh)
         cases = self._drawn(settings)
         if not settings.ascend.bindings:
             return cases
@@ -127,8 +142,14 @@ class Planner:
             turns = range(shard * _PARENTS_PER_SHARD, (shard + 1) * _PARENTS_PER_SHARD)
             chosen = [self._parents[turn % len(self._parents)] for turn in turns]
             return ShardPlan(shard, {}, tuple(map(self._read, chosen)))
-        steering, exemplars, known = self._lessons(settled_for(shard))
+        steering, exemplars, known, branches = self._lessons(settled_for(shard))
         is_folder = bool(settings.ascend.bindings)
+        if self._is_guided(shard):
+            choose = Seeded(settings.seed, shard)
+            odds = exemplars + [(path, 1.0) for path in self._parents]
+            chosen = [choose.weighted(odds) for _ in range(GENERATION_CASES - 4) if odds]
+            parents = tuple(map(self._read, dict.fromkeys(chosen)))
+            return ShardPlan(shard, steering, parents, branches=branches)
         if not shard % _DRAW_FOLDERS_EVERY if is_folder else (shard + 1) % MUTATE_EVERY:
             return ShardPlan(shard, steering)
         if not (self._parents or exemplars):
@@ -141,6 +162,15 @@ class Planner:
             for _ in range(_PARENTS_PER_SHARD)
         ]
         return ShardPlan(shard, {}, tuple(map(self._read, chosen)), known if is_folder else None)
+
+    def _is_guided(self, shard: int) -> bool:
+        """Every other shard is, for as long as they reach new code. Then ever fewer are."""
+        settings, last_round = self._state.settings, settled_for(shard)
+        if not (settings.feedback and any(abilities(name).is_watched for name in settings.names)):
+            return False
+        firsts = (at // SHARD_CASES for at in self._state.exemplars.values())
+        latest = max((one for one in firsts if round_of(one) <= last_round), default=0)
+        return not shard % (2 if shard < 8 + 3 * latest else _LEAST_GUIDED)
 
     def keep_exemplars(self, firsts: Mapping[str, tuple[int, Case]]) -> None:
         """The generator cannot aim at a kernel's paths, but it can vary a case that took one."""
@@ -156,7 +186,7 @@ class Planner:
 
     def _learn(
         self, last_round: int
-    ) -> tuple[Mapping[str, float], list[tuple[Path, float]], frozenset[str]]:
+    ) -> tuple[Mapping[str, float], list[tuple[Path, float]], frozenset[str], dict[str, int]]:
         """The weights of tags for drawing and of exemplars for mutating, and the code reached."""
         counts = self._state.progress.reached(last_round)
         exemplars = [
@@ -165,4 +195,5 @@ class Planner:
             if round_of(position // SHARD_CASES) <= last_round
         ]
         known = frozenset(tag for tag in counts if tag.startswith(CODE_TAGS))
-        return coverage.weights(counts, self._state.universe), exemplars, known
+        branches = {tag: count for tag, count in counts.items() if tag.startswith(BRANCH)}
+        return coverage.weights(counts, self._state.universe), exemplars, known, branches

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.outcome import Finding, Run
+from strideproof.verify.campaign.plan.guide import Guide
 from strideproof.verify.campaign.settings import Settings
 from strideproof.verify.campaign.work.built_dtypes import BuiltDtypes
 from strideproof.verify.findings.screen import Allowances
@@ -43,7 +44,7 @@ class OpenTargets:
     def __init__(self, job: CampaignJob) -> None:
         load_ops(job.specs[0].op_files)
         self.settings = job.settings
-        self.cursor: tuple[int, list[Case], Iterator[Case]] | None = None  # cases from a position
+        self.cursor: tuple[int, list[Case], Iterator[Case], Guide | None] | None = None
         self.batch_cases = 1
         self.allowances = Allowances()
         self.stalls: list[Stall] = []

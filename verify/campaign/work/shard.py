@@ -14,6 +14,7 @@ from strideproof.strategies.features import features
 from strideproof.verify.campaign.counts.distinct import HASH_BYTES
 from strideproof.verify.campaign.counts.tally import Tally, TargetTally, count_text
 from strideproof.verify.campaign.plan import coverage
+from strideproof.verify.campaign.plan.guide import GENERATION_CASES, Guide
 from strideproof.verify.campaign.plan.schedule import SHARD_CASES, ShardSpan
 from strideproof.verify.campaign.plan.shard_plan import (
     MOST_FOLDER_PARENT_ELEMS,
@@ -107,20 +108,24 @@ class Shard:
         outcome = ShardResult()
         screen = Screen(self.causes, outcome.tally, targets.allowances)
         seen: Counter[tuple[frozenset[str], bool]] = Counter()
-        unrun, cases = self._resumed(targets)
+        unrun, cases, guide = self._resumed(targets)
         while outcome.count < self.span.size:
             began = time.monotonic()
             wanted = min(targets.batch_cases, self.span.size - outcome.count)
+            if guide:
+                wanted = min(wanted, _left_in_generation(self.span.start + outcome.count))
             batch, unrun = _fill(unrun, cases, wanted, outcome.tally)
             if not batch:
                 outcome.count, outcome.exhausted = self.span.size, True
                 break
-            with searching(targets.settings.domain):
+            with searching(targets.settings.domain, watched=bool(guide)):
                 judged = _judge(batch, targets, outcome.tally, deadline)
             unrun = batch[len(judged) :] + unrun
             for verdict in judged:
                 position = self.span.start + outcome.count
                 outcome.count += 1
+                if guide:
+                    guide.note(verdict)
                 foremost = self.plan.known is not None and position % SHARD_CASES < _AWAITED_CASES
                 if verdict and foremost and _is_put_off(verdict):
                     with if_unbuilt("wait"):
@@ -141,21 +146,27 @@ class Shard:
                 break
         position = self.span.start + outcome.count
         if position % SHARD_CASES:
-            targets.cursor = (position, unrun, cases)
+            targets.cursor = (position, unrun, cases, guide)
         outcome.reached = coverage.count(seen)
         outcome.new_failures = screen.new_failures
         return outcome
 
-    def _resumed(self, targets: OpenTargets) -> tuple[list[Case], Iterator[Case]]:
+    def _resumed(self, targets: OpenTargets) -> tuple[list[Case], Iterator[Case], Guide | None]:
         """The span's cases: those drawn already, then the rest."""
         cursor, targets.cursor = targets.cursor, None
         if cursor and cursor[0] == self.span.start:
             return cursor[1:]
         settings = targets.built.narrowed(self.shard, targets.settings)
-        cases = self.plan.cases(settings, targets.tiling)
+        guide = self.plan.guide(settings)
+        cases = self.plan.cases(settings, targets.tiling, guide)
+        if guide:  # it must learn again what the earlier cases reported
+            for case in islice(cases, self.span.start % SHARD_CASES):
+                with searching(settings.domain, watched=True):
+                    guide.note(next(iter(_judge([case], targets, Tally(), inf)), None))
+            return [], cases, guide
         if self.hurried and (hangs := self.causes.idle_hangs):
             cases = (case for case in cases if not any(map(traits(case).issuperset, hangs)))
-        return [], islice(cases, self.span.start % SHARD_CASES, None)
+        return [], islice(cases, self.span.start % SHARD_CASES, None), None
 
     def _count(
         self, verdict: Verdict, position: int, targets: OpenTargets, outcome: ShardResult
@@ -181,11 +192,19 @@ class Shard:
         if verdict.compared:
             tally.cases += 1
             outcome.hashes += case.digest()[:HASH_BYTES]
-        most = MOST_FOLDER_PARENT_ELEMS if targets.settings.ascend.bindings else MOST_PARENT_ELEMS
+        most = (
+            MOST_FOLDER_PARENT_ELEMS
+            if targets.settings.ascend.bindings or self.plan.branches is not None
+            else MOST_PARENT_ELEMS
+        )
         if (news := reached - self.exemplified) and case.elements <= most:
             for tag in news:
                 outcome.firsts.setdefault(tag, (position, case))
         return features(case) | reached
+
+
+def _left_in_generation(position: int) -> int:
+    return GENERATION_CASES - position % GENERATION_CASES
 
 
 def _is_put_off(verdict: Verdict) -> bool:

@@ -6,9 +6,8 @@ from strideproof.models.ir.case import Case
 from strideproof.models.ir.errors import InputError
 from strideproof.verify.formats.writing.export import Export, Files
 from strideproof.verify.targets import pytorch
-from strideproof.verify.targets.abilities import abilities, split_prefix
+from strideproof.verify.targets.abilities import EXEC_PREFIX, abilities, split_prefix
 from strideproof.verify.targets.folder_options import PREFIX as FOLDER_PREFIX
-from strideproof.verify.targets.resolve import EXEC_PREFIX
 from strideproof.verify.targets.results_promised import must_be_fresh, updated
 
 MAX_SCRIPT_ELEMS = 1 << 22

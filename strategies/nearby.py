@@ -1,0 +1,183 @@
+"""Small steps from a case of one indexed op. Each changes one thing and keeps the rest, since a
+case that got deep into a target owes that to several things at once.
+
+A step may raise `CaseError` or `BrokenReference`, and may leave the domain.
+"""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from strideproof.models.ir.case import Case
+from strideproof.models.ir.dtypes import itemsize
+from strideproof.models.ir.fill import Fill
+from strideproof.models.ir.form.attributes import Choice
+from strideproof.models.ir.form.operands import Data
+from strideproof.models.ir.form.signature import Argument
+from strideproof.models.ir.ops import indexed_op
+from strideproof.models.ir.tensor import Shape, Tensor
+from strideproof.strategies import thresholds
+from strideproof.strategies.choose import Choose
+from strideproof.strategies.domain import Domain, EmptyDomain
+from strideproof.strategies.draw import layouts, one_op, op_shapes, sizes
+from strideproof.strategies.draw.refill import filled, refill
+from strideproof.strategies.traits import Layout, layout_of
+
+_BLANK = Fill(0, 0, 1)
+_MOST_REPEATED_ELEMS = 1 << 14
+
+
+def operands(case: Case) -> dict[str, Argument]:
+    (node,) = case.nodes
+    return dict(zip(node.args, case.axes(node).arguments, strict=True))
+
+
+def rebuilt(
+    choose: Choose,
+    domain: Domain,
+    case: Case,
+    *,
+    shapes: Mapping[str, Shape] = {},
+    views: Mapping[str, Layout] = {},
+    dtypes: Mapping[str, str] = {},
+    attrs: Mapping[str, Any] | None = None,
+    fresh: Collection[str] = (),
+) -> Case:
+    """The case with these changes. Values stay where they can, except in the `fresh` operands."""
+    (node,) = case.nodes
+    inputs, stale = dict(case.inputs), set(fresh)
+    steering = {name for name, one in operands(case).items() if not isinstance(one.operand, Data)}
+    for name, old in case.inputs.items():
+        view = views.get(name) or layouts.resized(layout_of(old), shapes.get(name, old.shape))
+        dtype = dtypes.get(name, old.dtype)
+        if view != layout_of(old) or dtype != old.dtype:
+            source = None if name in steering or dtype != old.dtype else _repeated(old, view)
+            inputs[name] = Tensor(dtype, *view, _BLANK if source is None else source)
+            stale.update([name] * (source is None))
+    node = node if attrs is None else replace(node, attrs=attrs)
+    op = indexed_op(node.op)
+    if not (shapes or dtypes or attrs or op.sized_by_values):
+        kept = () if op.constrained else inputs.keys() - stale
+        return case.with_values(filled(choose, domain, node, case.axes(node), inputs, kept))
+    if op.sized_by_values:
+        problem = op_shapes.Problem(op.name, {n: inputs[n].shape for n in node.args}, node.attrs)
+        inputs = filled(choose, domain, node, problem.axes(node), inputs)
+    made = Case(inputs, (node,), node.outs, case.machine)
+    if op.sized_by_values or op.constrained:
+        return refill(choose, domain, made)
+    kept = inputs.keys() - stale - (steering if shapes or attrs else set())
+    return made.with_values(filled(choose, domain, node, made.axes(node), inputs, kept))
+
+
+def _repeated(tensor: Tensor, view: Layout) -> Any:
+    """Values like the tensor's, for another layout."""
+    if isinstance(tensor.source, Fill):
+        return tensor.source if tensor.size else None
+    if tensor.size and view.storage_elems <= _MOST_REPEATED_ELEMS:
+        return np.resize(tensor.view(), view.storage_elems)
+    return None
+
+
+def resized(choose: Choose, domain: Domain, case: Case, moved: Mapping[str, int]) -> Case:
+    problem = thresholds.moved_problem(domain, case, moved)
+    return rebuilt(choose, domain, case, shapes=problem.shapes, attrs=problem.attrs)
+
+
+def restrided(choose: Choose, domain: Domain, case: Case, name: str, view: Layout) -> Case:
+    if layouts.shares(view) and not one_op.may_share(domain, operands(case)[name]):
+        raise EmptyDomain("layouts", f"may not let elements of {name} share an address")
+    return rebuilt(choose, domain, case, views={name: view})
+
+
+def retyped(choose: Choose, domain: Domain, case: Case, name: str, width: int = 0) -> Case:
+    """This operand and its kin in another dtype, of so many bytes if a `width` is given."""
+    (node,) = case.nodes
+    kinds = {arg: isinstance(one.operand, Data) for arg, one in operands(case).items()}
+    key = "dtypes" if kinds[name] else "index_dtypes"
+    if fitting := [one for one in getattr(domain, key) if itemsize(one) == width]:
+        domain = replace(domain, **{key: tuple(fitting)})  # type: ignore[arg-type]
+    drawn = one_op.dtypes(choose, domain, indexed_op(node.op), node, case.axes(node))
+    pairs = zip(node.args, drawn, strict=True)
+    return rebuilt(choose, domain, case, dtypes={a: d for a, d in pairs if kinds[a] == kinds[name]})
+
+
+def redrawn(choose: Choose, domain: Domain, case: Case) -> Case:
+    """Other ranks, axes and sizes, mostly with the same dtypes and the same choices."""
+    (node,) = case.nodes
+    attrs = indexed_op(node.op).attrs
+    same = {k: v for k, v in node.attrs.items() if isinstance(attrs[k], Choice)}
+    most_elems = max(sizes.budget(choose, domain), min(case.elements, 2048))
+    problem = op_shapes.problem(
+        choose, domain := thresholds.as_typed(domain, case), node.op, most_elems
+    )
+    problem = problem._replace(attrs=problem.attrs | same)
+    return refill(choose, domain, one_op.with_layouts(choose, domain, problem, most_elems))
+
+
+def refilled(choose: Choose, domain: Domain, case: Case) -> Case:
+    """Other values in one operand."""
+    return rebuilt(choose, domain, case, fresh=[choose.pick(tuple(case.inputs))])
+
+
+def relaid(choose: Choose, domain: Domain, case: Case) -> Case:
+    """Another layout for one operand."""
+    name, argument = choose.pick(tuple(operands(case).items()))
+    shape, shares = case.inputs[name].shape, one_op.may_share(domain, argument)
+    if not case.inputs[name].is_row_major and choose.chance(0.3):
+        view = layouts.packed(shape)
+    elif shares and "broadcast" in domain.layouts and choose.chance(0.12):
+        view = layouts.expanded(shape, argument.along)
+    else:
+        view = layouts.strided(choose, domain, shape, shares=shares)
+    return rebuilt(choose, domain, case, views={name: view}, fresh=[name])
+
+
+def _one_size(choose: Choose, domain: Domain, case: Case) -> Case:
+    name, old = choose.pick(tuple(thresholds.free_sizes(case).items()) or [("", 1)])
+    way = choose.weighted((("near", 3), ("least", 2), ("edge", 3), ("anywhere", 2)))
+    if way == "near":
+        size = old + choose.pick((1, -1, 1, -1, 2, 3, old, -(old // 2), -old % 8 or 8))
+    elif way == "least":
+        size = choose.pick((1, 1, 2, 3))
+    elif way == "edge":
+        size = sizes.edge(choose, domain, 1, max(300, 4 * old))
+    else:
+        size = choose.integer(1, max(2 * old, 1 << choose.integer(3, 11)))
+    return resized(choose, domain, case, {name: max(size, 1)})
+
+
+def _one_dtype(choose: Choose, domain: Domain, case: Case) -> Case:
+    return retyped(choose, domain, case, choose.pick(tuple(case.inputs)))
+
+
+def _one_option(choose: Choose, domain: Domain, case: Case) -> Case:
+    """Another value for an attribute, or an operand that broadcasts or is larger than need be."""
+    (node,) = case.nodes
+    other = op_shapes.sibling(choose, domain, node, case.axes(node))
+    shapes = dict(zip(node.args, other.shapes.values(), strict=True))
+    shapes = {name: shape for name, shape in shapes.items() if shape != case.inputs[name].shape}
+    attrs = {k: v for k, v in other.attrs.items() if node.attrs.get(k, v) != v}
+    if shapes and (not attrs or choose.chance(0.5)):
+        name = choose.pick(tuple(shapes))
+        view = layouts.layout(choose, domain, shapes[name], shares=False)
+        return rebuilt(choose, domain, case, shapes=shapes, views={name: view})
+    if not attrs:
+        return refilled(choose, domain, case)
+    key = choose.pick(tuple(attrs))
+    return rebuilt(choose, domain, case, attrs={**node.attrs, key: attrs[key]}, fresh=node.args)
+
+
+_STEPS: tuple[tuple[Callable[[Choose, Domain, Case], Case], float], ...] = (
+    (refilled, 3),
+    (relaid, 3),
+    (_one_size, 4),
+    (_one_dtype, 2),
+    (_one_option, 2.5),
+    (redrawn, 1),
+)
+
+
+def step(choose: Choose, domain: Domain, case: Case) -> Case:
+    return choose.weighted(_STEPS)(choose, domain, case)

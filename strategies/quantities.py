@@ -1,0 +1,170 @@
+"""The numbers that a target can work out from a case, and how to give one another value.
+
+A target only says that it compared 1536 with 6144. That 1536 was the bytes of a row shows from
+several cases, so each quantity has a key that means the same in all cases of an op.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import combinations
+from math import prod
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from strideproof.models.ir.case import Case
+from strideproof.models.ir.dtypes import INTEGERS, integer_range, itemsize
+from strideproof.models.ir.form.attributes import Number, Place, Start
+from strideproof.models.ir.form.operands import Data, Index
+from strideproof.models.ir.form.patterns import Dims, names_in
+from strideproof.models.ir.ops import indexed_op
+from strideproof.models.ir.tensor import Tensor
+from strideproof.strategies import nearby, thresholds
+from strideproof.strategies.choose import Choose
+from strideproof.strategies.domain import Domain, EmptyDomain
+from strideproof.strategies.traits import Layout
+
+Key = tuple[object, ...]
+_PARTS = {  # of a shape: those that kernels merge
+    "all": slice(None),
+    "first": slice(1),
+    "second": slice(1, 2),
+    "last but one": slice(-2, -1),
+    "last": slice(-1, None),
+    "rows": slice(-1),
+    "row": slice(1, None),
+}
+_ROOMY_ELEMS = 1 << 14
+
+
+class Quantity(NamedTuple):
+    """`value` counts `unit`s. A size is the product of `names`; the rest belong to an `operand`."""
+
+    kind: Literal["size", "stride", "offset", "width", "rank", "attribute", "element"]
+    value: int
+    unit: int = 1
+    names: tuple[str, ...] = ()
+    operand: str = ""
+    axis: int = 0
+
+
+def quantities(case: Case) -> dict[Key, Quantity]:
+    """Of a case of one indexed op."""
+    (node,) = case.nodes
+    axes, free, found = case.axes(node), thresholds.free_sizes(case), dict[Key, Quantity]()
+    roles = {one.role: name for name, one in nearby.operands(case).items()}
+    units = {role: itemsize(case.inputs[name].dtype) for role, name in roles.items()}
+
+    def size(key: Key, names: tuple[str, ...], value: int) -> None:
+        if names := tuple(name for name in names if name in free):
+            found[key] = Quantity("size", value, 1, names)
+            for role, unit in units.items():
+                found[key, role] = Quantity("size", value * unit, unit, names)
+
+    groups: dict[str, tuple[str, ...]] = {}
+    for name in free:
+        groups[name.partition(".")[0]] = (*groups.get(name.partition(".")[0], ()), name)
+    for some in (*combinations(sorted(groups), 1), *combinations(sorted(groups), 2)):
+        names = tuple(name for group in some for name in groups[group])
+        size(some, names, prod(axes.sizes[name] for name in names))
+    held: list[tuple[str, Dims]] = [(one.role, one.dims) for one in axes.arguments]
+    for role, dims in (*held, *(("result", dims) for dims in axes.frame.results[:1])):
+        shape = case.inputs[roles[role]].shape if role in roles else case.types[node.outs[-1]].shape
+        for word, part in _PARTS.items() if len(shape) == len(dims) else ():
+            size((role, word), names_in(dims[part]), prod(shape[part]))
+    for role, name in roles.items():
+        found.update(((role, *key), one) for key, one in _of_tensor(name, case.inputs[name]))
+    for name, attribute in indexed_op(node.op).attrs.items():
+        if isinstance(attribute, Number | Start | Place) and type(node.attrs.get(name)) is int:
+            found[name, "attribute"] = Quantity("attribute", node.attrs[name], operand=name)
+    return found
+
+
+def _of_tensor(name: str, tensor: Tensor) -> Iterator[tuple[Key, Quantity]]:
+    rank, width = len(tensor.shape), itemsize(tensor.dtype)
+    yield ("width",), Quantity("width", width, operand=name)
+    yield ("bits",), Quantity("width", 8 * width, 8, operand=name)
+    yield ("rank",), Quantity("rank", rank, operand=name)
+    for word, unit in (("elements", 1), ("bytes", width)):
+        yield ("offset", word), Quantity("offset", tensor.offset * unit, unit, operand=name)
+        for axis in (axis for axis in (0, 1, -2, -1) if -rank <= axis < rank):
+            value = tensor.strides[axis] * unit
+            yield (axis, word), Quantity("stride", value, unit, operand=name, axis=axis % rank)
+    if tensor.size and tensor.storage_elems <= _ROOMY_ELEMS and tensor.dtype in INTEGERS:
+        view = tensor.view()
+        for word, value in (("least", view.min()), ("most", view.max()), ("last", view.flat[-1])):
+            yield (word,), Quantity("element", int(value), operand=name)
+
+
+def with_value(choose: Choose, domain: Domain, case: Case, one: Quantity, value: int) -> Case:
+    """The case with the quantity at this value, or just past it. May raise `CaseError`."""
+    count = -(-value // one.unit) if value > one.value else value // one.unit
+    if one.kind == "size":
+        return nearby.resized(choose, domain, case, _factors(choose, case, one, count))
+    if one.kind == "attribute":
+        return nearby.rebuilt(
+            choose, domain, case, attrs={**case.nodes[0].attrs, one.operand: count}
+        )
+    if one.kind == "width":
+        return nearby.retyped(choose, domain, case, one.operand, count)
+    if one.kind == "rank":
+        key = "ranks" if one.operand == case.nodes[0].args[0] else "index_ranks"
+        narrowed = {key: (count,)} if count in getattr(domain, key) else {}
+        return nearby.redrawn(choose, replace(domain, **narrowed), case)  # type: ignore[arg-type]
+    if one.kind == "element":
+        return _with_element(choose, domain, case, one.operand, count)
+    tensor = case.inputs[one.operand]
+    strides, old = list(tensor.strides), abs(tensor.strides[one.axis]) if tensor.shape else 0
+    if one.kind == "stride":  # outer axes step over the wider rows
+        wider = -(-abs(count) // old) if old else 1
+        strides = [stride * (wider if abs(stride) > old else 1) for stride in strides]
+        strides[one.axis] = count
+    back = sum((n - 1) * -s for n, s in zip(tensor.shape, strides, strict=True) if s < 0)
+    view = Layout(tensor.shape, tuple(strides), max(back, count if one.kind == "offset" else 0))
+    if view.storage_elems > domain.max_elements:
+        raise EmptyDomain("max_elements", "is below the storage")
+    return nearby.restrided(choose, domain, case, one.operand, view)
+
+
+def _factors(choose: Choose, case: Case, one: Quantity, total: int) -> Mapping[str, int]:
+    """Sizes with this product. Where the case would grow much, other sizes mostly give way."""
+    sizes, total = thresholds.free_sizes(case), max(total, 1)
+    name = choose.pick(one.names)
+    others = {other: sizes[other] for other in one.names if other != name}
+    extra = one.value // one.unit - sizes[name] * prod(others.values())  # an axis may be larger
+    total = max(1, total - extra * (not others))
+    for other in choose.shuffled(others):
+        if total % prod(others.values()):
+            others[other] = 1
+    moved = others | {name: total // prod(others.values())}
+    growth = total / max(1, one.value // one.unit)
+    for other in choose.shuffled(sorted(sizes.keys() - moved.keys())):
+        if case.elements * growth > _ROOMY_ELEMS and sizes[other] > 2 and choose.chance(0.6):
+            moved[other] = choose.pick((1, 2, 2))
+            growth *= moved[other] / sizes[other]
+    return moved
+
+
+def _with_element(choose: Choose, domain: Domain, case: Case, name: str, value: int) -> Case:
+    """One element or all of an operand. The axis that an index points into grows to hold it."""
+    argument = nearby.operands(case)[name]
+    operand, into = argument.operand, names_in(argument.into)
+    if not isinstance(operand, Data | Index) or indexed_op(case.nodes[0].op).constrained:
+        raise EmptyDomain("ops", "has values that hang on each other")
+    if isinstance(operand, Index):
+        limit, needed = min(case.axes(case.nodes[0]).limits(argument)), max(value + 1, -value)
+        if (value < 0 and not operand.wraps) or (needed > limit and argument.has_coordinates):
+            raise EmptyDomain("ops", "has no such index")
+        if needed > limit:
+            axis = Quantity("size", limit, 1, into)
+            case = with_value(choose, domain, case, axis, needed + choose.pick((0, 0, 1, 7)))
+        if needed > min(case.axes(case.nodes[0]).limits(nearby.operands(case)[name])):
+            raise EmptyDomain("ops", "has no such index")
+    tensor = case.inputs[name]
+    least, most = integer_range(tensor.dtype)
+    if not (least <= value <= most and tensor.size):
+        raise EmptyDomain("dtypes", "has none that holds the value")
+    storage = tensor.storage().copy()
+    at = choose.pick((0, tensor.size - 1, choose.integer(0, tensor.size - 1), None))
+    tensor.view_of(storage)[... if at is None else np.unravel_index(at, tensor.shape)] = value
+    return case.with_values({**case.inputs, name: replace(tensor, source=storage)})
