@@ -4,7 +4,7 @@ A target only says that it compared 1536 with 6144. That 1536 was the bytes of a
 several cases, so each quantity has a key that means the same in all cases of an op.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import replace
 from itertools import combinations
 from math import prod
@@ -96,15 +96,20 @@ def _of_tensor(name: str, tensor: Tensor) -> Iterator[tuple[Key, Quantity]]:
             yield (word,), Quantity("element", int(value), operand=name)
 
 
-def with_value(choose: Choose, domain: Domain, case: Case, one: Quantity, value: int) -> Case:
+def with_value(
+    choose: Choose,
+    domain: Domain,
+    case: Case,
+    one: Quantity,
+    value: int,
+    spared: Set[str] = frozenset(),
+) -> Case:
     """The case with the quantity at this value, or just past it. May raise `CaseError`."""
     count = -(-value // one.unit) if value > one.value else value // one.unit
     if one.kind == "size":
-        return nearby.resized(choose, domain, case, _factors(choose, case, one, count))
+        return nearby.resized(choose, domain, case, _factors(choose, case, one, count, spared))
     if one.kind == "attribute":
-        return nearby.rebuilt(
-            choose, domain, case, attrs={**case.nodes[0].attrs, one.operand: count}
-        )
+        return _with_attribute(choose, domain, case, one.operand, count)
     if one.kind == "width":
         return nearby.retyped(choose, domain, case, one.operand, count)
     if one.kind == "rank":
@@ -126,23 +131,41 @@ def with_value(choose: Choose, domain: Domain, case: Case, one: Quantity, value:
     return nearby.restrided(choose, domain, case, one.operand, view)
 
 
-def _factors(choose: Choose, case: Case, one: Quantity, total: int) -> Mapping[str, int]:
-    """Sizes with this product. Where the case would grow much, other sizes mostly give way."""
+def _factors(
+    choose: Choose, case: Case, one: Quantity, total: int, spared: Set[str]
+) -> Mapping[str, int]:
+    """Sizes with this product. Where the case would grow much, other sizes mostly give way, but
+    for those that are `spared`."""
     sizes, total = thresholds.free_sizes(case), max(total, 1)
-    name = choose.pick(one.names)
+    name = choose.pick([name for name in one.names if name not in spared] or one.names)
     others = {other: sizes[other] for other in one.names if other != name}
     extra = one.value // one.unit - sizes[name] * prod(others.values())  # an axis may be larger
     total = max(1, total - extra * (not others))
     for other in choose.shuffled(others):
-        if total % prod(others.values()):
+        if total % prod(others.values()) and (other not in spared or choose.chance(0.3)):
             others[other] = 1
-    moved = others | {name: total // prod(others.values())}
+    moved = others | {name: max(1, total // prod(others.values()))}
     growth = total / max(1, one.value // one.unit)
-    for other in choose.shuffled(sorted(sizes.keys() - moved.keys())):
+    for other in choose.shuffled(sorted(sizes.keys() - moved.keys() - spared)):
         if case.elements * growth > _ROOMY_ELEMS and sizes[other] > 2 and choose.chance(0.6):
             moved[other] = choose.pick((1, 2, 2))
             growth *= moved[other] / sizes[other]
     return moved
+
+
+def _with_attribute(choose: Choose, domain: Domain, case: Case, name: str, value: int) -> Case:
+    """The axis that it names a place on grows to hold it."""
+    (node,) = case.nodes
+    attribute, shapes = indexed_op(node.op).attrs[name], {}
+    if isinstance(attribute, Place) and value >= case.axes(node).sizes[attribute.of]:
+        case = nearby.resized(choose, domain, case, {attribute.of: value + choose.integer(1, 3)})
+    for arg, one in nearby.operands(case).items():
+        if isinstance(attribute, Start) and attribute.of in one.larger:
+            more = max(0, value - node.attrs[name])
+            pairs = zip(case.inputs[arg].shape, one.dims, strict=True)
+            shapes[arg] = tuple(n + more * (dim.name == attribute.of) for n, dim in pairs)
+    attrs = {**case.nodes[0].attrs, name: value}
+    return nearby.rebuilt(choose, domain, case, shapes=shapes, attrs=attrs)
 
 
 def _with_element(choose: Choose, domain: Domain, case: Case, name: str, value: int) -> Case:

@@ -205,18 +205,14 @@ def _adopt(codes: dict[int, CodeType], log: DecisionLog) -> None:
 
 def _read_notes(log: DecisionLog) -> None:
     for slot, hits in _NOTED.items():
-        if slot % 2:
-            continue
         kind, place = _SITES[slot // 2]
         if kind == "ran":
             log.add(place, RAN)
         elif kind == "tested":
             for truth in filter(None, hits):
                 log.add(place, TRUE if truth[0] else FALSE)
-        else:
-            for hit, (lefts, rights) in enumerate(
-                zip(hits, _NOTED.get(slot + 1, ()), strict=False)
-            ):
+        elif slot % 2:  # the right operand comes last, so places are logged in the order of use
+            for hit, (lefts, rights) in enumerate(zip(_NOTED[slot - 1], hits, strict=False)):
                 for side, left in enumerate(lefts[:2]):
                     for option, right in enumerate(rights):
                         _read_pair(log, kind, place + hit + 4 * side + 8 * option, left, right)

@@ -6,11 +6,9 @@ Cases come in generations, and one depends only on what earlier generations repo
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import pairwise
+from itertools import count, islice, takewhile
 from math import sqrt
 
 from strideproof.models.ir.case import Case
@@ -18,33 +16,27 @@ from strideproof.models.ir.errors import BrokenReference, CaseError
 from strideproof.strategies import mutate, nearby
 from strideproof.strategies.choose import Choose
 from strideproof.strategies.domain import Domain
-from strideproof.strategies.quantities import Key, Quantity, quantities, with_value
+from strideproof.strategies.quantities import with_value
 from strideproof.verify import decisions
+from strideproof.verify.campaign.plan.operands import Operand, Probe, Side, dividend
 from strideproof.verify.campaign.plan.schedule import SHARD_CASES
 from strideproof.verify.decisions import DIVISION, EQUAL, GREATER, LESS, Decision
 from strideproof.verify.results import Verdict
 
 GENERATION_CASES = 16
-_WAYS = (("goal", 6.5), ("rare", 3), ("fresh", 0.5))
+_WAYS = (("goal", 5), ("both", 2), ("rare", 2.5), ("fresh", 0.5))
 _FIRST_FRESH = 32  # cases, where there are no parents
-_USUAL_ELEMS = 1 << 15
+_SMALL_ELEMS, _USUAL_ELEMS = 1 << 11, 1 << 15
 _SPARE_ELEMS = 3 << 20  # in all, for larger cases
 _MOST_ELEMS = 5 << 19
-_WITNESSES = 10
-_ATTEMPTS = 6
+_SIDES: tuple[Side, ...] = ("left", "right")
+_PAST = {LESS: -1, EQUAL: 0, GREATER: 1}
+_MOST_DETOURS = 4
+_NUMERIC = LESS | EQUAL | GREATER | DIVISION
 _RESTS = {decisions.WHOLE: 0, decisions.ONE_OVER: 1, decisions.ONE_SHORT: -1, decisions.RAGGED: 2}
 
 Goal = tuple[int, int]  # a place and a way
-
-
-@dataclass(eq=False)
-class _Probe:
-    case: Case
-    decided: Mapping[int, Decision] = field(repr=False)
-
-    @cached_property
-    def quantities(self) -> dict[Key, Quantity]:
-        return quantities(self.case) if _is_one_op(self.case) else {}
+Draft = tuple[Case, int]  # and how many elements it is worth
 
 
 class Guide:
@@ -52,9 +44,12 @@ class Guide:
 
     def __init__(self, choose: Choose, domain: Domain, known: Mapping[str, int]) -> None:
         self._choose, self._domain, self._known = choose, domain, known
-        self._at: dict[int, list[_Probe]] = defaultdict(list)
-        self._went: dict[Goal, list[_Probe]] = defaultdict(list)
+        self._at: dict[int, list[Probe]] = defaultdict(list)
+        self._went: dict[Goal, list[Probe]] = defaultdict(list)
         self._open: dict[Goal, None] = {}
+        self._operands: dict[tuple[int, Side, int], Operand] = {}
+        self._aims: dict[Case, tuple[Probe, int]] = {}  # the parent, and the place aimed at
+        self._detours: list[tuple[Probe, Goal]] = []
         self._tried: Counter[Goal] = Counter()
         self._spare_elems = _SPARE_ELEMS
 
@@ -62,19 +57,18 @@ class Guide:
         yield from parents[:GENERATION_CASES]
         made = min(len(parents), GENERATION_CASES)
         while made < SHARD_CASES:
-            goals, rare = self._goals(), self._rare()
-            blind = not rare or (not parents and made < _FIRST_FRESH)
-            count = GENERATION_CASES - made % GENERATION_CASES
-            varied = [None if blind else self._varied(goals, rare) for _ in range(count)]
+            left = GENERATION_CASES - made % GENERATION_CASES
+            blind = not self._went or (not parents and made < _FIRST_FRESH)
+            varied = [None] * left if blind else list(islice(self._generation(), left))
             yield from (case or next(fresh) for case in varied)
-            made += count
+            made += left
 
     def note(self, verdict: Verdict | None) -> None:
         """A failing case is not varied, as its like would fail in the same way."""
         if verdict is None or verdict.failures:
             return
-        every = (Decision(*one) for result in verdict.results for one in result.decisions)
-        probe = _Probe(verdict.case, {one.place: one for one in every})
+        every = (one for result in verdict.results for one in result.decisions)
+        probe = Probe(verdict.case, {one[0]: Decision(*one) for one in every})
         for place, decision in probe.decided.items():
             if place not in self._at:
                 goals = ((place, way) for way in decision.untaken)
@@ -83,47 +77,102 @@ class Guide:
             for way in decision.taken:
                 self._went[place, way].append(probe)
                 self._open.pop((place, way), None)
+        if aim := self._aims.pop(verdict.case, None):
+            self._note_detour(probe, *aim)
+
+    def _note_detour(self, probe: Probe, parent: Probe, place: int) -> None:
+        """A change may turn an earlier decision too, so that the place is not reached."""
+        if place not in probe.decided:
+            earlier = takewhile(lambda one: one.place != place, parent.decided.values())
+            turned = [one for one in earlier if probe.decided.get(one.place, one).ways != one.ways]
+            numeric = [(probe, (one.place, one.taken[0])) for one in turned if one.ways & _NUMERIC]
+            self._detours += numeric[-1:]
 
     def _count(self, goal: Goal) -> int:
         return len(self._went.get(goal, ())) + self._known.get(decisions.tag(*goal), 0)
 
-    def _goals(self) -> list[tuple[Goal, float]]:
-        """Those that few cases come near are the deepest, and those tried least the likeliest."""
-        odds = []
-        for place, way in self._open:
-            decision = self._at[place][0].decided[place]
-            met = sum(self._count((place, one)) for one in (*decision.taken, *decision.untaken))
-            odds.append(((place, way), 1 / sqrt(met) / (2 + self._tried[place, way])))
-        return odds
+    def _operand(self, place: int, side: Side) -> Operand:
+        """It is worked out anew each time that the cases at its place have doubled."""
+        probes = self._at[place]
+        key = place, side, len(probes).bit_length()
+        if key not in self._operands:
+            self._operands[key] = Operand(place, side, probes)
+        return self._operands[key]
 
-    def _rare(self) -> list[tuple[list[_Probe], float]]:
-        return [(probes, self._count(goal) ** -1.5) for goal, probes in self._went.items()]
+    def _worth(self, place: int, way: int) -> float:
+        """A constant is a threshold. Where two things that both vary are compared, that is mostly
+        a check of the input, which no valid case turns."""
+        if not way & _NUMERIC:
+            return 1
+        decision, sides = self._at[place][0].decided[place], _SIDES[bool(way & DIVISION) :]
+        fixed = [
+            getattr(decision, side) for side in sides if self._operand(place, side).is_constant
+        ]
+        return 0.2 if not fixed else 1 if max(fixed) <= 2 else 2 if way & DIVISION else 8
 
-    def _cheap(self, probes: Sequence[_Probe]) -> _Probe:
-        return min((self._choose.pick(probes) for _ in "123"), key=lambda one: one.case.elements)
+    def _promise(self, goal: Goal) -> float:
+        """A place that few cases come near lies deep."""
+        decision = self._at[goal[0]][0].decided[goal[0]]
+        met = sum(self._count((goal[0], way)) for way in (*decision.taken, *decision.untaken))
+        return self._worth(*goal) / sqrt(met) / (3 + self._tried[goal])
 
-    def _varied(
-        self, goals: list[tuple[Goal, float]], rare: list[tuple[list[_Probe], float]]
-    ) -> Case | None:
-        choose, domain = self._choose, self._domain
-        for _ in range(_ATTEMPTS):
-            way, made = choose.weighted(_WAYS), None
-            if way == "fresh":
-                return None
+    def _generation(self) -> Iterator[Case | None]:
+        """None stands for a fresh case."""
+        choose = self._choose
+        goals = {goal: self._promise(goal) for goal in self._open}
+        rare = {goal: sqrt(self._worth(*goal)) * self._count(goal) ** -1.5 for goal in self._went}
+        detours, self._detours = choose.shuffled(self._detours)[:_MOST_DETOURS], []
+
+        def draft(way: str) -> Draft:
+            if detours:
+                probe, goal = detours.pop()
+                return self._aimed([probe], *goal, again=False)
+            if way == "goal" and goals:
+                goal = choose.weighted(goals.items())
+                self._tried[goal] += 1
+                return self._aimed(self._at[goal[0]], *goal)
+            one = choose.weighted(rare.items())
+            if way == "both" and (other := self._beside(one, rare)):
+                probes = [probe for probe in self._went[one] if other[0] in probe.decided]
+                return self._aimed(probes, *other)
+            return self._stepped(self._went[one])
+
+        for attempt in count(1):
+            if (way := choose.weighted(_WAYS)) == "fresh" or attempt > 8 * GENERATION_CASES:
+                yield None
+                continue
             with suppress(CaseError, BrokenReference):
-                if way == "goal" and goals:
-                    goal = choose.weighted(goals)
-                    self._tried[goal] += 1
-                    parent = self._cheap(self._at[goal[0]])
-                    made = self._aimed(parent, *goal) if choose.chance(0.8) else None
-                else:
-                    parent = self._cheap(choose.weighted(rare))
-                most = _MOST_ELEMS if made else max(_USUAL_ELEMS, 2 * parent.case.elements)
-                step = nearby.step if _is_one_op(parent.case) else mutate.neighbour
-                made = made or step(choose, domain, parent.case)
-                if self._affords(made.elements, most) and domain.admits(made):
-                    return made
-        return None
+                made, most_elems = draft(way)
+                if self._affords(made.elements, most_elems) and self._domain.admits(made):
+                    yield made
+
+    def _beside(self, goal: Goal, rare: Mapping[Goal, float]) -> Goal | None:
+        """Another rare way to go with this one. Code may need both, and branch on neither."""
+        decided = list(self._choose.pick(self._went[goal]).decided.values())
+        at = [one.place for one in decided].index(goal[0])
+        odds = [
+            ((one.place, way), sqrt(rare[one.place, way]) / (2 + abs(other - at)))
+            for other, one in enumerate(decided)
+            if other != at and one.ways & _NUMERIC
+            for way in one.untaken
+            if (one.place, way) in rare
+        ]
+        return self._choose.weighted(odds) if odds else None
+
+    def _cheap(self, probes: Sequence[Probe]) -> Probe:
+        """All small cases cost the same, and an empty one leads nowhere."""
+
+        def cost(probe: Probe) -> int:
+            is_empty = any(0 in one.shape for one in probe.case.types.values())
+            return _MOST_ELEMS if is_empty else max(probe.case.elements, _SMALL_ELEMS)
+
+        return min((self._choose.pick(probes) for _ in range(3)), key=cost)
+
+    def _stepped(self, probes: Sequence[Probe]) -> Draft:
+        parent = self._cheap(probes)
+        step = nearby.step if parent.is_one_op else mutate.neighbour
+        most_elems = min(2 * parent.case.elements, self._spare_elems // 8)
+        return step(self._choose, self._domain, parent.case), most_elems
 
     def _affords(self, elements: int, most: int) -> bool:
         if elements > _USUAL_ELEMS:
@@ -132,114 +181,54 @@ class Guide:
             self._spare_elems -= elements
         return True
 
-    def _aimed(self, parent: _Probe, place: int, way: int) -> Case | None:
-        """Either operand may be the one that moves, unless it has never been seen to."""
-        choose, decision = self._choose, parent.decided[place]
-        others = [one.decided[place] for one in self._witnesses(place)]
-        _, ways, left, right = decision
-        if ways & DIVISION:
-            whole = right * max(1, left // right + choose.pick((0, 0, 1, 1, 2)))
-            wanted = whole + _RESTS[way] if way in _RESTS else choose.integer(1, right - 1)
-            return self._moved(parent, place, "left", wanted)
-        if way not in (LESS, EQUAL, GREATER):
-            return None
-        past = {LESS: -1, EQUAL: 0, GREATER: 1}[way]
-        moves = [any(one[side] != decision[side] for one in others) for side in (2, 3)]
-        if choose.chance({(True, False): 0.97, (False, True): 0.03}.get((*moves,), 0.6)):  # type: ignore[arg-type]
-            return self._moved(parent, place, "left", right + past)
-        return self._moved(parent, place, "right", left - past)
+    def _aimed(self, probes: Sequence[Probe], place: int, way: int, again: bool = True) -> Draft:
+        """One of the probes, changed so that the place may go that way. Either operand may be the
+        one that moves, unless it has never been seen to."""
+        choose = self._choose
+        if not way & _NUMERIC or choose.chance(0.1):
+            return self._stepped(probes)
+        left, right = (self._operand(place, side) for side in _SIDES)
+        odds = [
+            (one, bias * (0.02 if one.is_constant else 4 if one.equals or one.divisions else 1))
+            for one, bias in ((left, 6), (right, 1))
+        ]
+        moving = left if way & DIVISION else choose.weighted(odds)
 
-    def _witnesses(self, place: int) -> list[_Probe]:
-        probes = self._at[place]
-        return probes[:: -(-len(probes) // _WITNESSES)]
+        def wanted(probe: Probe) -> int:
+            _, _, whole, tile = probe.decided[place]
+            if way == decisions.PART:
+                return choose.integer(1, tile - 1)
+            if way & DIVISION:
+                return tile * max(1, whole // tile + choose.pick((0, 0, 1, 2))) + _RESTS[way]
+            return tile + _PAST[way] if moving is left else whole - _PAST[way]
+
+        if (moved := self._moved(moving, probes, wanted)) is None:
+            return self._stepped(probes)
+        parent, made, exact = moved
+        if again:
+            self._aims[made] = parent, place
+        return made, _MOST_ELEMS if exact else self._spare_elems // 3
 
     def _moved(
-        self, parent: _Probe, place: int, side: str, wanted: int, depth: int = 0
-    ) -> Case | None:
-        """The parent, changed so that this operand of the place may become `wanted`."""
-        choose, had = self._choose, getattr(parent.decided[place], side)
-        seen = [(one, getattr(one.decided[place], side)) for one in self._witnesses(place)]
-        odds = [
-            (quantity, _share_equal(key, seen) ** 6)
-            for key, quantity in parent.quantities.items()
-            if quantity.value == had
-        ]
-        best = max((share for _, share in odds), default=0.0)
-        sources = self._divisions(parent, seen, had) if depth < 3 else []
-        if choose.chance(best * (0.6 if sources else 0.95)):
-            return with_value(choose, self._domain, parent.case, choose.weighted(odds), wanted)
-        if sources and choose.chance(0.9):
-            (inner, _, whole, tile), part = choose.pick(sources)
-            if part == "rest":
-                total = whole - had + wanted + tile * choose.pick((0, 0, 0, 1, 2))
-            else:
-                total = whole + (wanted - had) * tile if choose.chance(0.5) else wanted * tile
-            return self._moved(parent, inner, "left", total, depth + 1)
-        return self._scaled(parent, seen, had, wanted)
-
-    def _divisions(
-        self, parent: _Probe, seen: Sequence[tuple[_Probe, int]], had: int
-    ) -> list[tuple[Decision, str]]:
-        """Those whose quotient or remainder the operand has been, in most cases."""
-
-        def gives(one: Decision | None, part: str, value: int) -> bool:
-            return one is not None and value == _PARTS[part](one.left, one.right)
-
-        return [
-            (one, part)
-            for one in parent.decided.values()
-            if one.ways & DIVISION
-            for part in _PARTS
-            if gives(one, part, had)
-            and sum(gives(p.decided.get(one.place), part, v) for p, v in seen) > 0.8 * len(seen)
-        ]
-
-    def _scaled(
-        self, parent: _Probe, seen: Sequence[tuple[_Probe, int]], had: int, wanted: int
-    ) -> Case | None:
-        """The operand is some function of the case. Move a size with which it has grown."""
-        choose = self._choose
-        sizes = [(k, q) for k, q in parent.quantities.items() if q.kind == "size" and q.unit == 1]
-        if not sizes:
+        self, operand: Operand, probes: Sequence[Probe], wanted: Callable[[Probe], int]
+    ) -> tuple[Probe, Case, bool] | None:
+        """A probe, a case in which the operand may be as wanted, and whether that is no guess."""
+        choose, exact = self._choose, bool(operand.equals)
+        if operand.divisions and choose.chance(0.5 if exact else 0.9):
+            place, part = choose.weighted(operand.divisions)
+            return self._moved(
+                self._operand(place, "left"),
+                [one for one in probes if place in one.decided],
+                lambda probe: dividend(choose, probe.decided[place], part, wanted(probe)),
+            )
+        if not (probes and (exact or operand.grows_with)):
             return None
-        tried = [choose.pick(sizes) for _ in range(8)]
-        key, size = choose.weighted(
-            (one, _share_ordered(one[0], seen) ** 8 + 1e-6) for one in tried
-        )
-        known = [(p.quantities[key].value, value) for p, value in seen if key in p.quantities]
-        slopes = [
-            (q - size.value) / (v - had) for q, v in known if (q - size.value) * (v - had) > 0
-        ]
-        way = choose.weighted((("line", 4 * bool(slopes)), ("ratio", 3 * (had > 0)), ("any", 3)))
-        if way == "line":
-            value = size.value + round((wanted - had) * choose.pick(slopes))
-        elif way == "ratio":
-            value = size.value * wanted // had + choose.pick((0, 0, 0, 1))
-        else:  # in steps of a tile that nothing shows
-            value = size.value + (wanted - had) * (1 << choose.integer(0, 9))
-        return with_value(choose, self._domain, parent.case, size, value) if value > 0 else None
-
-
-_PARTS = {
-    "rest": lambda whole, tile: whole % tile,
-    "down": lambda whole, tile: whole // tile,
-    "up": lambda whole, tile: -(-whole // tile),
-}
-
-
-def _is_one_op(case: Case) -> bool:
-    return case.only_node is not None and case.nodes[0].family == "indexed"
-
-
-def _share_equal(key: Key, seen: Sequence[tuple[_Probe, int]]) -> float:
-    """A case that lacks the quantity has it as an empty product."""
-    values = (one.value if (one := probe.quantities.get(key)) else 1 for probe, _ in seen)
-    return sum(value == had for value, (_, had) in zip(values, seen, strict=True)) / len(seen)
-
-
-def _share_ordered(key: Key, seen: Sequence[tuple[_Probe, int]]) -> float:
-    """How often the operand does not fall, or move at all, where the quantity does not."""
-    points = sorted((one.value if (one := p.quantities.get(key)) else 1, v) for p, v in seen)
-    steps = list(pairwise(points))
-    kept = sum(v <= w and (q < r or v == w) for (q, v), (r, w) in steps)
-    return (1 + kept) / (1 + len(steps))
+        key = choose.weighted(operand.equals or operand.grows_with)
+        some = (choose.pick(probes) for _ in range(6))
+        if not (probes := [one for one in some if key in one.quantities]):
+            return None
+        parent = self._cheap(probes)
+        value = wanted(parent) if exact else operand.guess(choose, parent, key, wanted(parent))
+        quantity = parent.quantities[key]
+        made = with_value(choose, self._domain, parent.case, quantity, value, parent.pinned)
+        return parent, made, exact

@@ -1,0 +1,134 @@
+"""What an integer that a target compared stands for, as far as several cases show it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice, pairwise
+from typing import Literal
+
+from strideproof.models.ir.case import Case
+from strideproof.strategies.choose import Choose
+from strideproof.strategies.quantities import Key, Quantity, quantities
+from strideproof.verify.decisions import DIVISION, EQUAL, Decision
+
+Side = Literal["left", "right"]
+_WITNESSES = 8
+_SMALL = 8  # a number up to this is equal to many things by chance
+_LEAST_SHARE = 0.7  # of the witnesses, for which an explanation must hold
+_PARTS: dict[str, Callable[[int, int], int]] = {
+    "rest": lambda whole, tile: whole % tile,
+    "down": lambda whole, tile: whole // tile,
+    "up": lambda whole, tile: -(-whole // tile),
+}
+
+
+@dataclass(eq=False)
+class Probe:
+    """A case that has run, and its decisions by place."""
+
+    case: Case
+    decided: Mapping[int, Decision]
+
+    @cached_property
+    def is_one_op(self) -> bool:
+        return self.case.only_node is not None and self.case.nodes[0].family == "indexed"
+
+    @cached_property
+    def quantities(self) -> dict[Key, Quantity]:
+        return quantities(self.case) if self.is_one_op else {}
+
+    @cached_property
+    def pinned(self) -> set[str]:
+        """The sizes behind an equality, which a change of other sizes should spare."""
+        met = {one.left for one in self.decided.values() if one.ways == EQUAL and one.left > _SMALL}
+        return {name for one in self.quantities.values() if one.value in met for name in one.names}
+
+
+class Operand:
+    """One side of one place. Its witnesses are probes in which it differs as far as can be."""
+
+    def __init__(self, place: int, side: Side, probes: Sequence[Probe]) -> None:
+        self.place, self.side = place, side
+        distinct = list({self.of(one): one for one in probes}.values())
+        self.is_constant = len(distinct) == 1 and len(probes) > 1
+        chosen = [*distinct[-_WITNESSES:], *probes[: max(0, _WITNESSES - len(distinct))]]
+        self._seen = [(one, self.of(one)) for one in dict.fromkeys(chosen)]
+
+    def of(self, probe: Probe) -> int:
+        decision = probe.decided[self.place]
+        return decision.left if self.side == "left" else decision.right
+
+    @cached_property
+    def equals(self) -> list[tuple[Key, float]]:
+        """The quantities that it is, with their odds. A case without an axis has size 1 there."""
+        hits: dict[Key, int] = {}
+        for probe, had in self._seen:
+            for key, quantity in probe.quantities.items():
+                if quantity.value == had:
+                    hits[key] = hits.get(key, 0) + 1
+        shares = (
+            (key, count / sum(key in p.quantities or had > _SMALL for p, had in self._seen), count)
+            for key, count in hits.items()
+        )
+        values = {had for _, had in self._seen}
+        enough = min(3, len(self._seen))
+        if len(values) < 2 and max(values) <= _SMALL:
+            return []
+        return [(k, s**12 * n) for k, s, n in shares if s >= _LEAST_SHARE and n >= enough]
+
+    @cached_property
+    def divisions(self) -> list[tuple[tuple[int, str], float]]:
+        """The places whose quotient or remainder it is. The latest are the likeliest."""
+
+        def share(place: int, part: Callable[[int, int], int]) -> float:
+            theirs = ((probe.decided.get(place), had) for probe, had in self._seen)
+            return sum(bool(d and part(d.left, d.right) == had) for d, had in theirs)
+
+        earlier = list(self._seen[0][0].decided.values())
+        earlier = earlier[: [one.place for one in earlier].index(self.place)]
+        fitting = (
+            (one.place, word)
+            for one in reversed(earlier)
+            if one.ways & DIVISION
+            for word, part in _PARTS.items()
+            if share(one.place, part) >= _LEAST_SHARE * len(self._seen)
+        )
+        return [(one, 0.3**later) for later, one in enumerate(islice(fitting, 4))]
+
+    @cached_property
+    def grows_with(self) -> list[tuple[Key, float]]:
+        """Each size, with odds by how seldom the operand falls or moves where that does not."""
+        held = (pair for probe, _ in self._seen for pair in probe.quantities.items())
+        keys = dict.fromkeys(key for key, one in held if one.kind == "size" and one.unit == 1)
+        odds = []
+        for key in keys:
+            steps = list(pairwise(self._points(key)))
+            kept = sum(v <= w and (q < r or v == w) for (q, v), (r, w) in steps)
+            odds.append((key, ((1 + kept) / (1 + len(steps))) ** 8))
+        return odds
+
+    def _points(self, key: Key) -> list[tuple[int, int]]:
+        held = ((probe.quantities.get(key), had) for probe, had in self._seen)
+        return sorted((one.value if one else 1, had) for one, had in held)
+
+    def guess(self, choose: Choose, probe: Probe, key: Key, wanted: int) -> int:
+        """A value for a size that it grows with, at which it may be the one that is wanted."""
+        size, had = probe.quantities[key].value, self.of(probe)
+        slopes = [
+            (q - size) / (v - had) for q, v in self._points(key) if (q - size) * (v - had) > 0
+        ]
+        way = choose.weighted((("line", 4 * bool(slopes)), ("ratio", 2 * (had > 0)), ("tile", 2)))
+        if way == "line":
+            return size + round((wanted - had) * choose.pick(slopes))
+        if way == "ratio":
+            return size * wanted // had + choose.pick((0, 0, 0, 1))
+        return size + (wanted - had) * (1 << choose.pick((0, 0, choose.integer(1, 10))))
+
+
+def dividend(choose: Choose, division: Decision, part: str, wanted: int) -> int:
+    """What must be divided for this part of the division to be the one that is wanted."""
+    whole, tile = division.left, division.right
+    if part == "rest":
+        return tile * choose.pick((whole // tile, whole // tile, 0, 1, 2)) + wanted
+    rest = choose.pick((whole % tile, whole % tile, 1, choose.integer(0, tile - 1)))
+    return (wanted - (part == "up" and rest > 0)) * tile + rest
