@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_BLOCK_BITS = 1024
+# Near 0, Hypothesis favours small integers and the constants of whichever modules are imported.
+# Out here its draws are even, so weights hold, and a seed fixes them in every process.
+_FAR = 0x5EED_1DEA << 64
 _SEEDS = 1 << 24
 _WEIGHT = itemgetter(1)
 _STEPS = 1 << 12  # the resolution of a probability
@@ -77,6 +79,11 @@ class Seeded(Choose):
     def pick(self, options: Sequence[T]) -> T:
         return options[int(self._fraction() * len(options))]
 
+    def weighted(self, pairs: Iterable[tuple[T, float]]) -> T:
+        pairs = tuple(pairs)
+        ends = list(accumulate(map(_WEIGHT, pairs)))
+        return pairs[bisect(ends, self._fraction() * ends[-1])][0]
+
     def seed(self) -> int:
         return int(self._fraction() * _SEEDS)
 
@@ -88,24 +95,7 @@ class Drawn(Choose):
         self._draw = draw
 
     def integer(self, low: int, high: int) -> int:
-        return low if low == high else low + int(self._draw(_up_to(high - low)))
-
-
-class Packed(Drawn):
-    """Decisions cut from long integers that Hypothesis draws, since each draw is slow.
-
-    It needs uniform draws and shrinks poorly, so it suits only `fuzz_one_input`.
-    """
-
-    _bits = _left = 0
-
-    def integer(self, low: int, high: int) -> int:
-        span = high - low + 1
-        width = span.bit_length() + 12  # spare bits keep the odds even
-        if self._left < width:
-            self._bits, self._left = self._draw(_up_to((1 << _BLOCK_BITS) - 1)), _BLOCK_BITS
-        self._left -= width
-        return low + ((self._bits >> self._left & (1 << width) - 1) * span >> width)
+        return low if low == high else low + int(self._draw(_up_to(high - low))) - _FAR
 
 
 @lru_cache(maxsize=1024)
@@ -119,7 +109,7 @@ def _bounds(weights: tuple[float, ...]) -> list[float]:
 def _up_to(most: int) -> "SearchStrategy[int]":
     from hypothesis.strategies import integers  # slow to import, and `Seeded` does without
 
-    return integers(0, most)
+    return integers(_FAR, _FAR + most)
 
 
 def seed_of(*key: int | str) -> int:

@@ -4,8 +4,9 @@ case that got deep into a target owes that to several things at once.
 A step may raise `CaseError` or `BrokenReference`, and may leave the domain.
 """
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -62,7 +63,9 @@ def rebuilt(
         kept = () if op.constrained else inputs.keys() - stale
         return case.with_values(filled(choose, domain, node, case.axes(node), inputs, kept))
     if op.sized_by_values:
-        problem = op_shapes.Problem(op.name, {n: inputs[n].shape for n in node.args}, node.attrs)
+        problem = op_shapes.Problem(
+            op.name, {n: inputs[n].shape for n in node.args}, {**node.attrs}
+        )
         inputs = filled(choose, domain, node, problem.axes(node), inputs)
     made = Case(inputs, (node,), node.outs, case.machine)
     if op.sized_by_values or op.constrained:
@@ -134,6 +137,37 @@ def relaid(choose: Choose, domain: Domain, case: Case) -> Case:
     return rebuilt(choose, domain, case, views={name: view}, fresh=[name])
 
 
+def in_other_layouts(choose: Choose, domain: Domain, case: Case, count: int) -> Iterator[Case]:
+    """Up to so many cases with the very same values, so that the oracle's answer serves them all.
+    Each operand gets a few layouts, and they are combined."""
+    if not all(tensor.size for tensor in case.inputs.values()):
+        return
+    options: list[list[Tensor]] = []
+    for tensor in case.inputs.values():
+        views = [layouts.packed(tensor.shape), layout_of(tensor)]
+        more = (count > 4) + 1 if len(case.inputs) > 2 else 3
+        views += [layouts.strided(choose, domain, tensor.shape, shares=False) for _ in range(more)]
+        others = (view for view in dict.fromkeys(views) if view != layout_of(tensor))
+        options.append([tensor, *(_laid_out(tensor, view) for view in others)])
+    total = prod(map(len, options))
+    for number in dict.fromkeys(choose.integer(1, total - 1) for _ in range(count * (total > 1))):
+        inputs = {}
+        for name, tensors in zip(case.inputs, options, strict=True):
+            number, at = divmod(number, len(tensors))
+            inputs[name] = tensors[at]
+        yield case.with_values(inputs)
+
+
+def _laid_out(tensor: Tensor, view: Layout) -> Tensor:
+    """Gaps hold others of its values."""
+    stored = tensor.storage()[::-1]
+    storage = np.concatenate([stored] * (view.storage_elems // len(stored) + 1))
+    storage = storage[: view.storage_elems]
+    moved = Tensor(tensor.dtype, *view, storage)
+    moved.view_of(storage)[...] = tensor.view()
+    return moved
+
+
 def _one_size(choose: Choose, domain: Domain, case: Case) -> Case:
     name, old = choose.pick(tuple(thresholds.free_sizes(case).items()) or [("", 1)])
     way = choose.weighted((("near", 3), ("least", 2), ("edge", 3), ("anywhere", 2)))
@@ -155,7 +189,7 @@ def _one_dtype(choose: Choose, domain: Domain, case: Case) -> Case:
 def _one_option(choose: Choose, domain: Domain, case: Case) -> Case:
     """Another value for an attribute, or an operand that broadcasts or is larger than need be."""
     (node,) = case.nodes
-    other = op_shapes.sibling(choose, domain, node, case.axes(node))
+    other = op_shapes.sibling(choose, domain, node, case.axes(node), exactly=True)
     shapes = dict(zip(node.args, other.shapes.values(), strict=True))
     shapes = {name: shape for name, shape in shapes.items() if shape != case.inputs[name].shape}
     attrs = {k: v for k, v in other.attrs.items() if node.attrs.get(k, v) != v}

@@ -34,15 +34,16 @@ def from_generator(
         except EmptyDomain:
             if probe == _PROBES - 1:
                 raise
+    return drawn_by(generator, domain)
 
-    @composite
-    def generated(draw: DrawFn) -> T:
-        try:
-            return generator(Drawn(draw), domain)
-        except EmptyDomain:  # only in a domain so tight that some ranks have no case
-            reject()
 
-    return generated()
+@composite
+def drawn_by(draw: DrawFn, generator: Callable[[Choose, Domain], T], domain: Domain) -> T:
+    """Every strategy here is this one, and a campaign draws through it too."""
+    try:
+        return generator(Drawn(draw), domain)
+    except EmptyDomain:  # only in a domain so tight that some ranks have no case
+        reject()
 
 
 def _shape(choose: Choose, domain: Domain, shape: Sequence[int] | None = None) -> Shape:

@@ -6,19 +6,19 @@ features off (swarm testing), since one feature can mask the bug that another wo
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import count
-from random import Random
+from functools import partial
+from itertools import count, islice
 from typing import Any, Literal, NamedTuple
 
 from strideproof.models.ir.case import Case, computes
 from strideproof.models.ir.dtypes import INEXACT, REALS, itemsize
-from strideproof.models.ir.errors import ReferenceRefuses
-from strideproof.strategies import weights
-from strideproof.strategies.choose import Choose, Packed, Seeded, seed_of
+from strideproof.models.ir.errors import CaseError, ReferenceRefuses
+from strideproof.strategies import nearby, weights
+from strideproof.strategies.choose import Choose, Seeded, seed_of
 from strideproof.strategies.domain import EVERYTHING, Domain, EmptyDomain
 from strideproof.strategies.draw import machines, one_op, op_shapes
-from strideproof.strategies.draw.op_shapes import ShapeDraw
 from strideproof.strategies.draw.refill import refill
 from strideproof.strategies.weights import Entry, TargetKind
 
@@ -31,7 +31,8 @@ class Source:
 
     `audience` says what the targets are: the built-in models, functions of one op, or programs
     that take whole graphs. `steering` weighs coverage tags, 1 being neutral. `fills` is for a
-    target that compiles: it gets that many cases in a row of each structure.
+    target that compiles: it gets that many cases in a row of each structure. A small case is
+    followed by up to so many with its values in other `layouts`.
     """
 
     seed: int
@@ -40,44 +41,43 @@ class Source:
     steering: Mapping[str, float] = field(default_factory=dict)
     fills: int | None = None
     engine: Engine = "hypothesis"
+    layouts: int = 0
     small: bool = False
 
 
 class SizeClass(NamedTuple):
-    """Each draw of extents gives `structures` structures, and each of those `fills` cases."""
+    """Each draw gives `structures` structures, two for each set of extents, and each of those
+    `fills` cases. A draw of an `aimed` generator only gets other values."""
 
     most_elems: int
     share: float
     first_batch: int
     structures: int
     fills: int = 1
+    aimed: bool = False
 
 
 # Each bound lies half an octave above a power of two, so that the class can cross it.
 SIZE_CLASSES = (
-    SizeClass(48, 0.06, 0, 2),
-    SizeClass(192, 0.11, 0, 2),
-    SizeClass(1536, 0.21, 0, 2),
-    SizeClass(6144, 0.16, 0, 2),
-    SizeClass(24_576, 0.11, 1, 2),
-    SizeClass(98_304, 0.15, 1, 2),
-    SizeClass(393_216, 0.14, 2, 1),
+    SizeClass(48, 0.06, 0, 8),
+    SizeClass(192, 0.11, 0, 8),
+    SizeClass(1536, 0.21, 0, 8),
+    SizeClass(6144, 0.16, 0, 8),
+    SizeClass(24_576, 0.11, 1, 6),
+    SizeClass(98_304, 0.15, 1, 4),
+    SizeClass(393_216, 0.14, 2, 2),
     SizeClass(1_572_864, 0.06, 6, 1),
 )
 # Costs count elements. Running a case at all costs as much as this many.
 _CASE_COST = 30_000
 _COMPILE_COST = 2_000_000
 _BATCH_COST = {"op": 5_000_000, "graphs": 4_000_000, "models": 2_000_000}
-_ROUND_DRAWS = 6
+BATCH_CASES = 256
+_ROUND_DRAWS = 5
+_MOST_RELAID_ELEMS = 1024
 _MOST_IDLE_ROUNDS = 60
 # Now and then one tensor is longer than a float32 can count.
 _FAR_ELEMS, _FAR_EVERY_BATCHES = 3 << 23, 64
-_ENTROPY_BYTES = 8192
-
-
-class _Order(NamedTuple):
-    entry: Entry
-    size: SizeClass
 
 
 def cases(source: Source, start: int = 0) -> Iterator[Case]:
@@ -89,41 +89,42 @@ def cases(source: Source, start: int = 0) -> Iterator[Case]:
 def batch(source: Source, number: int) -> Iterator[Case]:
     """The cases of one batch. Raises `EmptyDomain` if no case fits the domain."""
     choose = Seeded(source.seed, number)
-    entries = weights.entries(source.domain, source.audience, source.steering)
-    classes = _size_classes(source, number)
-    engine = _by_hypothesis() if source.engine == "hypothesis" else _by_prng
-    budget, spent, idle = _BATCH_COST[source.audience], 0, 0
-    while spent < budget:
-        domain = swarm(choose, source.domain, source.steering) if idle % 2 == 0 else source.domain
-        orders = [
-            _Order(choose.weighted(entries), choose.weighted(classes))
-            for _ in range(1 if source.fills else _ROUND_DRAWS)
-        ]
-        drawn = engine([_job(domain, order) for order in orders], choose.integer(0, 1 << 62))
-        idle += 1
-        for order, one in zip(orders, drawn, strict=False):
-            if isinstance(one, EmptyDomain):
-                if idle > _MOST_IDLE_ROUNDS:
-                    raise one
-                continue
-            try:
-                for case in _built(choose, source, domain, order.size, one):
-                    spent, idle = spent + _CASE_COST + case.elements, 0
-                    yield case
-            except (EmptyDomain, ReferenceRefuses):  # this structure has no valid values
-                if idle > _MOST_IDLE_ROUNDS:
-                    raise
-        if idle > 2 * _MOST_IDLE_ROUNDS:
-            raise EmptyDomain("domain", "admits no case that can be built; widen it")
-        if source.fills and not idle:
-            spent += _BATCH_COST[source.audience] // 4
+    yield from islice(_rounds(choose, source, number), BATCH_CASES - 1)
     if number % _FAR_EVERY_BATCHES == _FAR_EVERY_BATCHES // 2 and source.audience != "models":
         yield from _far(choose, source.domain)
 
 
+def _rounds(choose: Choose, source: Source, number: int) -> Iterator[Case]:
+    entries = weights.entries(source.domain, source.audience, source.steering)
+    classes = _size_classes(source, number)
+    engine = _by_hypothesis if source.engine == "hypothesis" else _by_prng
+    generator = partial(_draft, entries, classes, source.audience == "models")
+    budget, spent, idle = _BATCH_COST[source.audience], 0, 0
+    while spent < budget:
+        domain = swarm(choose, source.domain, source.steering) if idle % 2 == 0 else source.domain
+        draws = 1 if source.fills else _ROUND_DRAWS
+        idle += 1
+        for size, drawn in engine(generator, domain, draws, choose.integer(0, 1 << 62)):
+            if isinstance(drawn, CaseError):
+                if idle > _MOST_IDLE_ROUNDS:
+                    raise drawn
+                continue
+            for case in _varied(choose, source, domain, size, drawn):
+                spent, idle = spent + _CASE_COST + case.elements, 0
+                yield case
+                if source.layouts and 0 < case.elements <= _MOST_RELAID_ELEMS:
+                    yield from nearby.in_other_layouts(choose, domain, case, source.layouts)
+        if idle > 2 * _MOST_IDLE_ROUNDS:
+            raise EmptyDomain("domain", "admits no case that can be built; widen it")
+        if source.fills and not idle:
+            spent += _BATCH_COST[source.audience] // 4
+
+
 def small_cases(source: Source, number: int) -> Iterator[Case]:
     """Cases that are cheap to run and unlike each other, without end."""
-    source = replace(source, seed=seed_of(source.seed, number), engine="random", small=True)
+    source = replace(
+        source, seed=seed_of(source.seed, number), engine="random", layouts=0, small=True
+    )
     return cases(source)
 
 
@@ -174,84 +175,92 @@ def _size_classes(source: Source, number: int) -> list[tuple[SizeClass, float]]:
     return weighted
 
 
-_Draft = ShapeDraw | Case | EmptyDomain
-_Job = Callable[[Choose], _Draft]
+_Draft = tuple[SizeClass, Case | CaseError]
+_Generator = Callable[[Choose, Domain], _Draft]
 
 
-def _job(domain: Domain, order: _Order) -> _Job:
-    (op, generator), most_elems = order.entry, order.size.most_elems
-
-    def job(choose: Choose) -> _Draft:
-        try:
-            if generator is not None:
-                floor = min(domain.min_size ** max(1, min(domain.ranks)), domain.max_elements)
-                room, reals = max(most_elems, floor), domain.dtypes_among(REALS)
-                return generator(choose, replace(domain, max_elements=room, dtypes=reals))
+def _draft(
+    entries: Sequence[tuple[Entry, float]],
+    classes: Sequence[tuple[SizeClass, float]],
+    on_machine: bool,
+    choose: Choose,
+    domain: Domain,
+) -> _Draft:
+    """A case from one of the generators behind the public strategies."""
+    (op, generator), size = choose.weighted(entries), choose.weighted(classes)
+    try:
+        if generator is None:
             assert op is not None
-            return op_shapes.family(choose, domain, op, most_elems)
-        except EmptyDomain as error:
-            return error
+            return size, one_op.single(choose, domain, op, size.most_elems, on_machine)
+        floor = min(domain.min_size ** max(1, min(domain.ranks)), domain.max_elements)
+        room, reals = max(size.most_elems, floor), domain.dtypes_among(REALS)
+        case = generator(choose, replace(domain, max_elements=room, dtypes=reals))
+        return size._replace(aimed=True), case
+    except (EmptyDomain, ReferenceRefuses) as error:
+        return size, error
 
-    return job
 
-
-def _by_prng(jobs: Sequence[_Job], seed: int) -> list[_Draft]:
+def _by_prng(generator: _Generator, domain: Domain, count: int, seed: int) -> Iterator[_Draft]:
     choose = Seeded(seed)
-    return [job(choose) for job in jobs]
+    return (generator(choose, domain) for _ in range(count))
 
 
-def _by_hypothesis() -> Callable[[Sequence[_Job], int], list[_Draft]]:
-    """Hypothesis draws through `fuzz_one_input`, from bytes that the seed gives.
+def _by_hypothesis(generator: _Generator, domain: Domain, count: int, seed: int) -> list[_Draft]:
+    """One short run of `@given`. Its first example is always the simplest, and is passed over."""
+    import hypothesis
 
-    Its own search is no function of the seed alone: it mixes in constants from whichever modules
-    happen to be imported.
-    """
-    from hypothesis import given, settings, strategies
+    from strideproof.strategies.public import drawn_by
 
-    pending: list[_Job] = []
-    drafts: list[_Draft] = []
+    drafts: list[_Draft | None] = []
 
-    @strategies.composite
-    def round_of_drafts(draw: strategies.DrawFn) -> None:
-        choose = Packed(draw)
-        for job in pending:
-            drafts.append(job(choose))
+    def unless_simplest(choose: Choose, domain: Domain) -> _Draft | None:
+        return generator(choose, domain) if choose.seed() else None
 
-    @settings(database=None, deadline=None)
-    @given(round_of_drafts())
-    def collect(_: None) -> None:
-        """The strategy has done the work."""
+    @hypothesis.seed(seed)
+    @hypothesis.settings(
+        hypothesis.settings.get_profile("default"),
+        max_examples=count + 1,
+        phases=[hypothesis.Phase.generate],
+        suppress_health_check=list(hypothesis.HealthCheck),
+        database=None,
+        deadline=None,
+        derandomize=False,
+    )
+    @hypothesis.given(drawn_by(unless_simplest, domain))
+    def collect(draft: _Draft | None) -> None:
+        drafts.append(draft)
 
-    fuzz_one_input = collect.hypothesis.fuzz_one_input  # type: ignore[attr-defined]
-
-    def engine(jobs: Sequence[_Job], seed: int) -> list[_Draft]:
-        pending[:], drafts[:] = jobs, ()
-        fuzz_one_input(Random(seed_of(seed)).randbytes(_ENTROPY_BYTES))
-        return drafts.copy()
-
-    return engine
+    collect()
+    return list(filter(None, drafts))
 
 
-def _built(
-    choose: Choose, source: Source, domain: Domain, size: SizeClass, draft: ShapeDraw | Case
+def _varied(
+    choose: Choose, source: Source, domain: Domain, size: SizeClass, drawn: Case
 ) -> Iterator[Case]:
     """The cases that come of one draw, those of one structure in a row."""
-    if isinstance(draft, Case):
-        if not source.domain.admits(draft):
+    if size.aimed:
+        drawn = replace(drawn, machine=machines.roomy(drawn.machine, drawn.elements))
+        if not source.domain.admits(drawn):
             return
-        draft = replace(draft, machine=machines.roomy(draft.machine, draft.elements))
-        yield draft
-        for _ in range(size.structures * size.fills - 1):
-            case = refill(choose, domain, draft)
-            if source.domain.admits(case):
-                yield case
-        return
-    for _ in range(size.structures):
-        blank = one_op.with_layouts(choose, domain, draft(choose), size.most_elems)
-        if source.audience == "models":
-            blank = replace(blank, machine=machines.machine(choose, domain, blank.elements))
-        for _ in range(size.fills):
-            yield refill(choose, domain, blank)
+    case, node = drawn, drawn.nodes[0]
+    reshapes = not size.aimed and node.family == "indexed"
+    yield case
+    for turn in range(1, size.fills * (size.structures if reshapes else min(2, size.structures))):
+        with suppress(EmptyDomain, ReferenceRefuses):  # a structure may have no valid values
+            if reshapes and not size.fills > 1:
+                shapes = op_shapes.sibling if turn % 2 else _other_extents(size)
+                problem = shapes(choose, domain, case.nodes[0], case.axes(case.nodes[0]))
+                made = one_op.with_layouts(choose, domain, problem, size.most_elems)
+            else:
+                made = case
+            made = refill(choose, domain, made)
+            case = made if len(made.inputs) == len(node.args) else case
+            if not size.aimed or source.domain.admits(made):
+                yield made
+
+
+def _other_extents(size: SizeClass) -> Callable[..., op_shapes.Problem]:
+    return partial(op_shapes.other_extents, most_elems=size.most_elems)
 
 
 def _far(choose: Choose, domain: Domain) -> Iterator[Case]:

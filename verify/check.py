@@ -1,6 +1,6 @@
 """The one pipeline: cases in, verdicts out. Every command that runs a case comes through here."""
 
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from strideproof.models.ir.case import Case
@@ -17,6 +17,7 @@ from strideproof.verify.targets.protocol import Target, promises_of
 UNDEFINED = "an index is out of range, which kernels leave undefined"
 NOTHING_TO_COMPARE = "no element has a single right answer"
 _DETERMINISTIC = "deterministic:yes"
+_MOST_SHARED_ELEMS = 1 << 13
 _PASS = Result(ORACLE, "pass")
 
 Answers = Mapping[str, Expected]
@@ -32,19 +33,26 @@ def judge(
 
 
 def verdicts(
-    cases: Sequence[Case], targets: Sequence[Target], tolerance: Tolerance = DERIVED_BOUND
+    cases: Sequence[Case],
+    targets: Sequence[Target],
+    tolerance: Tolerance = DERIVED_BOUND,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> Generator[Verdict, None, None]:
-    """`judge`, one verdict at a time as the targets answer. It may be closed midway."""
+    """`judge`, one verdict at a time as the targets answer. It may be closed midway.
+
+    `meanwhile` is called once the targets are at work.
+    """
     promised = [promises_of(target) for target in targets]
     # The oracle's own verdict goes by a promise if any target made one.
     kinds = sorted(dict.fromkeys(promised or [NO_PROMISES]), key=lambda p: p.out_of_range is None)
-    consulted = {kind: [_consult(case, tolerance, kind) for case in cases] for kind in kinds}
+    consulted = {kind: list(_consult_each(cases, tolerance, kind)) for kind in kinds}
     streams = []
     for target, kind in zip(targets, promised, strict=True):
         pairs = zip(cases, consulted[kind], strict=True)
         batch = [case for case, (_, owed) in pairs if not isinstance(owed, Declined)]
         streams.append(iter(target.run(batch) if batch else ()))
     try:
+        meanwhile()
         for at, case in enumerate(cases):
             results = (
                 _judge_owed(case, consulted[kind][at][1], target.name, stream, tolerance)
@@ -57,6 +65,26 @@ def verdicts(
         for stream in streams:
             if isinstance(stream, Generator):
                 stream.close()
+
+
+def _consult_each(
+    cases: Sequence[Case], tolerance: Tolerance, promises: Promises
+) -> Iterator[tuple[Result, Owed]]:
+    """Cases in a row that differ only in their layouts have the same answers."""
+    before: Case | None = None
+    for case in cases:
+        if before is None or not _same_values(before, case):
+            before, consulted = case, _consult(case, tolerance, promises)
+        yield consulted
+
+
+def _same_values(one: Case, other: Case) -> bool:
+    if one.types is not other.types or one.elements > _MOST_SHARED_ELEMS:
+        return False
+    if any(case.expect or case.expect_index_error or case.finding for case in (one, other)):
+        return False
+    pairs = zip(one.inputs.values(), other.inputs.values(), strict=True)
+    return all(a is b or a.view().tobytes() == b.view().tobytes() for a, b in pairs)
 
 
 def _consult(case: Case, tolerance: Tolerance, promises: Promises) -> tuple[Result, Owed]:

@@ -25,18 +25,21 @@ _BLANK = Fill(0, 0, 1)
 _ATTEMPTS = 20
 
 
-def single(choose: Choose, domain: Domain, op: str, most_elems: int | None = None) -> Case:
-    """A case of one node on a drawn machine. It is small unless `most_elems` asks for more."""
+def single(
+    choose: Choose, domain: Domain, op: str, most_elems: int | None = None, machine: bool = True
+) -> Case:
+    """A case of one node, on a drawn `machine`. It is small unless `most_elems` asks for more."""
+
+    def attempt() -> Case:
+        case = structure(choose, domain, op, most_elems)
+        if machine:
+            case = replace(case, machine=machines.machine(choose, domain, case.elements))
+        return refill(choose, domain, case, Seeded(choose.seed()))
+
     for _ in range(_ATTEMPTS):  # the op's `valid` may refuse a structure, whatever its values
         with suppress(EmptyDomain, ReferenceRefuses):
-            return _single(choose, domain, op, most_elems)
-    return _single(choose, domain, op, most_elems)
-
-
-def _single(choose: Choose, domain: Domain, op: str, most_elems: int | None) -> Case:
-    case = structure(choose, domain, op, most_elems)
-    case = replace(case, machine=machines.machine(choose, domain, case.elements))
-    return refill(Seeded(choose.seed()), domain, case)
+            return attempt()
+    return attempt()
 
 
 def structure(choose: Choose, domain: Domain, op: str, most_elems: int | None = None) -> Case:

@@ -1,6 +1,6 @@
 """The operand shapes and attributes of one op, before dtypes, layouts and values are chosen."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from math import prod
@@ -57,53 +57,64 @@ class Problem(NamedTuple):
         return self.named or match(indexed_op(self.op).signature, node.roles, shapes, node.attrs)
 
 
-ShapeDraw = Callable[[Choose], Problem]
-
-
-def family(choose: Choose, domain: Domain, op: str, most_elems: int) -> ShapeDraw:
-    """Draw the extents, for tensors of about `most_elems` elements at most.
-
-    The result draws problems on those extents that differ in what is cheap to decide: how stores
-    combine, which operands broadcast, and so on. A rare size thus meets several code paths.
-    """
+def problem(choose: Choose, domain: Domain, op: str, most_elems: int) -> Problem:
+    """For tensors of about `most_elems` elements at most."""
     declared = OPS[op]
     if not isinstance(declared, IndexedOp):
         domain.dtypes_among(declared.dtypes)
-        only = Problem(op, *BY_FAMILY[declared.family](choose, domain, op, most_elems))
-        return lambda _: only
-    domain = _within_index_range(domain)
-    ways = _ways(domain, declared)
-    counts = (Lengths, Offsets, Integers)
-    if declared.typed_by_reference and any(
-        isinstance(one, counts) for one in declared.signature.operands.values()
-    ):
-        most_elems = min(most_elems, _MOST_UNDECLARED_ELEMS)
-    framed = ranks.framed(choose, domain, declared, most_elems)
-    axes = named_sizes.drawn(choose, domain, declared, framed, most_elems)
+        return Problem(op, *BY_FAMILY[declared.family](choose, domain, op, most_elems))
+    _ways(domain, declared)
+    framed = ranks.framed(choose, domain, declared, _affordable(declared, most_elems))
+    return _on_frame(choose, domain, declared, framed, most_elems)
 
-    def member(choose: Choose) -> Problem:
-        own = named_sizes.varied(choose, domain, declared, axes)
-        own = own if own is axes or named_sizes.has_values(own) else axes
-        return _member(choose, domain, declared, framed, own, ways)
 
-    return member
+def other_extents(
+    choose: Choose, domain: Domain, node: Node, axes: NamedAxes, most_elems: int
+) -> Problem:
+    """A problem with the ranks and the axes of this node's."""
+    plain = len(axes.arguments[0].dims) <= 2 and domain.min_size <= 1 and choose.chance(0.5)
+    return _on_frame(choose, domain, indexed_op(node.op), _framed(node, axes, plain), most_elems)
+
+
+def sibling(
+    choose: Choose, domain: Domain, node: Node, axes: NamedAxes, exactly: bool = False
+) -> Problem:
+    """A problem on this node's extents that differs in what is cheap to decide: how stores
+    combine, which operands broadcast, and so on. A rare size thus meets several code paths."""
+    op, domain = indexed_op(node.op), _within_index_range(domain)
+    axes = axes if exactly else _varied(choose, domain, op, axes)
+    return _member(choose, domain, op, _framed(node, axes, plain=False), axes)
 
 
 _ways = lru_cache(maxsize=64)(Domain.ways)
 
 
-def problem(choose: Choose, domain: Domain, op: str, most_elems: int) -> Problem:
-    return family(choose, domain, op, most_elems)(choose)
+def _affordable(op: IndexedOp, most_elems: int) -> int:
+    counts = (Lengths, Offsets, Integers)
+    counted = any(isinstance(one, counts) for one in op.signature.operands.values())
+    return (
+        min(most_elems, _MOST_UNDECLARED_ELEMS) if op.typed_by_reference and counted else most_elems
+    )
 
 
-def sibling(choose: Choose, domain: Domain, node: Node, axes: NamedAxes) -> Problem:
-    """A problem that `family` might draw beside this node's."""
-    op = indexed_op(node.op)
-    rank = len(axes.arguments[0].dims)
-    placed = {name: node.attrs.get(name, one.default) for name, one in op.signature.placing.items()}
+def _framed(node: Node, axes: NamedAxes, plain: bool) -> ranks.Framed:
+    rank, placing = len(axes.arguments[0].dims), indexed_op(node.op).signature.placing
+    placed = {name: node.attrs.get(name, one.default) for name, one in placing.items()}
     placed |= {k: [a % rank for a in v] for k, v in placed.items() if isinstance(v, tuple)}
-    framed = ranks.Framed(axes.frame, placed, plain=False)
-    return _member(choose, domain, op, framed, axes, _ways(domain, op))
+    return ranks.Framed(axes.frame, placed, plain)
+
+
+def _on_frame(
+    choose: Choose, domain: Domain, op: IndexedOp, framed: ranks.Framed, most_elems: int
+) -> Problem:
+    domain = _within_index_range(domain)
+    axes = named_sizes.drawn(choose, domain, op, framed, _affordable(op, most_elems))
+    return _member(choose, domain, op, framed, _varied(choose, domain, op, axes))
+
+
+def _varied(choose: Choose, domain: Domain, op: IndexedOp, axes: NamedAxes) -> NamedAxes:
+    other = named_sizes.varied(choose, domain, op, axes)
+    return other if other is axes or named_sizes.has_values(other) else axes
 
 
 def _within_index_range(domain: Domain) -> Domain:
@@ -122,7 +133,6 @@ def _member(
     op: IndexedOp,
     framed: ranks.Framed,
     axes: NamedAxes,
-    ways: Sequence[Any],
 ) -> Problem:
     arguments = axes.arguments
     shapes = [axes.shape(one.dims) for one in arguments]
@@ -140,7 +150,7 @@ def _member(
             attrs[name] = fixed[name]
         elif isinstance(attribute, Reduce):
             attrs[name] = choose.weighted(
-                (w, 1 + (attribute.ways[w] in ("none", "add"))) for w in ways
+                (w, 1 + (attribute.ways[w] in ("none", "add"))) for w in _ways(domain, op)
             )
         else:
             attrs[name] = _attribute(

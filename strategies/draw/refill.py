@@ -41,19 +41,20 @@ _ATTEMPTS = 6
 _MOST_GROWTH = 64  # of a result whose size hangs on values, over the inputs
 
 
-def refill(choose: Choose, domain: Domain, case: Case) -> Case:
+def refill(choose: Choose, domain: Domain, case: Case, bulk: Choose | None = None) -> Case:
     """The same graph, dtypes, layouts and machine, with other values. May raise `EmptyDomain`.
 
     An input from which the graph computes an index keeps its values, since only its author knows
     their range. In a graph, data keeps its range for the same reason, but for a few special values.
+    With `bulk`, that chooses a single op's data, and `choose` only the patterns of its indices.
     """
     inputs, node = dict(case.inputs), case.only_node
     if node is None:
         inputs.update(_graph_inputs(choose, domain, case))
     elif node.family == "indexed":
-        inputs = filled(choose, domain, node, case.axes(node), inputs)
+        inputs = filled(choose, domain, node, case.axes(node), inputs, bulk=bulk)
     else:
-        inputs.update(_plain_data(choose, domain, case, node))
+        inputs.update(_plain_data(bulk or choose, domain, case, node))
     if not (node and node.family == "indexed" and indexed_op(node.op).sized_by_values):
         return case.with_values(inputs)
     made = Case(inputs, case.nodes, case.outputs, case.machine, case.alignment)
@@ -70,6 +71,7 @@ def filled(
     axes: NamedAxes,
     blank: dict[str, Tensor],
     kept: Collection[str] = (),
+    bulk: Choose | None = None,
 ) -> dict[str, Tensor]:
     """Valid values for the operands of an indexed node. Those that are `kept` have theirs, but
     the ones that steer stay or go together."""
@@ -77,7 +79,7 @@ def filled(
     if not has_values(axes):
         raise EmptyDomain("min_size", "leaves an index no whole place to name; raise it")
     for _ in range(_ATTEMPTS):
-        inputs = blank | dict(_data(choose, domain, node, axes, blank, kept))
+        inputs = blank | dict(_data(bulk or choose, domain, node, axes, blank, kept))
         if all(name in kept for name in node.index_args) and node.index_args:
             return inputs
         inputs |= steered(choose, domain, node, axes, inputs)

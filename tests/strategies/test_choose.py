@@ -1,11 +1,10 @@
 from collections import Counter
-from random import Random
 
 import pytest
 from hypothesis import find
 from hypothesis import strategies as st
 
-from strideproof.strategies.choose import Drawn, Packed, Seeded
+from strideproof.strategies.choose import Drawn, Seeded
 
 
 def test_a_key_fixes_the_decisions():
@@ -18,10 +17,9 @@ def test_a_key_fixes_the_decisions():
 
 
 def test_integers_reach_both_ends_and_nothing_beyond():
-    source = Random(0)
-    for choose in (Seeded(0), Packed(lambda _: source.getrandbits(1024))):
-        assert {choose.integer(-2, 2) for _ in range(200)} == {-2, -1, 0, 1, 2}
-        assert {choose.integer(0, (1 << 70) - 1) >> 68 for _ in range(99)} == {0, 1, 2, 3}
+    choose = Seeded(0)
+    assert {choose.integer(-2, 2) for _ in range(200)} == {-2, -1, 0, 1, 2}
+    assert {choose.integer(0, (1 << 70) - 1) >> 68 for _ in range(99)} == {0, 1, 2, 3}
 
 
 def test_weights_are_followed_and_zero_is_never_picked():

@@ -1,9 +1,12 @@
 """A worker's life: it opens the targets once, then does the tasks that its parent sends."""
 
+import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from multiprocessing.connection import Connection
 from typing import Any
+
+from platformdirs import user_cache_dir
 
 from strideproof.verify.campaign.work.open_targets import OpenTargets
 from strideproof.verify.campaign.work.tasks import Lost, perform
@@ -16,6 +19,8 @@ def serve(
     line: Connection,
 ) -> None:
     """It ends with its parent, or after `idle_s` without a task."""
+    # Hypothesis keeps notes on the modules that it has read, by default in the current folder.
+    os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", user_cache_dir("strideproof-hypothesis"))
     with opened() as targets:
         while line.poll(idle_s):
             line.send(perform(line.recv(), targets))

@@ -27,7 +27,7 @@ from strideproof.verify.targets.reach import CODE_TAGS
 MUTATE_EVERY = 5  # one shard in so many mutates, once there is something to mutate
 _DRAW_FOLDERS_EVERY = 3  # the other shards ask the tiling which cases are worth a run
 MOST_PARENT_ELEMS, MOST_FOLDER_PARENT_ELEMS = 1 << 14, 1 << 18
-_LEAST_GUIDED = 6
+_LAYOUTS = 16
 _PARENTS_PER_SHARD = 6
 _NEIGHBOURS_PER_PARENT = 16
 
@@ -100,7 +100,14 @@ def source(settings: Settings, steering: Mapping[str, float]) -> stream.Source:
         steering=steering,
         fills=settings.fills,
         engine=settings.engine,
+        layouts=_LAYOUTS * _has_cheap_calls(settings),
     )
+
+
+def _has_cheap_calls(settings: Settings) -> bool:
+    """Whether one more layout of a small case is likely to cost its targets next to nothing."""
+    able = map(abilities, settings.names)
+    return not settings.domain.contiguous and all(a.is_watched and not a.launches for a in able)
 
 
 def read_parents(settings: Settings) -> list[Case]:
@@ -164,13 +171,14 @@ class Planner:
         return ShardPlan(shard, {}, tuple(map(self._read, chosen)), known if is_folder else None)
 
     def _is_guided(self, shard: int) -> bool:
-        """Every other shard is, for as long as they reach new code. Then ever fewer are."""
+        """Such shards get most of the time for as long as they reach new code, and then little."""
         settings, last_round = self._state.settings, settled_for(shard)
         if not (settings.feedback and any(abilities(name).is_watched for name in settings.names)):
             return False
         firsts = (at // SHARD_CASES for at in self._state.exemplars.values())
         latest = max((one for one in firsts if round_of(one) <= last_round), default=0)
-        return not shard % (2 if shard < 8 + 3 * latest else _LEAST_GUIDED)
+        every = 4 if _has_cheap_calls(settings) else 2  # there a drawn shard is soon done
+        return not shard % (every if shard < 4 * every + 3 * latest else 4 * every)
 
     def keep_exemplars(self, firsts: Mapping[str, tuple[int, Case]]) -> None:
         """The generator cannot aim at a kernel's paths, but it can vary a case that took one."""

@@ -2,9 +2,10 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice
 from math import inf
 
@@ -118,8 +119,10 @@ class Shard:
             if not batch:
                 outcome.count, outcome.exhausted = self.span.size, True
                 break
+            ahead = 0 if guide else min(wanted, self.span.size - outcome.count - len(batch))
+            draw = partial(_draw_ahead, unrun, cases, ahead, outcome.tally)
             with searching(targets.settings.domain, watched=bool(guide)):
-                judged = _judge(batch, targets, outcome.tally, deadline)
+                judged = _judge(batch, targets, outcome.tally, deadline, draw)
             unrun = batch[len(judged) :] + unrun
             for verdict in judged:
                 position = self.span.start + outcome.count
@@ -230,13 +233,22 @@ def _fill(
     return batch, unrun[len(batch) :]
 
 
+def _draw_ahead(unrun: list[Case], cases: Iterator[Case], wanted: int, tally: Tally) -> None:
+    if wanted and not unrun:
+        unrun += _fill([], cases, wanted, tally)[0]
+
+
 def _judge(
-    batch: list[Case], targets: OpenTargets, tally: Tally, deadline: float
+    batch: list[Case],
+    targets: OpenTargets,
+    tally: Tally,
+    deadline: float,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> list[Verdict | None]:
     """Verdicts up to a hang or the deadline; none if time is up. None where we went wrong."""
     judged: list[Verdict | None] = []
     try:
-        with closing(verdicts(batch, targets.all, targets.settings.tolerance)) as coming:
+        with closing(verdicts(batch, targets.all, targets.settings.tolerance, meanwhile)) as coming:
             for verdict in coming:
                 judged.append(verdict)
                 late = len(judged) < len(batch) and time.monotonic() > deadline + _LATE_S
