@@ -76,7 +76,7 @@ def test_a_timeout_that_no_rerun_shows_is_undecided():
 
 
 def test_a_slow_call_may_end_after_the_budget_and_earns_the_next_more_time():
-    ran = cli(*fuzz_words("slows_down", *LATE))
+    ran = cli(*fuzz_words("slows_down", *LATE, "--no-feedback"))
     assert ran.status == 0 and ran.json["seconds"] > 2.2, ran.err
 
 
