@@ -21,6 +21,9 @@ import numpy as np
 def take(x, index, axis):  # does not wrap a negative index
     return x.take(index.clip(0), axis)
 
+def embedding(x, index):  # counts elements in 25 bits, so most of the table has to stay
+    return x[index * x.shape[1] % 2**25 // x.shape[1]]
+
 def gather_elements(x, index, axis):  # the same
     return np.take_along_axis(x, index.clip(0), axis)
 
@@ -41,6 +44,7 @@ def dumps(megabytes):
             "index": np.r_[index, -5, index],
         },
     )
+    yield "embedding", lambda: {"x": random.random((rows, 256), np.float32), "index": index}
     yield (
         "index_reduce",
         lambda: {

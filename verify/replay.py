@@ -15,6 +15,7 @@ from strideproof.verify.findings import marks
 from strideproof.verify.findings.experiments import diagnose
 from strideproof.verify.findings.subject import Subject
 from strideproof.verify.minimize import Budget, Minimized, minimize
+from strideproof.verify.minimize.parts import parts, too_large_to_start_with
 from strideproof.verify.results import Result, Verdict
 from strideproof.verify.targets.conditions import recorded
 from strideproof.verify.targets.protocol import TargetSpec
@@ -56,7 +57,12 @@ class CheckedFile:
 
 def check_file(path: str, subjects: Sequence[Subject], beside: Sequence[str] = ()) -> CheckedFile:
     """`beside` has the run's other files, whose marks may explain a second bug in this one."""
-    case = read_case(path)
+    return _checked(path, read_case(path), subjects, beside)
+
+
+def _checked(
+    path: str, case: Case, subjects: Sequence[Subject], beside: Sequence[str]
+) -> CheckedFile:
     (verdict,) = judge([case], [one.target for one in subjects], subjects[0].tolerance)
     if verdict.oracle.kind == "out_of_bounds" and not case.expect:
         raise InputError(f"{path}: {verdict.oracle.message}")
@@ -85,8 +91,14 @@ def minimize_file(
 ) -> tuple[Case, Minimized]:
     """The case as it was, and as small as it gets on the first of the targets that fails it."""
     with opened(specs, tolerance) as subjects:
-        checked = check_file(path, subjects)
-        case = checked.verdict.case
+        case = read_case(path)
+        noted = (case.finding or Record()).kind
+        for part in parts(case) if too_large_to_start_with(case) else ():
+            for spec, subject in zip(specs, subjects, strict=True):
+                (result,) = judge([part], [subject.target], tolerance)[0].results
+                if result.status == "fail" and noted in (None, result.kind):
+                    return case, replace(shrunk(part, spec, subject, budget), from_part=True)
+        checked = _checked(path, case, subjects, ())
         for spec, subject, result in zip(specs, subjects, checked.verdict.results, strict=True):
             if result.status == "fail":
                 return case, shrunk(case, spec, subject, budget, checked.known.get(result.target))

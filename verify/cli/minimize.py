@@ -61,6 +61,8 @@ def minimize(
         if not selection.named:
             say("No --target given: ran the built-in models.")
         show_shrunk(before, small, paths)
+    if small.from_part:
+        warn("note: to save memory, a failing part of the case was shrunk; `check` runs the whole")
     if not small.finished:
         warn(f"warning: {TIME_RAN_OUT}")
     finish()

@@ -11,6 +11,7 @@ from strideproof.models.ir.tensor import Tensor, row_major
 from strideproof.verify.minimize.edit import index_inputs
 
 LISTED_ELEMS = 64  # up to here data reads better than a fill
+_MOST_WEIGHED_ELEMS = 1 << 20  # of a longer storage, a sample stands for the rest
 
 # Simplest first.
 VALUE_DTYPES = (
@@ -87,10 +88,11 @@ def _value_cost(tensor: Tensor, is_index: bool) -> float:
     if isinstance(source, Fill):
         spread = _element_costs(np.array([source.low, source.high], np.float64)).sum()
         return 1e6 if short else float(spread) / 1e4
-    values = widened(source)
+    step = 1 + source.size // _MOST_WEIGHED_ELEMS
+    values = widened(source[::step])
     if not is_index and np.array_equal(values, counting(values.size)):
         return 0 if short else 1
-    return 1 + float(_element_costs(values.view(np.float64)).sum())
+    return 1 + step * float(_element_costs(values.view(np.float64)).sum())
 
 
 def _element_costs(values: Array) -> Array:

@@ -50,12 +50,16 @@ class Budget:
 
 @dataclass(frozen=True, slots=True)
 class Minimized:
-    """`finished` is false if the budget ran out before the passes did."""
+    """`finished` is false if the budget ran out before the passes did.
+
+    `from_part` says that shrinking began with a part of the case, and the whole was never run.
+    """
 
     case: Case
     result: Result
     calls: int = 0
     finished: bool = True
+    from_part: bool = False
 
 
 class _Spent(Exception):

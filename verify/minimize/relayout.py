@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from math import prod
 
 import numpy as np
 
+from strideproof.models.ir.binary import MOST_LISTED_ELEMS
 from strideproof.models.ir.dtypes import NAMES, Array
+from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.tensor import Shape, Tensor, reach
 
 
@@ -75,9 +78,11 @@ def picked(tensor: Tensor, axis: int, keep: Array) -> Tensor:
     """These positions of one axis, laid out in the same manner. Other symbolic sizes stay."""
     if keep.size == tensor.shape[axis]:
         return tensor
+    shape = (*tensor.shape[:axis], keep.size, *tensor.shape[axis + 1 :])
+    if isinstance(tensor.source, Fill) and tensor.is_row_major and prod(shape) > MOST_LISTED_ELEMS:
+        return Tensor.filled(tensor.dtype, shape, tensor.source)  # other values, but no long list
     cut = window(tensor, axis, keep)
     values = tensor.view()[(slice(None),) * axis + (keep,)] if cut is None else cut.view()
-    shape = (*tensor.shape[:axis], keep.size, *tensor.shape[axis + 1 :])
     return replace(Manner.of(tensor).lay(values), shape=shape)
 
 

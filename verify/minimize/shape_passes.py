@@ -12,6 +12,7 @@ from strideproof.models.ir.tensor import Shape, Tensor, reach
 from strideproof.verify.minimize import axes
 from strideproof.verify.minimize.edit import Edit, rebuild, with_attrs
 from strideproof.verify.minimize.mend import in_range
+from strideproof.verify.minimize.parts import PART_ELEMS
 from strideproof.verify.minimize.relayout import Manner
 
 _SHORT_AXIS = 12  # up to here every single position is tried
@@ -61,7 +62,8 @@ def _packed(tensor: Tensor) -> Tensor:
 
 def pack_layouts(case: Case) -> Iterator[Edit]:
     for name, tensor in case.inputs.items():
-        yield _with_input(case, name, partial(_packed, tensor))
+        if tensor.storage_elems <= PART_ELEMS or not tensor.is_row_major or tensor.offset:
+            yield _with_input(case, name, partial(_packed, tensor))
 
 
 def _relaid(tensor: Tensor, manner: Manner) -> Tensor:

@@ -12,6 +12,7 @@ from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.tensor import Tensor
 from strideproof.verify.minimize.edit import Edit, index_inputs, rebuild, with_attrs
 from strideproof.verify.minimize.order import INDEX_DTYPES, LISTED_ELEMS, VALUE_DTYPES, counting
+from strideproof.verify.minimize.parts import PART_ELEMS
 from strideproof.verify.minimize.shape_passes import smaller
 
 
@@ -111,7 +112,7 @@ def _plainer(values: Array) -> Iterator[Array | float]:
 
 def simplify_elements(case: Case) -> Iterator[Edit]:
     for name, tensor in case.inputs.items():
-        if not isinstance(tensor.source, Fill):
+        if not isinstance(tensor.source, Fill) and tensor.storage_elems <= PART_ELEMS:
             for where in _spans(tensor.storage_elems):
                 for values in _plainer(tensor.source[where]) if tensor.source[where].any() else ():
                     yield partial(_changed, case, name, where, values)

@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+import zlib
 from math import prod
 from typing import Literal
 
@@ -52,7 +53,7 @@ def _arena(size_bytes: int, poison: bytes) -> memoryview:
 class Placed:
     """One input in its arena. `array.base` is exactly its flat storage."""
 
-    __slots__ = ("_before", "_layout", "_start_bytes", "_window", "array")
+    __slots__ = ("_before", "_layout", "_side", "_source", "_start_bytes", "_window", "array")
 
     def __init__(
         self, layout: InputLayout, source: memoryview, arena: memoryview, side: Side
@@ -72,15 +73,22 @@ class Placed:
         else:
             storage[:] = source
         self._layout, self._window, self._start_bytes = layout, window, start
-        self._before = bytes(window)
+        # A large input is not copied again: its checksum tells a change, and then it is laid anew.
+        self._source, self._side = source, side
+        self._before = zlib.crc32(window) if size_bytes > _LARGEST_KEPT_BYTES else bytes(window)
 
     def damage(self) -> Finding | None:
         """What the call did to this input or to the memory beside it."""
-        if self._before.startswith(self._window):  # memcmp, where == would go byte by byte
+        layout, before = self._layout, self._before
+        if isinstance(before, int):
+            if before == zlib.crc32(self._window):
+                return None
+            fresh = _arena(len(self._window), POISON[layout.dtype])
+            before = Placed(layout, self._source, fresh, self._side)._window.tobytes()
+        elif before.startswith(self._window):  # memcmp, where == would go byte by byte
             return None
-        layout = self._layout
         step = DTYPES[layout.dtype].itemsize
-        changed = np.frombuffer(self._window, np.uint8) != np.frombuffer(self._before, np.uint8)
+        changed = np.frombuffer(self._window, np.uint8) != np.frombuffer(before, np.uint8)
         positions = (np.flatnonzero(changed) - self._start_bytes) // step
         length = layout.size_bytes // step
         if layout.result is not None:
@@ -100,7 +108,8 @@ class Placed:
         return Finding("input_modified", message, layout.role)
 
     def wipe(self) -> None:
-        self._window[:] = POISON[self._layout.dtype] * len(self._window)
+        if self._layout.size_bytes <= _LARGEST_KEPT_BYTES:
+            self._window[:] = POISON[self._layout.dtype] * len(self._window)
 
 
 class Arenas:

@@ -9,6 +9,7 @@ import safetensors.numpy
 
 from strideproof.models.ir.casefile import read_case
 from strideproof.models.ir.dtypes import DTYPES
+from strideproof.verify.minimize import parts
 from support.cli import cli
 from support.damage import damaged_files
 from support.extras import need
@@ -161,3 +162,30 @@ def test_a_large_dump_stays_binary_until_it_is_minimized(tmp_path):
     assert read_case(*(tmp_path / "small").iterdir()).elements < 8
     flags = ("--cases", 20, "--seed", 1, "--out", tmp_path / "campaign")
     assert cli("fuzz", "--from", tmp_path / "out", *flags, *target).status == 1
+
+
+def test_a_dump_too_large_to_start_with_is_tried_in_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr(parts, "_ROOM_BYTES", 0)
+    monkeypatch.setattr(parts, "MOST_LISTED_ELEMS", 0)
+    monkeypatch.setattr(parts.parts, "__defaults__", (500,))
+    x = np.ones((1000, 4), np.float32)
+    x[901, 2] = np.nan
+    imported(tmp_path, npz(tmp_path, x=x, index=np.array([5, 901])), "--op", "take")
+    (path,) = (tmp_path / "out").iterdir()
+    (tmp_path / "k.py").write_text(
+        "import numpy as np\n"
+        "def loses_nan(x, index, axis): return np.nan_to_num(x.take(index, axis))\n"
+        "def wraps(x, index, axis): return x.take(index % 512, axis)\n"
+    )
+    for name, said in (("loses_nan", True), ("wraps", False)):
+        ran = cli(
+            "minimize",
+            path,
+            "--target",
+            tmp_path / f"k.py:{name}",
+            "--op",
+            "take",
+            "--time",
+            "0.3s",
+        )
+        assert (ran.status, "a failing part" in ran.err) == (0, said)

@@ -265,3 +265,9 @@ def test_what_a_target_prints_stays_out_of_json(tmp_path):
     done = subprocess.run(check_command(tmp_path, NOISY_TARGET), capture_output=True, text=True)
     assert {result["status"] for result in json.loads(done.stdout)["results"]} == {"pass"}
     assert all(words in done.stderr for words in ("at import", "from python", "from a library"))
+
+
+def test_a_change_to_a_large_input_is_placed(target):
+    x = Tensor.filled("float32", [3_000_000], Fill(1, 0, 1))
+    (result,) = results(target, single("take", x, index([0] * (FAULTS.index("write_before") + 1))))
+    assert (result.kind, "position -2 of a0" in result.message) == ("out_of_bounds", True)

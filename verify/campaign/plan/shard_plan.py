@@ -21,6 +21,7 @@ from strideproof.verify.campaign.settings import Settings
 from strideproof.verify.campaign.state import CampaignState
 from strideproof.verify.decisions import BRANCH
 from strideproof.verify.findings import corpus
+from strideproof.verify.minimize.parts import portable
 from strideproof.verify.targets.abilities import abilities
 from strideproof.verify.targets.reach import CODE_TAGS
 
@@ -119,7 +120,7 @@ def read_parents(settings: Settings) -> list[Case]:
         fits = ops <= set(settings.domain.ops) and (settings.domain.graphs or case.only_node)
         small = settings.vary or case.elements <= MOST_PARENT_ELEMS
         if fits and small and not case.expect_index_error:
-            parents.append(replace(case, expect={}, templates=None, finding=None))
+            parents.append(portable(replace(case, expect={}, templates=None, finding=None)))
     if settings.vary and not parents:
         raise InputError(f"{settings.vary}: holds no case to vary; check the folder, and --op")
     return parents
