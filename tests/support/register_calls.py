@@ -172,6 +172,11 @@ CASTS = [
     (
         "float32",
         huge(cast("int16_t", "0, SatMode::NO_SAT")),
+        lambda o: spread(o, np.rint(o.x * 1000).clip(-32768, 32767).astype("i2")),
+    ),
+    (
+        "float32",
+        "SetCtrlSpr<60, 60>(0);" + huge(cast("int16_t", "0, SatMode::NO_SAT")),
         lambda o: spread(o, np.rint(o.x * 1000).astype("i8").astype("i2")),
     ),
     (

@@ -120,12 +120,14 @@ struct Control {
 enum class Overflow { unsaid, wrap, saturate };
 
 // A cast does as it says, unless the kernel has set the global mode. If neither says anything,
-// integers saturate and floats overflow to infinity.
-template <class To>
+// integers saturate and floats overflow to infinity. From a float to an integer the global mode holds
+// until the kernel leaves it: quantizing operators ask for no saturation, and count on getting it.
+template <class To, class From = To>
 SP_UNCHECKED bool saturates(Overflow asked = Overflow::unsaid) {
   const Control& control = per_core<Control>();
   const int bit = std::is_integral_v<To> ? Control::kIntegersWrap : Control::kFloatsOverflow;
-  if (control.set >> bit & control.bits >> Control::kGlobal & 1) return !(control.bits >> bit & 1);
+  const bool quantizes = std::is_integral_v<To> && !std::is_integral_v<From>;
+  if ((control.set >> bit | quantizes) & control.bits >> Control::kGlobal & 1) return !(control.bits >> bit & 1);
   return asked == Overflow::unsaid ? std::is_integral_v<To> : asked == Overflow::saturate;
 }
 

@@ -89,7 +89,7 @@ SP_LOOP void convert_lanes(R& to, S from, const MaskReg& mask, const AscendC::Re
   constexpr uint32_t kCount = lesser(R::kLanes, S::kLanes), kSpread = R::kLanes / kCount,
       kSourceSpread = S::kLanes / kCount;
   const uint32_t part = greater(int(trait.layoutMode), 0);
-  const bool saturate = saturates<To>(Overflow(int(trait.satMode) + 1));
+  const bool saturate = saturates<To, typename S::ActualT>(Overflow(int(trait.satMode) + 1));
   for (uint32_t i = 0; i < R::kLanes; ++i) {
     const uint32_t source = i / kSpread * kSourceSpread + part % kSourceSpread;
     const Flag chosen = i % kSpread == part % kSpread ? flag<S>(mask, source) : off;
