@@ -17,7 +17,7 @@ from strideproof.verify.targets.folder_options import Binding
 _MOST_PLACEMENTS = 4
 _MOST_CANDIDATES = 160
 _SORTED = re.compile(r"(^|_)sort")
-_AXIS = re.compile(r"(^|_)(axis|dim)$")
+AXIS = re.compile(r"(^|_)(axis|dim)$")
 
 
 @dataclass(frozen=True)
@@ -174,7 +174,7 @@ def _attribute(
     elif same and not isinstance(attribute, Place):
         yield made.given(**{name: name})
     elif isinstance(attribute, Axis):
-        homes = [one.name for one in attrs if _AXIS.search(one.name)] or carriers
+        homes = [one.name for one in attrs if AXIS.search(one.name)] or carriers
         yield from (made.given(**{h: f"[{name}]" if h in carriers else name}) for h in homes)
         if not homes or homes is carriers:
             yield from [made] if name in made.fixed else (made.fixing(name, at) for at in (0, -1))

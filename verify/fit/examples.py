@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice, product, repeat
+from itertools import chain, combinations, islice, product, repeat
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from strideproof.models.ir.errors import CaseError
 from strideproof.models.ir.form.foreign import Skip, TableTensor
 from strideproof.models.ir.tensor import Shape
 from strideproof.models.ir.textfile import read_text
+from strideproof.verify.fit.candidates import AXIS
 from strideproof.verify.formats.reading import sheet, ttk
 from strideproof.verify.formats.reading.cells import mapping
 from strideproof.verify.native.folder.definition import Definition
@@ -124,7 +125,7 @@ def _tiling_tests(path: Path, definition: Definition) -> Iterator[Example]:
 
 
 def sampled(example: Example, definition: Definition, script: IsolatedScript) -> Example:
-    """With the integers that the folder's input script makes for it."""
+    """With the integers that the folder's input script makes for it, and its scalars."""
     if example.elements > _MOST_SAMPLE_ELEMS:
         return example
     random, inputs = np.random.default_rng(0), []
@@ -148,4 +149,33 @@ def sampled(example: Example, definition: Definition, script: IsolatedScript) ->
         if isinstance(after, np.ndarray) and after.dtype.name in INTEGERS and after.size
         if not np.array_equal(np.asarray(before), after)
     }
-    return replace(example, samples=samples)
+    scalars = {
+        port.name: [example.tensors[port.name][0].shaped()]
+        for port, before, after in zip(definition.inputs, inputs, made, strict=False)
+        if isinstance(before, np.ndarray) and isinstance(after, np.ndarray)
+        if (before.size, after.ndim) == (1, 0)
+    }
+    return replace(example, tensors={**example.tensors, **scalars}, samples=samples)
+
+
+def variations(example: Example, definition: Definition) -> Iterator[Example]:
+    """With one flag turned over, another axis, or one optional input more or less."""
+    tensors, values = example.tensors, example.values
+    shapes = dict.fromkeys(one.shape for some in tensors.values() for one in some)
+    rank = max(map(len, shapes), default=0)
+    for attr in definition.attrs:
+        if attr.kind == "bool":
+            others: Sequence[object] = [not values.get(attr.name, attr.default)]
+        else:
+            others = range(rank if attr.kind == "int" and AXIS.search(attr.name) else 0)
+        yield from (replace(example, values={**values, attr.name: one}) for one in others)
+    for port in definition.inputs:
+        name = port.name
+        if name in values and AXIS.search(name):
+            some = (list(one) for n in (1, 2, 3) for one in combinations(range(rank), n))
+            yield from (replace(example, values={**values, name: one}) for one in some)
+        elif port.presence == "optional" and name in tensors:
+            yield replace(example, tensors={k: v for k, v in tensors.items() if k != name})
+        elif port.presence == "optional":
+            for shape in dict.fromkeys(s for one in shapes for s in (one, one[:1], one[-1:])):
+                yield replace(example, tensors={**tensors, name: [TableTensor("", shape)]})

@@ -155,7 +155,7 @@ def _as_own_ops(
     )
     warnings = [f"{NOT_COMPARED}, since {why}; {_CHECKED}"]
     dtypes = indexed_op(ops[0]).dtypes
-    served = replace(PLAIN, ops=ops, dtypes=dtypes, max_elements=MOST_ELEMENTS)
+    served = replace(PLAIN, ops=ops, dtypes=dtypes, min_size=0, max_elements=MOST_ELEMENTS)
     domain = on_trial(ops[0])
     own = replace(
         options.ascend,

@@ -57,7 +57,8 @@ class Tried:
 
     @property
     def merit(self) -> tuple[bool, bool, float, int]:
-        confirmed = self.golden.share >= _MOSTLY
+        several = max(_FIRST_CASES // 2, len(self.golden.results) // 4)  # a few agree by chance
+        confirmed = self.golden.share >= _MOSTLY and self.golden.agreed >= several
         return confirmed, not self.refuted, self.kernel.share, self.kernel.agreed
 
     @property
@@ -148,8 +149,10 @@ class OpSearch:
             tried = replace(tried, kernel=self.trials.score(binding, cases))
         self.problem = self.problem or tried.kernel.problem
         if self.has_golden and tried.kernel.ran:
-            some = cases if tried.kernel.agreed else cases[:_FIRST_CASES]
-            tried = replace(tried, golden=self.trials.score(binding, some, "golden"))
+            golden = self.trials.score(binding, cases[: _FIRST_CASES // 2], "golden")
+            if golden.agreed or tried.kernel.agreed:
+                golden = self.trials.score(binding, cases, "golden")
+            tried = replace(tried, golden=golden)
             if any(one.reason == NO_SCRIPT or one.kind in _FATAL for one in tried.golden.results):
                 self.has_golden, tried = False, replace(tried, golden=Score())
         return tried

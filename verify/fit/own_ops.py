@@ -1,32 +1,39 @@
 """Ops for an operator that computes no built-in one, from the calls that its tests make."""
 
 import os
-from collections.abc import Iterator
-from contextlib import closing, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.ops import OPS, indexed_op
 from strideproof.models.ir.textfile import read_text, write_atomic
+from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import Domain
+from strideproof.strategies.draw import one_op
 from strideproof.verify.fit.declarations import HEADER, Declaration, declarations
-from strideproof.verify.fit.examples import PLAIN_SHAPES, Example, examples, sampled
-from strideproof.verify.fit.trial import Score, Trials, small_cases
+from strideproof.verify.fit.examples import PLAIN_SHAPES, Example, examples, sampled, variations
+from strideproof.verify.fit.trial import KernelDoesNotBuild, Score, Trials, small_cases
 from strideproof.verify.native.build_cache import cache_folder, digest
 from strideproof.verify.native.folder.definition import Definition
 from strideproof.verify.native.folder.layout import OperatorFolder
 from strideproof.verify.native.folder.scripts import IsolatedScript, script_of
 from strideproof.verify.targets.folder_options import GUESSED_OP, Binding
+from strideproof.verify.targets.reach import KEY
 from strideproof.verify.user_code import load_ops
 
-_MOST_OPS = 4
+_FIRST_OPS, _MOST_OPS = 4, 12
+_FAILING, _UNFIT = 4, 5  # ranks
+_MOST_OFFERS = 48
+_PROBE_ELEMS = (64, 64, 1024, 1024, 1024, 1 << 14, 1 << 14, 1 << 14, 1 << 17, 1 << 17)
 _MOST_RUN = 12  # examples that the tiling accepts
 _MOST_TRIALS = 400
 _FIRST_CASES, _CASES = 3, 24
 _MOSTLY = 0.75
 _ON_TRIAL = "op_on_trial"
+_REFUSED = "the reference declines"
 PLAIN = Domain(graphs=False, layouts=("contiguous",), special_values=False, min_size=1)
 
 
@@ -49,8 +56,22 @@ class _Draft:
     compared: Score
 
     @property
-    def merit(self) -> tuple[float, float]:
-        return self.compared.share, self.clean.share
+    def merit(self) -> tuple[float, int, float]:
+        """A script that refuses the inputs on which the kernel strays does not make them valid."""
+        return self.compared.share * self.clean.share, self.compared.agreed, self.clean.share
+
+    @property
+    def rank(self) -> int:
+        """The lower the better. To fail on most cases says nothing if values are a guess."""
+        ranks = (
+            self.compared.perfect and self.clean.share >= _MOSTLY,
+            self.merit[0] >= _MOSTLY,
+            self.clean.perfect,
+            self.clean.share >= _MOSTLY,
+            not self.guesses_values,
+            True,
+        )
+        return ranks.index(True)
 
     @property
     def guesses_values(self) -> bool:
@@ -60,15 +81,14 @@ class _Draft:
 
 
 def _kept(drafts: list[_Draft]) -> list[_Draft]:
-    """The best kind that there is. To fail on most cases says nothing if values are a guess."""
-    kinds = (
-        [one for one in drafts if one.compared.perfect],
-        [one for one in drafts if one.compared.share >= _MOSTLY],
-        [one for one in drafts if one.clean.perfect],
-        [one for one in drafts if one.clean.share >= _MOSTLY],
-        [one for one in drafts if not one.guesses_values][:1],
-    )
-    return next(filter(None, kinds), [])[:_MOST_OPS]
+    """Those of the best rank that there is."""
+    best = min((one.rank for one in drafts), default=_UNFIT)
+    kept = [one for one in drafts if one.rank == best != _UNFIT]
+    return kept[: 1 if best == _FAILING else _FIRST_OPS]
+
+
+def _news(tags: frozenset[str]) -> tuple[int, int]:
+    return sum(tag.startswith(KEY) for tag in tags), len(tags)
 
 
 def on_trial(op: str) -> Domain:
@@ -85,6 +105,9 @@ class Drafting:
         self._header = HEADER.format(name=folder.name)
         self._names: dict[str, object] = {}
         self._trials_left = _MOST_TRIALS
+        self._seen: set[object] = set()
+        sampler = script_of(folder.path, "input")
+        self._sampler = sampler and IsolatedScript(sampler, "input")
         self.problem = ""
 
     def own_ops(self, file: Path | None) -> OwnOps | None:
@@ -92,14 +115,13 @@ class Drafting:
         exec(self._header, self._names)
         script = self._names["golden"] = self._golden and IsolatedScript(self._golden, "golden")
         try:
-            drafts = list(islice(self._drafts(), _MOST_RUN))
+            kept = self._drafts()
         finally:
             OPS.pop(_ON_TRIAL, None)
-            if script:
-                script.close()
-        kept = _kept(drafts)
+            for running in (script, self._sampler):
+                if running:
+                    running.close()
         if not kept:
-            self.problem = next((one.clean.problem for one in drafts), self.problem)
             return None
         guessed = kept[0].guesses_values
         compared = all(one.compared.agreed or (one.compared.ran and not guessed) for one in kept)
@@ -121,45 +143,79 @@ class Drafting:
         sources = tuple(dict.fromkeys(one.declaration.source for one in kept))
         return OwnOps(file, tuple(bindings), sources, compared, "" if compared else unusable)
 
-    def _drafts(self) -> Iterator[_Draft]:
-        seen, good = set(), 0
-        for example in self._examples():
-            some = list(declarations(example, self._definition))
-            form = some and (*some[0].operands.values(), *some[0].values.values())
-            if not some or form in seen:
-                continue
-            if (
-                good >= _MOST_OPS
-                or self._trials_left <= 0
-                or (good and example.source == PLAIN_SHAPES)
-            ):
-                return
-            seen.add(form)
-            if best := self._best(some):
-                good += best.clean.share >= _MOSTLY
-                yield best
+    def _drafts(self) -> list[_Draft]:
+        """The first few examples that run. Then those that lead the tiling down other paths."""
+        drafts: list[_Draft] = []
+        found = self._unseen(examples(self._folder.path, self._definition))
+        good: list[Example] = []
+        for example in found:
+            if good and example.source == PLAIN_SHAPES:
+                break
+            if best := self._best(example):
+                drafts.append(best)
+                good += [example] * (best.clean.share >= _MOSTLY)
+            if len(good) >= _FIRST_OPS or len(drafts) >= _MOST_RUN or self._trials_left <= 0:
+                break
+        self.problem = next((one.clean.problem for one in drafts), self.problem)
+        drafts = _kept(drafts)
+        reached = frozenset[str]().union(*(self._paths(one.declaration) for one in drafts))
+        offers = self._offers(chain(*(variations(one, self._definition) for one in good), found))
+        while good and offers and len(drafts) < _MOST_OPS and self._trials_left > 0:
+            offers.sort(key=lambda offer: _news(offer[1] - reached), reverse=True)
+            example, paths = offers.pop(0)
+            if paths <= reached:
+                break
+            if (best := self._best(example)) and best.rank <= drafts[0].rank:
+                drafts.append(best)
+                reached |= paths
+                offers += self._offers(variations(example, self._definition))
+        return drafts
 
-    def _examples(self) -> Iterator[Example]:
-        found = examples(self._folder.path, self._definition)
-        if (path := script_of(self._folder.path, "input")) is None:
-            yield from found
-            return
-        with closing(IsolatedScript(path, "input")) as script:
-            yield from (sampled(example, self._definition, script) for example in found)
+    def _unseen(self, found: Iterable[Example]) -> Iterator[Example]:
+        for example in found:
+            first = next(declarations(example, self._definition), None)
+            form = first and (*first.operands.values(), *sorted(first.values.items()))
+            if form and form not in self._seen:
+                self._seen.add(form)
+                yield example
 
-    def _best(self, some: list[Declaration]) -> _Draft | None:
+    def _offers(self, found: Iterable[Example]) -> list[tuple[Example, frozenset[str]]]:
+        return [
+            (example, self._paths(next(declarations(example, self._definition))))
+            for example in islice(self._unseen(found), _MOST_OFFERS)
+        ]
+
+    def _paths(self, declaration: Declaration) -> frozenset[str]:
+        choose, cases = Seeded(1), []
+        with suppress(InputError):  # not every guess makes an op
+            exec(declaration.text(_ON_TRIAL, self._definition, False), self._names)
+            domain = replace(PLAIN, ops=(_ON_TRIAL,), dtypes=on_trial(_ON_TRIAL).dtypes)
+            for elements in _PROBE_ELEMS:
+                cases.append(one_op.structure(choose, domain, _ON_TRIAL, elements))
+        return self._trials.paths(declaration.binding(_ON_TRIAL, False), cases)
+
+    def _best(self, example: Example) -> _Draft | None:
         best = None
-        for at, declaration in enumerate(some):
+        if self._sampler:
+            example = sampled(example, self._definition, self._sampler)
+        for at, declaration in enumerate(declarations(example, self._definition)):
             draft = self._tried(declaration)
             if draft.clean.ran and (best is None or draft.merit > best.merit):
                 best = draft
             if best is None and at >= 2:  # it is the shapes that the tiling refuses
                 break
-            if draft.clean.perfect and (draft.compared.perfect or not draft.compared.ran):
+            refused = any(one.reason.startswith(_REFUSED) for one in draft.compared.results)
+            untold = not draft.compared.ran and not (self._is_usable and draft.guesses_values)
+            if draft.clean.perfect and (untold or (draft.compared.perfect and not refused)):
                 break
             if draft.compared.agreed == _CASES and draft.clean.share >= _MOSTLY:
                 break  # what still fails is more likely the kernel's fault than the guess's
         return best
+
+    @property
+    def _is_usable(self) -> bool:
+        script = self._names["golden"]
+        return isinstance(script, IsolatedScript) and not script.is_unusable
 
     def _tried(self, declaration: Declaration) -> _Draft:
         more: dict[str, str] = {}
@@ -171,18 +227,23 @@ class Drafting:
             if len(partly) > 1 and (other := self._score(declaration, False, **partly)).agreed:
                 clean, more = other, partly
         self.problem = self.problem or clean.problem
-        script = self._names["golden"]
-        usable = isinstance(script, IsolatedScript) and not script.is_unusable
+        usable = self._is_usable
         compared = self._score(declaration, True, **more) if usable and clean.ran else Score()
+        if declaration.returns and usable and clean.ran and not compared.ran:
+            declaration = replace(declaration, returns=())
+            compared = self._score(declaration, True, **more)
         if not clean.ran and usable and any(one.gap for one in clean.results):
+            declaration = replace(declaration, returns=())
             clean = compared = self._score(declaration, True)  # it alone knows the shapes
         return _Draft(declaration, more, clean, compared)
 
     def _score(self, declaration: Declaration, golden: bool, /, **more: str) -> Score:
-        with suppress(InputError):  # not every guess makes an op
+        try:
             exec(declaration.text(_ON_TRIAL, self._definition, golden), self._names)
             domain = on_trial(_ON_TRIAL)
             binding = declaration.binding(_ON_TRIAL, golden, **more)
+            if not small_cases(domain, 1):  # the script refuses all, and may be slow about it
+                return Score()
             for count in (_FIRST_CASES, _CASES):
                 cases = small_cases(
                     domain, count, lambda case: case.elements > 4 * len(case.inputs)
@@ -192,5 +253,8 @@ class Drafting:
                     score.ran or len({one.reason for one in score.results}) == 1
                 ):
                     break
-            return score
-        return Score()
+        except KernelDoesNotBuild:
+            raise
+        except InputError:  # not every guess makes an op
+            return Score()
+        return score

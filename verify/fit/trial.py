@@ -27,6 +27,10 @@ _MOST_FAILURES = 2
 _TIMEOUT_S = 60.0  # a golden script may import a framework on its first call
 
 
+class KernelDoesNotBuild(InputError):
+    """It ends the trials, since no binding would help."""
+
+
 @dataclass(frozen=True, slots=True)
 class Score:
     """Of the cases tried, so many `ran`, and so many of those `agreed`."""
@@ -61,7 +65,7 @@ def small_cases(domain: Domain, count: int, wanted: Callable[[Case], object] = b
             failures += 1
         else:
             cases += [case] * bool(wanted(case) and len(case.inputs) == len(case.nodes[0].args))
-        if len(cases) == count or failures > _MOST_FAILURES + len(cases):
+        if len(cases) == count or failures > min(_MOST_FAILURES, count - 1) + len(cases):
             break
     return cases
 
@@ -84,7 +88,14 @@ class Trials:
         self._target.close()
 
     def _describe(self, case: Case) -> tuple[Case, FolderCall]:
-        return case, folder_target.call_of(self._binding, case, self._witness)
+        return folder_target.sent(self._binding, case, self._witness)
+
+    def paths(self, binding: Binding, cases: Sequence[Case]) -> frozenset[str]:
+        """The keys and the lines of host code that the tiling takes for the cases it accepts."""
+        self._progress.trial(binding.op)
+        self._binding, self._witness = binding, "tiling"
+        runs = [runs[0] for runs in self._target.run(cases)] if cases else []
+        return frozenset(tag for run in runs if run.signs for tag in run.reached)
 
     def score(
         self,
@@ -93,7 +104,6 @@ class Trials:
         witness: Witness = "kernel",
         ub_bytes: int = 0,
     ) -> Score:
-        """A kernel that does not build ends the trials, since no binding would help."""
         self._progress.trial(binding.op)
         machine = Machine(FEW_CORES, ub_bytes or self._options.ub_bytes)
         self._binding, self._witness = binding, witness
@@ -102,5 +112,5 @@ class Trials:
         statuses = [one.status for one in results]
         unbuilt = [one.reason for one in results if one.reason.startswith(NO_BUILD)]
         if unbuilt and "pass" not in statuses and "fail" not in statuses:
-            raise InputError(f"target {self._target.name}: {unbuilt[0]}")
+            raise KernelDoesNotBuild(f"target {self._target.name}: {unbuilt[0]}")
         return Score(len(statuses) - statuses.count("declined"), statuses.count("pass"), results)

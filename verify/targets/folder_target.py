@@ -1,12 +1,14 @@
 """`ascend:DIR` outside its runner: what a call is told."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib import import_module
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from strideproof.models.ir.case import Case
+from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.node import overwrites
 from strideproof.models.ir.ops import BUILT_IN_OPS, OPS
 from strideproof.models.ir.outcome import Declined
@@ -24,6 +26,7 @@ from strideproof.verify.targets.runner import Backend
 Witness = Literal["kernel", "capacity", "golden", "tiling"]
 PASSES = 3  # see native/folder/serve.py
 NO_SCRIPT = "the golden script does not load"
+_ZEROS = Fill(0, 0, 1)
 _NO_VALUES = Case.single("neg", {"x": Tensor.dense(np.zeros((), np.float32))}, {})
 
 
@@ -32,7 +35,7 @@ class FolderCall(NamedTuple):
 
     Without a `machine` the chip has its own sizes. With `collisions`, plain stores may meet.
     `whole` has the shape to which an operand broadcasts. A `witness` makes the call a trial.
-    The tiling alone gets no inputs, but their `types`.
+    The tiling alone gets no inputs, but `blanks` with their dtypes and layouts.
     """
 
     binding: Binding
@@ -44,7 +47,7 @@ class FolderCall(NamedTuple):
     unbuilt: Unbuilt
     whole: Mapping[str, Shape]
     witness: Witness | None = None
-    types: Mapping[str, Type] = {}
+    blanks: Mapping[str, Tensor] = {}
 
     @property
     def guessed(self) -> bool:
@@ -62,13 +65,18 @@ def describe(options: FolderOptions, case: Case) -> tuple[Case, FolderCall]:
     if binding is None:
         ops = " or ".join(one.op for one in options.bindings[:3])
         raise Declined(f"the case is not a single {ops}")
-    if ONLY_TILING.get():
-        types = {name: case.types[name] for name in case.inputs}
-        return _NO_VALUES, call_of(binding, case, "tiling")._replace(types=types)
-    return case, call_of(binding, case)
+    return sent(binding, case, "tiling" if ONLY_TILING.get() else None)
 
 
-def call_of(binding: Binding, case: Case, witness: Witness | None = None) -> FolderCall:
+def sent(binding: Binding, case: Case, witness: Witness | None) -> tuple[Case, FolderCall]:
+    call = _call_of(binding, case, witness)
+    if witness == "tiling":
+        blanks = {name: replace(one, source=_ZEROS) for name, one in case.inputs.items()}
+        return _NO_VALUES, call._replace(blanks=blanks)
+    return case, call
+
+
+def _call_of(binding: Binding, case: Case, witness: Witness | None) -> FolderCall:
     (node,) = case.nodes
     op, axes = OPS[node.op], case.axes(node)
     operands: dict[str, str | list[str] | None] = dict.fromkeys(op.args)

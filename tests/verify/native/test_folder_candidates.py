@@ -1,18 +1,22 @@
 """The bindings that are tried for a definition, and what scripts get. Nothing is built here."""
 
+from contextlib import closing
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from strideproof.models.ir.errors import ReferenceRefuses
-from strideproof.models.ir.ops import indexed_op
+from strideproof.models.ir.form.foreign import TableTensor
+from strideproof.models.ir.ops import OPS, indexed_op
 from strideproof.strategies.domain import EVERYTHING
+from strideproof.verify import oracle
 from strideproof.verify.fit.candidates import OperatorFacts, candidates, flipped_if_negative
 from strideproof.verify.fit.declarations import HEADER, declarations
-from strideproof.verify.fit.examples import examples
-from strideproof.verify.fit.known_ops import Guess, OpSearch
-from strideproof.verify.fit.trial import Score
+from strideproof.verify.fit.examples import Example, examples, variations
+from strideproof.verify.fit.known_ops import Guess, OpSearch, Tried
+from strideproof.verify.fit.own_ops import on_trial
+from strideproof.verify.fit.trial import Score, small_cases
 from strideproof.verify.native.folder import scripts
 from strideproof.verify.native.folder.definition import Attr, Definition, Port
 
@@ -133,3 +137,72 @@ def test_a_flag_for_negative_indices_keeps_its_default_where_there_is_none(defau
 def test_a_script_s_refusal_is_still_one_when_its_node_is_named():
     """Generators skip such a draw, and any other error ends the campaign."""
     assert isinstance(ReferenceRefuses("args", "no").within("nodes[0]"), ReferenceRefuses)
+
+
+def declared(declaration, definition, golden):
+    names = {}
+    exec(HEADER, names)
+    names["golden"] = golden
+    exec(declaration.text("op_on_trial", definition, golden=True), names)
+    return names["op_on_trial"]
+
+
+def test_rows_as_long_as_a_shape_that_is_spelled_out_are_distinct_places_in_it():
+    inputs = defined({"places": "int32", "shape": "int32", "values": "float32"}).inputs
+    definition = Definition("Some", inputs, defined({"y": "float32"}).inputs, ())
+    shapes = {"places": (50, 3), "shape": (3,), "values": (50,)}
+    tensors = {name: [TableTensor("", shape)] for name, shape in shapes.items()}
+    example = Example("table", tensors, {"shape": [20, 1, 30]}, {"y": (20, 1, 30)})
+
+    def golden(places, shape, values, **_):
+        assert len(np.unique(places, axis=0)) == len(values) and shape.dtype == places.dtype
+        y = np.zeros(shape, values.dtype)
+        y[tuple(places.T)] = values
+        return y
+
+    try:
+        op = declared(next(declarations(example, definition)), definition, golden)
+        cases = small_cases(on_trial(op.name), 10)
+        assert not op.typed_by_reference
+        assert len(cases) == 10 and all(map(oracle.evaluate, cases))
+    finally:
+        del OPS["op_on_trial"]
+
+
+def test_the_tensors_of_a_list_are_of_one_kind_and_what_is_updated_is_data():
+    ports = (Port("table", "required", ("int8",), ("ND",)), Port("x", "list", ("int32",), ("ND",)))
+    tensors = {"table": [TableTensor("", (40,))], "x": [TableTensor("", (30,))] * 9}
+    found = list(declarations(Example("table", tensors), Definition("Some", ports, ports[:1], ())))
+    assert all(one.operands["table"].startswith("Data") for one in found)
+    assert any("low=1, high=1" in one.operands["x0"] for one in found)
+    assert all(len({one.operands[f"x{at}"] for at in range(1, 9)}) == 1 for one in found)
+
+
+def test_an_example_is_varied_in_its_flags_its_axis_and_its_optional_inputs():
+    x, bias = (Port(n, p, ("float32",), ("ND",)) for n, p in (("x", "required"), ("b", "optional")))
+    attrs = Attr("dim", "int", False, 0), Attr("keep", "bool", False, True)
+    example = Example("table", {"x": [TableTensor("", (40, 30))]})
+    found = list(variations(example, Definition("Some", (x, bias), (x,), attrs)))
+    assert [one.values for one in found if one.values] == [{"dim": 0}, {"dim": 1}, {"keep": False}]
+    assert [one.tensors["b"][0].shape for one in found[3:]] == [(40, 30), (40,), (30,)]
+
+
+def test_two_cases_that_a_script_takes_by_chance_confirm_no_op():
+    candidate = tried("take", {"x": "float32", "index": "int32"})[0]
+    assert not Tried(candidate, {}, Score(8, 2, [None] * 20), Score(2, 2, [None] * 20)).convincing
+    assert Tried(candidate, {}, Score(8, 2, [None] * 20), Score(9, 9, [None] * 20)).convincing
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_script_may_take_a_number_out_of_a_vector_of_one(tmp_path):
+    (tmp_path / "golden.py").write_text("def golden(n, more):\n    return int(n) + float(more[0])")
+    script = scripts.load(tmp_path / "golden.py", "golden")
+    assert script([np.array([2]), [np.array([0.5])]], {}) == [2.5]
+
+
+def test_the_package_that_a_script_lacks_is_named(tmp_path):
+    (tmp_path / "golden.py").write_text("def golden(x):\n    import no_such_framework.v1")
+    script = scripts.IsolatedScript(tmp_path / "golden.py", "golden")
+    with closing(script), pytest.raises(NotImplementedError) as raised:
+        script(1)
+    assert str(raised.value) == "golden.py imports no_such_framework, which is not installed"

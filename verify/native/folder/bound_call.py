@@ -30,7 +30,10 @@ class BoundCall:
     def __init__(self, call: FolderCall, inputs: Mapping[str, Array]) -> None:
         self._results, self._dry = call.results, call.witness == "tiling"
         if self._dry:
-            inputs = {k: np.zeros(shape, DTYPES[dtype]) for k, (dtype, shape) in call.types.items()}
+            inputs = {
+                k: one.view_of(np.zeros(one.storage_elems, DTYPES[one.dtype]))
+                for k, one in call.blanks.items()
+            }
         operands = {
             role: [inputs[one] for one in name]
             if isinstance(name, list)

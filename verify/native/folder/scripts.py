@@ -2,6 +2,8 @@
 
 import inspect
 import os
+import re
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from multiprocessing.connection import Connection
@@ -42,10 +44,33 @@ def load(path: Path, role: Role) -> Script:
         named = {
             k: v for k, v in attrs.items() if k not in taken and (takes_any or k in parameters)
         }
-        made = function(*inputs, **named)
+        if tensorflow := sys.modules.get("tensorflow"):  # else each call is slower than the last
+            tensorflow.compat.v1.reset_default_graph()
+        try:
+            made = function(*inputs, **named)
+        except TypeError as error:
+            if "0-dimensional" not in str(error):
+                raise
+            made = function(*map(_as_in_old_numpy, inputs), **named)
         return list(made) if isinstance(made, tuple | list) else [made]
 
     return call
+
+
+class _OldArray(np.ndarray):  # type: ignore[type-arg,unused-ignore]
+    """Scripts count on `int` and `float` of an array of one element, which NumPy 2.4 refuses."""
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+
+def _as_in_old_numpy(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_as_in_old_numpy, value))
+    return value.view(_OldArray) if isinstance(value, np.ndarray) else value
 
 
 def facts(side: Literal["input", "output"], tensors: Sequence[Any]) -> dict[str, list[Any]]:
@@ -114,8 +139,9 @@ class IsolatedScript:
             reply = (
                 f"ends with {child.ending(reply.status)}" if isinstance(reply, Died) else "hangs"
             )
-        if reply.startswith("raises ModuleNotFoundError"):
+        if missing := re.match(r"raises ModuleNotFoundError: No module named '(\w+)", reply):
             self._deaths = _MOST_DEATHS[self._role]
+            reply = f"imports {missing[1]}, which is not installed"
         self.last_error = f"{self._path.name} {reply}"
         raise NotImplementedError(self.last_error)
 
