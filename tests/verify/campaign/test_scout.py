@@ -1,5 +1,6 @@
 """The search on a tiling alone, against one that is written in Python."""
 
+from collections import defaultdict
 from math import prod
 
 import pytest
@@ -7,6 +8,9 @@ import pytest
 from strideproof.models.ir.outcome import Declined, Run
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import Domain
+from strideproof.strategies.draw import one_op
+from strideproof.verify import oracle
+from strideproof.verify.campaign.plan.edges import at_the_ends
 from strideproof.verify.campaign.plan.scout import Scout
 from strideproof.verify.targets.folder_options import FolderOptions
 
@@ -42,7 +46,7 @@ def tiling(cases):
 
 @pytest.fixture(scope="module", params=[1, 2, 3])
 def cases(request):
-    return list(Scout(Seeded(request.param), ROWS, CHIP, frozenset()).cases(tiling, []))
+    return list(Scout(tiling, ROWS, CHIP).cases(Seeded(request.param), [], ROWS))
 
 
 def test_a_path_behind_several_thresholds_is_reached(cases):
@@ -70,6 +74,51 @@ def test_a_dear_case_has_no_axis_of_size_1_that_its_path_can_do_without():
             yield Run(run.result, reached=reached, compared=run.compared[:2], signs=[1])
 
     for seed in range(4):
-        scout = Scout(Seeded(seed), ROWS, CHIP, frozenset())
-        first = next(scout.cases(lambda cases: list(two_tests(cases)), []))
+        scout = Scout(lambda cases: list(two_tests(cases)), ROWS, CHIP)
+        first = next(scout.cases(Seeded(seed), [], ROWS))
         assert depth(first)[0] >= 2 and extents(first)[2] > 1
+
+
+def window(cases):
+    """Key 2 is for rows of 37 to 1,234 elements. Nothing that it reports says so."""
+    keys = (f"key:{1 + (37 <= extents(case)[1] <= 1234)}" for case in cases)
+    return [Run(Declined(""), reached=frozenset([key]), signs=[1]) for key in keys]
+
+
+def test_both_edges_of_a_key_run_with_indices_at_both_ends():
+    scout, on_edges = Scout(window, ROWS, CHIP), defaultdict(list)
+    for case in (one for turn in range(2) for one in scout.cases(Seeded(turn), [], ROWS)):
+        _, length, rows = extents(case)
+        places = set(case.inputs["index"].view().flat)
+        on_edges[length].append(rows - 1 in places and (0 in places or len(places) == 1))
+    assert all(any(on_edges[length]) for length in (37, 1234))
+
+
+@pytest.mark.parametrize("op", ["gather_nd", "index_put", "paged_scatter", "segment_sum"])
+def test_an_index_stays_valid_at_the_ends(op):
+    domain = Domain(ops=(op,), graphs=False, duplicate_indices=False, layouts=("contiguous",))
+    drawn = [one_op.single(Seeded(seed), domain, op, 64) for seed in range(25)]
+    moved = [at_the_ends(domain, case) for case in drawn]
+    assert any(a.digest() != b.digest() for a, b in zip(drawn, moved, strict=True))
+    assert all(domain.admits(case) and oracle.evaluate(case) for case in moved)
+
+
+def test_a_key_that_the_kernel_has_not_run_comes_first_until_it_has():
+    scout = Scout(window, ROWS, CHIP)
+    for turn, (known, first) in enumerate([("key:1", "key:2"), ("line:t.cpp:1", "key:2")]):
+        scout.learn([known])
+        assert window([next(scout.cases(Seeded(turn), [], ROWS))])[0].reached == {first}
+
+
+def test_a_view_or_an_empty_tensor_runs_only_for_a_path_that_needs_one():
+    def key(case):
+        x = case.inputs["x"]
+        return "key:0" if not x.size else "key:1" if x.is_row_major else "key:2"
+
+    def by_layout(cases):
+        return [Run(Declined(""), reached=frozenset([key(case)]), signs=[1]) for case in cases]
+
+    scout = Scout(by_layout, ROWS, CHIP)
+    cases = [case for turn in range(3) for case in scout.cases(Seeded(turn), [], ROWS)]
+    assert set(map(key, cases)) == {"key:0", "key:1", "key:2"}
+    assert all(one.inputs["index"].is_row_major for one in cases if key(one) == "key:1")

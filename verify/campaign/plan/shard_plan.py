@@ -16,7 +16,7 @@ from strideproof.verify.campaign.plan import coverage
 from strideproof.verify.campaign.plan.chip_sizes import on_chips
 from strideproof.verify.campaign.plan.guide import GENERATION_CASES, Guide
 from strideproof.verify.campaign.plan.schedule import SHARD_CASES, round_of, settled_for
-from strideproof.verify.campaign.plan.scout import Scout, Tiling
+from strideproof.verify.campaign.plan.scout import Scout
 from strideproof.verify.campaign.settings import Settings
 from strideproof.verify.campaign.state import CampaignState
 from strideproof.verify.decisions import BRANCH
@@ -53,7 +53,7 @@ class ShardPlan:
         return Guide(Seeded(settings.seed, self.shard, "guide"), settings.domain, self.branches)
 
     def cases(
-        self, settings: Settings, tiling: Tiling | None = None, guide: Guide | None = None
+        self, settings: Settings, scout: Scout | None = None, guide: Guide | None = None
     ) -> Iterator[Case]:
         if guide is not None:
             fresh = stream.small_cases(source(settings, self.steering), self.shard)
@@ -63,10 +63,11 @@ class ShardPlan:
             return cases
         choose = Seeded(settings.seed, self.shard, SHARD_CASES)
         cases = on_chips(choose, cases, settings.ascend)
-        if self.known is None or tiling is None:
+        if self.known is None or scout is None:
             return cases
-        scout = Scout(choose, settings.domain, settings.ascend, self.known)
-        return chain(scout.cases(tiling, self.parents), cases if self.parents else ())
+        scout.learn(self.known)
+        scouted = scout.cases(choose, self.parents, settings.domain)
+        return chain(scouted, cases if self.parents else ())
 
     def _drawn(self, settings: Settings) -> Iterator[Case]:
         if not self.parents:
@@ -158,7 +159,8 @@ class Planner:
             chosen = [choose.weighted(odds) for _ in range(GENERATION_CASES - 4) if odds]
             parents = tuple(map(self._read, dict.fromkeys(chosen)))
             return ShardPlan(shard, steering, parents, branches=branches)
-        if not shard % _DRAW_FOLDERS_EVERY if is_folder else (shard + 1) % MUTATE_EVERY:
+        is_scouted = settings.feedback and shard % _DRAW_FOLDERS_EVERY
+        if not is_scouted if is_folder else (shard + 1) % MUTATE_EVERY:
             return ShardPlan(shard, steering)
         if not (self._parents or exemplars):
             return ShardPlan(shard, steering, (), known if is_folder else None)

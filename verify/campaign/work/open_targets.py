@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.outcome import Finding, Run
 from strideproof.verify.campaign.plan.guide import Guide
+from strideproof.verify.campaign.plan.scout import Scout
 from strideproof.verify.campaign.settings import Settings
 from strideproof.verify.campaign.work.built_dtypes import BuiltDtypes
 from strideproof.verify.findings.screen import Allowances
@@ -52,6 +53,7 @@ class OpenTargets:
         self.built = BuiltDtypes()
         self._specs = dict(zip(job.settings.names, job.specs, strict=True))
         self._open: dict[str, Target] = {}
+        self._scout: Scout | None = None
 
     def target(self, name: str) -> Target:
         if name not in self._open:
@@ -62,7 +64,13 @@ class OpenTargets:
         settings = self.settings
         return Subject(self.target(name), settings.tolerance, settings, settings.domain)
 
-    def tiling(self, cases: Sequence[Case]) -> list[Run]:
+    def scout(self, keep: bool) -> Scout:
+        """One that is kept gets further, but its cases then depend on this worker's others."""
+        if not (keep and self._scout):
+            self._scout = Scout(self._tiling, self.settings.domain, self.settings.ascend)
+        return self._scout
+
+    def _tiling(self, cases: Sequence[Case]) -> list[Run]:
         """What the first operator folder's tiling does with each case's shapes."""
         folder = self.target(next(name for name in self._specs if abilities(name).is_folder))
         token = ONLY_TILING.set(True)

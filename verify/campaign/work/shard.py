@@ -98,6 +98,7 @@ class Shard:
         with time_up_in(self.left_s), if_unbuilt("build later" if self.hurried else "wait"):
             outcome = self._run(targets)
         outcome.waited_s = building_s() - built_s
+        targets.scout(keep=self.hurried).learn(outcome.reached)
         if outcome.tally.drawn or outcome.put_off:
             share = outcome.put_off / (outcome.put_off + outcome.tally.drawn)
             targets.built.note(self.shard, outcome.reached, share)
@@ -161,7 +162,7 @@ class Shard:
             return cursor[1:]
         settings = targets.built.narrowed(self.shard, targets.settings)
         guide = self.plan.guide(settings)
-        cases = self.plan.cases(settings, targets.tiling, guide)
+        cases = self.plan.cases(settings, targets.scout(keep=self.hurried), guide)
         if guide:  # it must learn again what the earlier cases reported
             for case in islice(cases, self.span.start % SHARD_CASES):
                 with searching(settings.domain, watched=True):
