@@ -205,7 +205,11 @@ def _failure(
         if form := compare.wrong_form(answers, outputs):
             finding = Finding("mismatch", form[1], form[0])
         elif difference := compare.first_difference(answers, outputs, tolerance, run.slack):
-            finding = Finding("mismatch", str(difference), run.variant)
+            slight = run.site and compare.is_slight(
+                answers[difference.output], outputs[difference.output]
+            )
+            site = run.site + ", in the last digits" * bool(slight)
+            finding = Finding("mismatch", str(difference), site or run.variant)
         elif _DETERMINISTIC in run.reached and not compare.same_outputs(
             first.setdefault(run.variant, outputs), outputs
         ):

@@ -76,6 +76,15 @@ def accepted(
     return right
 
 
+def is_slight(expected: Expected, got: Array) -> bool:
+    """Whether another way to round, such as a sum in fixed point, could explain all of `got`."""
+    if expected.low is None:
+        return False
+    sizes = np.abs(expected.low)
+    scale = float(sizes.max(initial=0, where=np.isfinite(sizes)))
+    return bool(accepted(expected, got, Tolerance(2**-7, scale * 2**-16)).all())
+
+
 def wrong_form(
     expected: Mapping[str, Expected], got: Mapping[str, Array]
 ) -> tuple[str, str] | None:

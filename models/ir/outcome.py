@@ -75,7 +75,8 @@ class Run:
     `slack` is extra absolute error, per output, for a kernel that has a bound of its own.
     `threads` is set if the case's record chose their number. `lacks` is a condition in that record
     which this run did not meet, so that a right result decides nothing. A failure's message ends
-    with the `remark`, which says how this run differs from others of the case.
+    with the `remark`, which says how this run differs from others of the case. If the target
+    can tell which of its parts gave the outputs, that is the `site` of a mismatch.
     """
 
     result: Mapping[str, Array] | Finding | Declined
@@ -86,6 +87,7 @@ class Run:
     threads: int | None = None
     lacks: str = ""
     remark: str = ""
+    site: str = ""
     reachable: tuple[frozenset[str], ...] = ()
     compared: Sequence[tuple[int, int, int]] = ()
     signs: Sequence[int] = ()

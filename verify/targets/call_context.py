@@ -28,6 +28,7 @@ GUARD: ContextVar[Side] = ContextVar("guard", default="end")
 REMARK: ContextVar[str] = ContextVar(
     "remark", default=""
 )  # joins the message, should the call fail
+THEN_SITE = "\x1f"  # in a remark: what follows is the site, should the outputs be wrong
 MARKS: ContextVar[bytes] = ContextVar("marks", default=b"")  # what it reached: see `reach`
 SERVING: list[SharedBatch] = []  # the runner's mailbox, in a runner
 

@@ -15,7 +15,7 @@ from strideproof.models.ir.outcome import Declined, Finding, Run
 from strideproof.verify.process.child import Died, ending
 from strideproof.verify.targets import reach
 from strideproof.verify.targets.abilities import abilities
-from strideproof.verify.targets.call_context import WATCHED
+from strideproof.verify.targets.call_context import THEN_SITE, WATCHED
 from strideproof.verify.targets.guards import InputLayout, Side
 from strideproof.verify.targets.overtime import Unanswered, note_building, patience_s
 from strideproof.verify.targets.runner import Loader
@@ -256,12 +256,13 @@ class IsolatedTarget:
         previous = None
         for at in entry:
             job = batch.jobs[at]
+            remark, _, site = mailbox.read_remark(job).partition(THEN_SITE)
             if memory[job.note_start_bytes] == NOTED:
                 note = mailbox.read_note(job)
                 if isinstance(note, InputError):
                     raise InputError(f"target {self.name}: {note}")
                 kept = runs if self._passes else []
-                return [*kept, Run(note, remark=mailbox.read_remark(job))]
+                return [*kept, Run(note, remark=remark)]
             if memory[job.note_start_bytes] != DONE:
                 return [Run(Declined("not run: an earlier case of its batch hung"))]
             raws = [
@@ -273,6 +274,6 @@ class IsolatedTarget:
                     for slot, raw in zip(job.outputs, raws, strict=True)
                 }
                 plan = (_SECOND_RUN,) if runs and not self._passes else ()
-                runs.append(Run(outputs, plan=plan, remark=mailbox.read_remark(job)))
+                runs.append(Run(outputs, plan=plan, remark=remark, site=site))
             previous = raws
         return runs

@@ -34,6 +34,10 @@ class Marks(msgspec.Struct, array_like=True):
     def add(self, table: Path, bits: int) -> None:
         self.bits[str(table)] = f"{bits | int(self.bits.get(str(table), '0'), 16):x}"
 
+    def files(self) -> frozenset[str]:
+        """The names of those that have a line among the `bits`."""
+        return frozenset().union(*(_files_in(path, bits) for path, bits in self.bits.items()))
+
 
 class Table(msgspec.Struct):
     """`blocks` gives the tags of each block of code, by its offset in the library."""
@@ -68,6 +72,12 @@ def read(marks: Iterable[bytes]) -> Reach:
 @lru_cache(maxsize=1024)
 def _set_in(path: str, bits: str) -> frozenset[str]:
     return frozenset(compress(_tags(path)[0], map("1".__eq__, f"{int(bits, 16):b}"[::-1])))
+
+
+@lru_cache(maxsize=1024)
+def _files_in(path: str, bits: str) -> frozenset[str]:
+    files = {tag.rpartition(":")[0] for tag in _set_in(path, bits) if tag.startswith(LINE)}
+    return frozenset(file.rpartition("/")[2] for file in files)
 
 
 @lru_cache(maxsize=1024)

@@ -118,6 +118,25 @@ def test_a_tile_bug_is_met_on_a_small_ub_and_confirmed_on_the_real_one(tmp_path)
     assert cli("check", finding["path"], "--target", f"ascend:{EXAMPLES}/pick_rows").status == 0
 
 
+def test_wrong_values_under_two_keys_are_two_findings(tmp_path):
+    folder = example("pick_rows", tmp_path)
+    kernel = folder / "op_kernel/pick_rows.cpp"
+    plant(kernel, "from[row * tiling.rowLength + column]", "from[column]")
+    plant(kernel, "y[at] = ", "y[at] = -")
+    small = ("--op", "take", "--max-elements", 2000, "--stop-after", 2)
+    ran = fuzz(folder, tmp_path / "out", *ONE_BUILD, *small, cases=600)
+    assert {one["site"] for one in ran.json["findings"]} == {"tiling key 1", "tiling key 2"}
+
+
+def test_an_error_in_the_last_digits_hides_no_gross_one(tmp_path):
+    folder = blend(tmp_path)
+    plant(folder / "op_kernel/blend.cpp", "= 2 * ", "= (i < 150 ? 2.001f : 3) * ")
+    small = ("--max-elements", 500, "--stop-after", 2)
+    ran = fuzz(folder, tmp_path / "out", *small, cases=600)
+    sites = {one["site"] for one in ran.json["findings"]}
+    assert sites == {"tiling key 0", "tiling key 0, in the last digits"}
+
+
 def test_a_failure_that_the_real_ub_cannot_show_is_listed_apart(tmp_path):
     folder = example("pick_rows", tmp_path)
     wrong = "tiling->tileLength = (ubBytes < 100000 && tiling->picks > 40 ? 3 : 1) * ubBytes / 2"

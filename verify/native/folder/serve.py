@@ -24,7 +24,7 @@ from strideproof.verify.native.folder.bound_call import BoundCall
 from strideproof.verify.native.folder.operator import Operator, Tensors
 from strideproof.verify.native.folder.survey import survey
 from strideproof.verify.native.plan import Plan
-from strideproof.verify.targets.call_context import MARKS, REMARK
+from strideproof.verify.targets.call_context import MARKS, REMARK, THEN_SITE
 from strideproof.verify.targets.folder_options import FolderOptions
 from strideproof.verify.targets.folder_target import NO_SCRIPT, FolderCall
 from strideproof.verify.targets.reach import KEY, Marks
@@ -106,8 +106,17 @@ class _Server:
             case.tensors = self._launch(
                 case, bound, None if deterministic else tensors, plan, marks
             )
-            case.plan, case.remark = plan, REMARK.get()
+            site = self._part(plan, marks) + " in deterministic mode" * deterministic
+            case.plan, case.remark = plan, REMARK.get() + THEN_SITE + site
             case.results = bound.results(case.tensors.outputs)
+
+    def _part(self, plan: Plan, marks: Marks) -> str:
+        """The kernel's files that have run, or its key if that is only the entry's.
+
+        Files come first: one key may stand for many ways to work, and many keys for one.
+        """
+        files = marks.files() - {self._operator.folder.entry_file.name}
+        return ", ".join(sorted(files)) or f"tiling key {plan.key}"
 
     def _tensors(self, case: _Case, bound: BoundCall) -> Tensors:
         """If the inference fails, outputs have the reference's shapes."""
