@@ -172,7 +172,7 @@ def _judge_runs(
     passed = Result(
         target,
         "pass",
-        variant=", ".join(dict.fromkeys(run.variant for run in ran)),
+        variant=", ".join(dict.fromkeys(run.variant for run in ran if run.variant)),
         reached=frozenset().union(*(run.reached for run in ran)),
         reachable=tuple(tags for run in ran for tags in run.reachable),
         decisions=decisions,

@@ -14,6 +14,7 @@ from strideproof.verify.compare import Tolerance
 from strideproof.verify.oracle.promises import OUT_OF_RANGE
 from strideproof.verify.targets.abilities import abilities
 from strideproof.verify.targets.protocol import PROMISES, TargetOptions, TargetSpec, flag_of
+from strideproof.verify.targets.resolve import grows
 from strideproof.verify.user_code import load_ops, named_op, split_op
 
 
@@ -87,8 +88,11 @@ def checked_options(options: TargetOptions, names: Sequence[str]) -> TargetOptio
         raise InputError(
             f"{flag_of(name)}: the built-in models promise no such thing; add --target"
         )
-    if options.huge and not any(abilities(name).launches for name in names):
-        raise InputError("--huge acts on Triton kernels; add --target triton:FILE.py:FUNC")
+    if options.huge and not any(grows(options.spec(name)) for name in names):
+        raise InputError(
+            "--huge acts on an operator folder, or on a function for one op; "
+            "add --target triton:FILE.py:FUNC or FILE.py:FUNC, and --op"
+        )
     if options.chip and not any(abilities(name).is_folder for name in names):
         raise InputError("--chip acts on an operator folder; add --target ascend:DIR")
     if options.in_place and options.op and not getattr(named_op(options.op).op, "written", ()):

@@ -19,6 +19,7 @@ from strideproof.models.ir.shapes import Type, normal_axes
 from strideproof.models.ir.tensor import Tensor
 
 MODELS = ("simd", "simt", "sk")
+GROWTH_KEYS = ("huge", "grown")  # among the options of a record: that it grew, and in which way
 
 
 @dataclass(frozen=True, slots=True)

@@ -101,8 +101,8 @@ _TARGET_FLAGS: dict[str, Any] = {
         bool | None,
         Option(
             "--huge/--no-huge",
-            help="Check a triton: target's bounds on over 2^31 elements for every case, or for "
-            "none. Default: for some cases of a search.",
+            help="Also run every case on tensors of over 2^31 elements, or none. "
+            "Default: some cases of a search on a native or Triton target.",
         ),
     ],
     "chip": Annotated[
@@ -137,7 +137,7 @@ def with_target_flags(command: Callable[..., None]) -> Callable[..., None]:
         given = {
             key: value
             for key, value in given.items()
-            if value not in (None, [], ()) and value is not False
+            if value not in (None, [], ()) and (value is not False or key == "huge")
         }
         if "op_files" in given:
             from strideproof.verify import user_code

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from strideproof.models.ir.case import Case, Record
+from strideproof.models.ir.case import GROWTH_KEYS, Case, Record
 from strideproof.models.ir.text import escaped
 from strideproof.verify.findings.experiments import Trial, uncured
 from strideproof.verify.findings.grouping import Cause, family, same_bug
@@ -34,7 +34,9 @@ def names(record: Record, target: str) -> bool:
 def as_found(record: Record, subject: Subject) -> bool:
     """Whether the target runs with the op, faults and options under which the case failed."""
     now = subject.options.noted_for(subject.target.name)
-    asked = {k: value for k, value in record.options.items() if k not in ("timeout_s", "huge")}
+    asked = {
+        k: value for k, value in record.options.items() if k not in ("timeout_s", *GROWTH_KEYS)
+    }
     if record.huge and subject.options.huge is False:
         return False
     if device := record.device:  # any card of a kind will do

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from strideproof.models.ir.case import MODELS, Case, Record
+from strideproof.models.ir.case import GROWTH_KEYS, MODELS, Case, Record
 from strideproof.models.ir.errors import BrokenReference, CaseError, InputError
 from strideproof.models.ir.outcome import Declined
 from strideproof.models.ir.settings import Machine
@@ -138,7 +138,8 @@ def minimize(
         return judge([candidate], [target], tolerance)[0].results[0]
 
     was = case.finding or Record()  # the failure may need its threads, and its growth
-    needs = Record(threads=was.threads, options={"huge": True} if was.huge else {})
+    growth = {key: was.options[key] for key in GROWTH_KEYS if was.huge and key in was.options}
+    needs = Record(threads=was.threads, options=growth)
     record = needs if needs != Record() else None
     case = replace(case, expect={}, expect_index_error=False, finding=record)
     result = run(case)

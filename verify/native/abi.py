@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from strideproof.models.ir.dtypes import Array
 from strideproof.models.ir.errors import InputError
 from strideproof.verify.native.memory_limits import explain_refusal
 from strideproof.verify.native.toolchain import PACKAGE, BuildSpec, build
@@ -15,7 +16,7 @@ from strideproof.verify.native.toolchain import PACKAGE, BuildSpec, build
 MAX_BUFFERS = 128
 SCALAR_CODE = NO_BUFFER = 0xFFFFFFFF
 READ_ONLY, UNDEFINED, MUST_WRITE, EXCLUSIVE, LAZY, PARAMETERS, WRITTEN = (1 << n for n in range(7))
-PLANNED = 1 << 7
+PLANNED, RESULT, SPARSE = 1 << 7, 1 << 8, 1 << 9
 ANY_COLLISION, SCATTERS, AUTO_SYNC, ORDERED_VECTORS, QUEUE_LOCKS, STRICT = (
     1 << n for n in range(6)
 )
@@ -43,8 +44,10 @@ _LEAST_RESERVED_BYTES = 100 << 30
 
 WORD = struct.Struct("Qd")
 ARGUMENT = struct.Struct("QQIIQQQQdd")
-REQUEST = struct.Struct("14Q")
-SAMPLE = np.dtype([("offset", "u8"), ("value", "u8"), ("buffer", "u4"), ("pc", "u4")])
+REQUEST = struct.Struct("17Q")
+SAMPLE = np.dtype(
+    [("offset", "u8"), ("value", "u8"), ("buffer", "u4"), ("pc", "u4"), ("count", "u8")]
+)
 
 
 class Side(ctypes.Structure):
@@ -75,6 +78,13 @@ class Runtime:
     library: ctypes.PyDLL
     first_slot: int
     slot_stride: int
+
+
+def samples() -> Array:
+    """The stores that the last launch noted."""
+    count = ctypes.c_uint64()
+    address = runtime().library.sp_samples(ctypes.byref(count))
+    return np.frombuffer(ctypes.string_at(address, count.value * SAMPLE.itemsize), SAMPLE)
 
 
 def load(path: Path) -> ctypes.PyDLL:

@@ -11,15 +11,9 @@ import numpy as np
 from strideproof.models.ir.dtypes import Array, itemsize
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.outcome import CannotCheck
+from strideproof.verify.huge.sparse import LARGE_ELEMS, Storage, storage_of
 from strideproof.verify.native import abi
-from strideproof.verify.native.arrays import (
-    HUGE_ELEMS,
-    POISON,
-    Storage,
-    ViewArgument,
-    WorkspaceArgument,
-    storage_of,
-)
+from strideproof.verify.native.arrays import POISON, ViewArgument, WorkspaceArgument, huge_elems
 
 _WORD = 1 << 64
 _NO_FILL = (0, 0, 0, 0, 0.0, 0.0)
@@ -150,7 +144,9 @@ class Arguments:
         array, original = given, None
         if dense and not marks.c_contiguous:
             if storage is not None and storage.huge:
-                raise CannotCheck("a huge strided array would have to be copied")
+                if given.size > LARGE_ELEMS or storage.fill_with is not None:
+                    raise CannotCheck("a huge strided array would have to be copied")
+                storage = None
             for number, known in enumerate(self.buffers):
                 if known.original is given:
                     return self._address(number)
@@ -162,7 +158,7 @@ class Arguments:
             reaches = [(n - 1) * step for n, step in zip(array.shape, array.strides, strict=True)]
             start = first + sum(reach for reach in reaches if reach < 0)
             nbytes = sum(map(abs, reaches)) + array.itemsize
-        huge = nbytes > HUGE_ELEMS * array.itemsize or (storage is not None and storage.huge)
+        huge = nbytes > huge_elems() * array.itemsize or (storage is not None and storage.huge)
         flags = abi.LAZY if huge else 0
         if is_input:
             flags |= abi.READ_ONLY

@@ -1,11 +1,9 @@
 """Arrays that tell a launch what they are for. They are ordinary NumPy arrays otherwise."""
 
-import mmap
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -14,22 +12,15 @@ from strideproof.models.ir.dtypes import Array
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.outcome import CannotCheck
+from strideproof.verify.huge.grown_call import GROWN_CALL
+from strideproof.verify.huge.numpy_calls import SparseArray
+from strideproof.verify.huge.sparse import LARGE_ELEMS, Storage, sparse_storage
 from strideproof.verify.native.memory_limits import explain_refusal
 from strideproof.verify.native.sources import dtype_name
 
 # Above this a buffer is not copied, and only the elements that the kernel touches exist.
 HUGE_ELEMS = 1 << 25
 POISON = 0xA5
-_MAP_NORESERVE = 0x4000
-
-
-class Storage(np.ndarray[Any, np.dtype[np.uint8]]):
-    """The bytes behind such an array. Every view of it leads here through `base`."""
-
-    undefined = False
-    complete = False
-    huge = False
-    fill_with: tuple[Fill, str] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,11 +46,15 @@ def empty(shape: int | Sequence[int], dtype: DTypeLike, *, complete: bool = True
     """
     sizes, item = _sizes(shape), np.dtype(dtype)
     count = prod(sizes)
-    storage = _allocate(count, item.itemsize, huge=count > HUGE_ELEMS)
+    storage = _allocate(count, item.itemsize, huge=count > huge_elems())
     storage.undefined, storage.complete = True, complete
     if not storage.huge:
         storage.fill(POISON)
-    return np.ndarray(sizes, item, storage)
+    return (SparseArray if storage.huge and GROWN_CALL.get() else np.ndarray)(sizes, item, storage)
+
+
+def huge_elems() -> int:
+    return LARGE_ELEMS if GROWN_CALL.get() else HUGE_ELEMS
 
 
 def sparse(shape: int | Sequence[int], dtype: DTypeLike, fill: Fill | None = None) -> Array:
@@ -89,13 +84,6 @@ def view(array: Array) -> ViewArgument:
     return ViewArgument(array)
 
 
-def storage_of(array: Array) -> Storage | None:
-    base: object = array.base
-    while base is not None and not isinstance(base, Storage):
-        base = getattr(base, "base", None)
-    return base
-
-
 def _sizes(shape: int | Sequence[int]) -> tuple[int, ...]:
     given = shape if isinstance(shape, (tuple, np.ndarray, Sequence)) else (shape,)
     sizes = tuple(map(operator.index, given))
@@ -108,11 +96,7 @@ def _allocate(count: int, itemsize: int, *, huge: bool) -> Storage:
     if not huge or not count:
         return Storage(count * itemsize, np.uint8)
     try:
-        pages = mmap.mmap(-1, count * itemsize, flags=mmap.MAP_PRIVATE | _MAP_NORESERVE)
+        return sparse_storage(count * itemsize)
     except (OSError, OverflowError):
         reason = explain_refusal(count * itemsize)
         raise CannotCheck(f"a tensor is too large to map: {reason}") from None
-    pages.madvise(mmap.MADV_NOHUGEPAGE)
-    storage = Storage(count * itemsize, np.uint8, pages)
-    storage.huge = True
-    return storage

@@ -13,7 +13,8 @@ from strideproof.models.ir.form.named_axes import NamedAxes
 from strideproof.models.ir.ops import gathers
 from strideproof.models.ir.outcome import CannotCheck, Finding
 from strideproof.models.ir.tensor import Tensor
-from strideproof.verify.native.arrays import HUGE_ELEMS, sparse, storage_of
+from strideproof.verify.huge.sparse import storage_of
+from strideproof.verify.native.arrays import HUGE_ELEMS, sparse
 from strideproof.verify.native.trace import TRACE, Trace, TracedStores
 from strideproof.verify.targets.call_context import CALL, Call
 

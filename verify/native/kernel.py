@@ -5,12 +5,14 @@ import re
 import threading
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import Literal, get_args
 
 from strideproof.models.ir.errors import InputError, suggest
 from strideproof.models.ir.outcome import CannotCheck, Finding
 from strideproof.verify.decisions import LOG
-from strideproof.verify.native import abi, coverage, program, sources
+from strideproof.verify.huge.grown_call import GROWN_CALL, LAUNCHED
+from strideproof.verify.native import abi, coverage, grown_launch, program, sources
 from strideproof.verify.native.arguments import Arguments
 from strideproof.verify.native.arrays import WorkspaceArgument
 from strideproof.verify.native.chips import DEFAULT_CHIP, Chip, chip_named
@@ -157,9 +159,13 @@ class Kernel:
             options |= abi.SCATTERS
         if strict:
             options |= abi.STRICT
+        run = partial(_run, built, packer, plan, self._source.chip, options, ignore)
+        LAUNCHED.set(True)
+        if grown := GROWN_CALL.get():
+            return grown_launch.launch(grown, packer.buffers, run)
         log = LOG.get()
         with nullcontext() if log is None else coverage.watching(built.path, built.library, log):
-            _run(built, packer, plan, self._source.chip, options, ignore, timeout_s)
+            run(timeout_s)
 
     def _program(self, key: int) -> LoadedKernel:
         constant = key if self._per_key else None
@@ -196,6 +202,7 @@ def _run(
     options: int,
     ignore: Collection[str],
     timeout_s: float | None,
+    share: grown_launch.Share = grown_launch.WHOLE,
 ) -> None:
     buffers, library, trace = packer.buffers, packer.runtime.library, TRACE.get()
     lazy = sampled = False
@@ -205,7 +212,9 @@ def _run(
             lazy, sampled = True, sampled or bool(buffer.flags & abi.MUST_WRITE)
         elif buffer.address:
             elems += buffer.nbytes // buffer.itemsize
-    if sampled and trace is None:
+    if share.budget:
+        sampled = share.sampled
+    elif sampled and trace is None:
         raise CannotCheck("the output is too large to check whole; see native.check_huge")
     if timeout_s is None:
         timeout_s = HUGE_TIMEOUT_S if lazy else BASE_TIMEOUT_S + TIMEOUT_S_PER_ELEM * elems
@@ -229,6 +238,9 @@ def _run(
         sampled,
         chip.ub_beside_threads(ub_bytes, plan.local_bytes),
         chip.cores,
+        share.budget,
+        plan.cores - 1 if share.last else 0,
+        share.item,
     )
     with _ONE_LAUNCH:  # the runtime's reports last only until the next launch
         outcome = library.sp_launch(request)

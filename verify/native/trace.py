@@ -1,10 +1,7 @@
 """Lets a check on huge tensors see what the launches inside a user's function did."""
 
-import ctypes
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-
-import numpy as np
 
 from strideproof.models.ir.dtypes import Array
 from strideproof.verify.native import abi
@@ -28,10 +25,7 @@ class Trace:
     stores: list[TracedStores] = field(default_factory=list)
 
     def record(self, reporter: Reporter, sampled: bool) -> None:
-        count = ctypes.c_uint64()
-        address = abi.runtime().library.sp_samples(ctypes.byref(count))
-        raw = ctypes.string_at(address, count.value * abi.SAMPLE.itemsize)
-        records = np.frombuffer(raw, abi.SAMPLE)
+        records = abi.samples()
         self.buffers += reporter.buffers
         self.stores += [
             TracedStores(buffer, records[records["buffer"] == number], sampled, reporter)

@@ -20,6 +20,7 @@ from strideproof.verify.targets.protocol import PROMISES, Target, TargetSpec, fl
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
 GROWN = "; grown to "  # in the message of a failure that needed huge tensors
+TO_TAKE = ", to take "  # and after it, before the way in which they grew
 
 
 def cores() -> int:
@@ -51,8 +52,15 @@ def as_it_failed(case: Case, message: str) -> Case:
     """A search grows only some cases. One that failed so is grown whenever it runs again."""
     if GROWN not in message:
         return case
-    record = case.finding or Record()
-    return replace(case, finding=replace(record, options={**record.options, "huge": True}))
+    record, needs = case.finding or Record(), dict[str, object](huge=True)
+    if TO_TAKE in message:
+        needs["grown"] = message.rpartition(TO_TAKE)[2].rstrip(")")
+    return replace(case, finding=replace(record, options={**record.options, **needs}))
+
+
+def grown_way(case: Case) -> str | None:
+    """The label of the way in which the case was grown when it failed."""
+    return case.finding.options.get("grown") if case.finding else None
 
 
 def versions(targets: Iterable[str]) -> dict[str, str]:

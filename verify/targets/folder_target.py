@@ -9,6 +9,7 @@ import numpy as np
 
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.fill import Fill
+from strideproof.models.ir.form.named_axes import NamedAxes
 from strideproof.models.ir.node import overwrites
 from strideproof.models.ir.ops import BUILT_IN_OPS, OPS
 from strideproof.models.ir.outcome import Declined
@@ -16,6 +17,7 @@ from strideproof.models.ir.settings import Machine
 from strideproof.models.ir.shapes import Type
 from strideproof.models.ir.tensor import Shape, Tensor
 from strideproof.strategies.traits import has_duplicates
+from strideproof.verify.huge.growth import Growth
 from strideproof.verify.targets.call_context import ONLY_TILING, UNBUILT, Unbuilt
 from strideproof.verify.targets.folder_options import GUESSED_OP, Binding, FolderOptions
 from strideproof.verify.targets.runner import Backend
@@ -53,6 +55,21 @@ class FolderCall(NamedTuple):
     def guessed(self) -> bool:
         """Whether its valid inputs are a guess."""
         return GUESSED_OP in self.binding.op
+
+    def grown(self, growth: Growth) -> "FolderCall":
+        """On the real chip, whose sizes the tiling's thresholds are meant for."""
+        if self.guessed:
+            raise Declined("the valid inputs are a guess")
+        return self._replace(
+            attrs={**self.attrs, **growth.attrs},
+            results={k: Type(one.dtype, growth.blocks[k].shape) for k, one in self.results.items()},
+            machine=None,
+            whole=_whole(growth.axes),
+        )
+
+
+def _whole(axes: NamedAxes) -> dict[str, Shape]:
+    return {one.role: axes.shape(one.dims) for one in axes.arguments if one.operand.broadcasts}
 
 
 def load(*args: Any) -> Backend:
@@ -92,6 +109,6 @@ def _call_of(binding: Binding, case: Case, witness: Witness | None) -> FolderCal
         None if case.machine == Machine() else case.machine,
         stores and (node.op not in BUILT_IN_OPS or has_duplicates(case, node)),
         UNBUILT.get(),
-        {one.role: axes.shape(one.dims) for one in axes.arguments if one.operand.broadcasts},
+        _whole(axes),
         witness,
     )

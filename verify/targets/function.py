@@ -22,6 +22,7 @@ from strideproof.models.ir.node import overwrites
 from strideproof.models.ir.ops import DEFAULT_OPS, OPS, NamedOp
 from strideproof.models.ir.outcome import Declined, Finding
 from strideproof.models.ir.tensor import row_major
+from strideproof.verify.huge.growth import Growth
 from strideproof.verify.targets import python_watch
 from strideproof.verify.targets.call_context import CALL, Call
 from strideproof.verify.targets.protocol import TargetOptions
@@ -135,6 +136,10 @@ class FunctionCall(NamedTuple):
     overwrites: bool
     updated: dict[str, str]
     fresh: frozenset[str]
+
+    def grown(self, growth: Growth) -> "FunctionCall":
+        assert isinstance(self.call, tuple)
+        return self._replace(call=(self.call[0], growth.attrs, self.call[2]))
 
 
 def describe(

@@ -15,11 +15,13 @@ from strideproof.verify.targets import (
     conditions,
     folder_target,
     function,
+    grown_job,
     torch_function,
     triton_target,
 )
 from strideproof.verify.targets.abilities import EXEC_PREFIX, FRAMEWORKS, abilities, split_prefix
 from strideproof.verify.targets.folder_options import PREFIX as FOLDER_PREFIX
+from strideproof.verify.targets.growing import Growing
 from strideproof.verify.targets.isolated import Describe, IsolatedTarget
 from strideproof.verify.targets.protocol import DEFAULT_TIMEOUT_S, Target, TargetSpec
 from strideproof.verify.targets.results_promised import updated
@@ -63,16 +65,23 @@ def _isolated(spec: TargetSpec, searching: bool) -> Target:
     # Compiled code logs its hints on speed past Python, and reads the level as it is imported.
     quiet = {"TORCH_CPP_LOG_LEVEL": "ERROR"} if abilities(spec.text).is_torch else {}
     is_folder = abilities(spec.text).is_folder  # its definition says what is in place
-    start = partial(
+    in_place = partial(updated, replace(spec, in_place=False) if is_folder else spec)
+    isolate = partial(
         IsolatedTarget,
         spec.text,
-        load,
-        updated=partial(updated, replace(spec, in_place=False) if is_folder else spec),
+        partial(grown_job.load, load) if grows(spec) else load,
+        updated=in_place,
         timeout_s=spec.timeout_s,
         searching=searching,
         passes=folder_target.PASSES * is_folder,
         environment=conditions.environment(spec) | quiet,
     )
+
+    def start(describe: Describe, inherit: bool = False) -> Target:
+        if grows(spec):
+            return Growing(spec, partial(isolate, inherit=inherit), describe, in_place)
+        return isolate(describe, inherit=inherit)
+
     if abilities(spec.text).launches and spec.op is not None:
         return triton_target.EveryConfiguration(spec, named_op(spec.op), start)
     try:
@@ -81,6 +90,13 @@ def _isolated(spec: TargetSpec, searching: bool) -> Target:
         if not isinstance(spec, CallableSpec):
             raise
     return start(describe, inherit=True)  # a closure over a ctypes library, say, cannot be sent
+
+
+def grows(spec: TargetSpec) -> bool:
+    """Whether it can run on huge tensors: a folder can, and a function for one op."""
+    able = abilities(spec.text)
+    is_function = not (able.is_model or able.is_framework or spec.text.startswith(EXEC_PREFIX))
+    return able.is_folder or (is_function and spec.op is not None)
 
 
 def _backend(spec: TargetSpec) -> tuple[Loader, Describe]:

@@ -18,6 +18,7 @@ from strideproof.models.ops.aten import ATEN, AtenForm
 from strideproof.strategies.traits import layout_kinds
 from strideproof.verify.emit.torch_arrays import from_torch, to_torch
 from strideproof.verify.emit.torch_source import size_to_add
+from strideproof.verify.huge.growth import Growth
 from strideproof.verify.targets import crash_site, function, python_watch
 from strideproof.verify.targets.function import Function, FunctionCall, OpShape
 from strideproof.verify.targets.protocol import TargetOptions
@@ -36,6 +37,9 @@ class TensorCall(NamedTuple):
     call: FunctionCall
     wraps: dict[str, int]
     results: int
+
+    def grown(self, growth: Growth) -> "TensorCall":
+        return self._replace(call=self.call.grown(growth), wraps={})
 
 
 def describe(options: TargetOptions, named: NamedOp, case: Case) -> tuple[Case, TensorCall]:

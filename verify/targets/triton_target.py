@@ -3,30 +3,22 @@
 from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
 from itertools import count
-from time import monotonic
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 from zlib import crc32
 
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.ops import BUILT_IN_OPS, NamedOp
 from strideproof.models.ir.outcome import Declined, Finding, Run
-from strideproof.strategies.domain import EVERYTHING
 from strideproof.strategies.traits import has_duplicates
+from strideproof.verify.huge.growth import Growth
 from strideproof.verify.targets import torch_function
 from strideproof.verify.targets.call_context import SEARCHED
 from strideproof.verify.targets.isolated import Describe
 from strideproof.verify.targets.protocol import Target, TargetOptions
 from strideproof.verify.targets.runner import Backend
-from strideproof.verify.triton.growth import Growth, growths
 
 TUNED = "autotuned: "
 NO_MORE = "no autotuner has that many configurations"
-# A search grows no case before one of these has passed, so that faults of small cases come first.
-_FIRST_CASES, _FIRST_S = 100, 3.0
-_MOST_GROWN_ELEMS = 1 << 16
-
-# Why a call is grown: --huge asks it, the case's record does, or a search has time to spare.
-Growing = Literal["", "asked", "recorded", "spare"]
 
 
 class TritonCall(NamedTuple):
@@ -36,10 +28,11 @@ class TritonCall(NamedTuple):
     call: torch_function.TensorCall
     roles: list[tuple[str, bool]]
     collisions: bool
-    growths: list[Growth]
-    growing: Growing
     choice: int
     in_turn: bool
+
+    def grown(self, growth: Growth) -> "TritonCall":
+        return self._replace(call=self.call.grown(growth))
 
 
 def load(*args: Any) -> Backend:
@@ -47,14 +40,9 @@ def load(*args: Any) -> Backend:
 
 
 def describe(
-    options: TargetOptions, named: NamedOp, choice: int | None, case: Case, spare: bool = False
+    options: TargetOptions, named: NamedOp, choice: int | None, case: Case
 ) -> tuple[Case, TritonCall]:
     """Without a `choice`, the case's own shapes and values make one."""
-    growing: Growing = "asked" if options.huge else ""
-    if options.huge is None and case.finding and case.finding.huge:
-        growing = "recorded"
-    elif options.huge is None and spare and case.elements <= _MOST_GROWN_ELEMS:
-        growing = "spare"
     case, call = torch_function.describe(options, named, case)
     (node,) = case.nodes
     names = dict(zip(node.args, node.roles, strict=True))
@@ -68,8 +56,6 @@ def describe(
         call,
         roles,
         stores and has_duplicates(case, node),
-        list(growths(case, node)) if growing and not choice else [],
-        growing,
         own if choice is None else choice,
         choice is not None,
     )
@@ -86,33 +72,26 @@ class EveryConfiguration:
         start: Callable[[Describe], Target],
     ) -> None:
         self._choice: int | None = None
-        self._spare, self._searched, self._began = False, 0, 0.0
-        self._inner = start(lambda case: describe(options, named, self._choice, case, self._spare))
+        self._inner = start(lambda case: describe(options, named, self._choice, case))
         self.name = self._inner.name
 
     def close(self) -> None:
         self._inner.close()
 
     def run(self, cases: Sequence[Case]) -> Iterator[Sequence[Run]]:
-        if (domain := SEARCHED.get()) is None:
+        if SEARCHED.get() is None:
             return map(self._under_each, cases)
-        self._choice, self._began = None, self._began or monotonic()
-        self._searched += len(cases)
-        unbounded = min(domain.max_size, domain.max_elements) >= EVERYTHING.max_elements
-        self._spare = unbounded and (
-            self._searched > _FIRST_CASES or monotonic() > self._began + _FIRST_S
-        )
+        self._choice = None
         return iter(self._inner.run(cases))
 
     def _under_each(self, case: Case) -> list[Run]:
         runs: list[Run] = []
-        self._spare = False
         for self._choice in count():
             (more,) = self._inner.run([case])
             last = more[-1].result
             if isinstance(last, Declined) and last.reason == NO_MORE:
                 break
             runs += more
-            if isinstance(last, Finding | Declined) or TUNED not in more[-1].remark:
+            if isinstance(last, Finding | Declined) or TUNED not in more[0].remark:
                 break
         return runs

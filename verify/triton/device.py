@@ -3,7 +3,6 @@
 It also follows what PyTorch's own ops do to memory that is not yet defined.
 """
 
-import mmap
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from math import prod
@@ -17,6 +16,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from strideproof.models.ir.outcome import CannotCheck
+from strideproof.verify.emit.torch_arrays import from_torch
+from strideproof.verify.huge.sparse import LARGE_ELEMS, assign, sparse_storage
 from strideproof.verify.triton.device_names import NAMES
 from strideproof.verify.triton.memory import CallMemory
 from strideproof.verify.triton.session import caller, current
@@ -24,7 +25,6 @@ from strideproof.verify.triton.session import caller, current
 CAPABILITY = (8, 9)  # the last before tensor memory access, and the first with fp8
 MULTIPROCESSORS = 4  # few, so that a persistent kernel goes round its loop on small cases
 SHARED_BYTES = 101376
-HUGE_ELEMS = 1 << 22
 _NAME = "NVIDIA device, simulated by strideproof"
 _EMPTY = (
     "empty",
@@ -35,6 +35,7 @@ _EMPTY = (
     "new_empty_strided",
 )
 _ZEROS = ("zeros", "zeros_like", "new_zeros")
+_FULL = ("full", "full_like", "new_full")
 _SIZED = [new + name for new in ("", "new_") for name in ("empty", "zeros", "ones", "full")]
 _MOST_ALLOCATED = 1 << 28
 _COPIES = ("clone", "_to_copy")
@@ -122,7 +123,7 @@ def _refuse_long_walks(name: str, tensor: Any) -> None:
     """Each PyTorch call is slower here than on a device, and must not look like a hang."""
     session = current()
     with session.checking():
-        if session.huge and tensor.numel() > HUGE_ELEMS:
+        if session.huge and tensor.numel() > LARGE_ELEMS:
             raise CannotCheck(f"the wrapper calls {name} on a huge tensor")
         if name in _TO_PYTHON[:2] and tensor.ndim and len(tensor) > _MOST_STEPS:
             raise CannotCheck(f"the wrapper loops in Python over more than {_MOST_STEPS} slices")
@@ -219,24 +220,28 @@ def _define(heap: CallMemory, func: Any, name: str, args: Any, kwargs: dict[str,
                 entries[...] = 0
 
 
-def sparse_zeros(like: Any) -> Any:
-    """Zeros of that dtype and layout, which take memory only where they are changed."""
-    flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | getattr(mmap, "MAP_NORESERVE", 0x4000)
-    pages = mmap.mmap(-1, like.untyped_storage().nbytes(), flags)
-    return torch.frombuffer(pages, dtype=like.dtype).as_strided(like.shape, like.stride())
+def _sparse_zeros(like: Any) -> Any:
+    pages = torch.from_numpy(sparse_storage(like.untyped_storage().nbytes()))
+    return pages.view(like.dtype).as_strided(like.shape, like.stride())
+
+
+def _assign(target: Any, source: Any) -> Any:
+    assign(from_torch(target), from_torch(source) if isinstance(source, torch.Tensor) else source)
+    return target
 
 
 def _without_memory(
     heap: CallMemory, func: Any, name: str, args: Any, kwargs: dict[str, Any]
 ) -> Any:
-    """Huge tensors are all zeros, so they can be made, copied and cleared at no cost."""
+    """Huge tensors are nearly all zeros, so they can be made, copied and cleared at little cost."""
     tensors = _tensors((args, kwargs))
     if any(one.partial for one in map(heap.known, tensors) if one is not None):
         raise CannotCheck(f"{name} reads what the skipped programs would have stored")
-    if name in ("copy_", "zero_") and args[0].numel() > HUGE_ELEMS:
-        return args[0]
-    free = name in (*_EMPTY, *_ZEROS, *_COPIES)
-    if not free and any(one.numel() > HUGE_ELEMS for one in tensors):
+    if name in ("copy_", "zero_", "fill_") and args[0].numel() > LARGE_ELEMS:
+        return _assign(args[0], 0 if name == "zero_" else args[1])
+    zeros = name in _ZEROS or (name in _FULL and args[-1] == 0)
+    free = zeros or name in (*_EMPTY, *_COPIES)
+    if not free and any(one.numel() > LARGE_ELEMS for one in tensors):
         raise CannotCheck(f"the wrapper calls {name} on a huge tensor")
     if torch.Tag.data_dependent_output in func.tags or torch.Tag.dynamic_output_shape in func.tags:
         return func(*args, **kwargs)
@@ -247,8 +252,8 @@ def _without_memory(
     )
     placed = {"device": "meta"} if any(a.name == "device" for a in func._schema.arguments) else {}
     like = func(*shapes[0], **{**shapes[1], **placed})
-    if all(one.numel() <= HUGE_ELEMS for one in _tensors(like)):
+    if all(one.numel() <= LARGE_ELEMS for one in _tensors(like)):
         return func(*args, **kwargs)
     if not free:
         raise CannotCheck(f"the wrapper makes a huge tensor with {name}")
-    return sparse_zeros(like)
+    return _assign(_sparse_zeros(like), args[0]) if name in _COPIES else _sparse_zeros(like)

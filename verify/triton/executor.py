@@ -179,7 +179,7 @@ class Execution:
             return at
         if carries:
             raise CannotCheck("a loop carries values through too many rounds")
-        self.transfers.partial = True
+        self.transfers.skip()
         return np.asarray(at + (left - 1).clip(0) * step).astype(at.dtype)
 
     def while_loop(self, scope: ProgramScope, op: IrOp, args: list[Tile]) -> list[Tile]:

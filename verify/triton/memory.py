@@ -112,10 +112,10 @@ class CallMemory:
             self._by_storage[found.storage._cdata] = found
         return found
 
-    def add_input(self, tensor: Any, name: str, writable: bool) -> None:
+    def add_input(self, tensor: Any, name: str, writable: bool, huge: bool = False) -> None:
         one = self.allocation(tensor)
         one.name, one.is_input, one.writable = name, True, writable
-        if not tensor.is_contiguous() or tensor.numel() * one.unit != one.size_bytes:
+        if not huge and (not tensor.is_contiguous() or tensor.numel() * one.unit != one.size_bytes):
             one.inside = np.zeros(one.size_bytes // one.unit, np.bool_)
             one.under(one.inside, tensor)[...] = True
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from strideproof.models.ir.dtypes import Array
 from strideproof.models.ir.outcome import CannotCheck, Declined
+from strideproof.verify.huge.grown_call import GrownCall
 from strideproof.verify.triton.access import Grid
 from strideproof.verify.triton.executor import Execution
 from strideproof.verify.triton.ir import ENTRY, IrKernel, IrType, SourceLine
@@ -22,7 +23,7 @@ from strideproof.verify.triton.transfers import Transfers
 from strideproof.verify.triton.values import Tile, dtype_of
 
 GRID_LIMITS = (2**31 - 1, 65535, 65535)  # CUDA's
-_MOST_PROGRAMS = 256  # with huge tensors, a launch of more runs only at its edges
+_MOST_PROGRAMS = 1024  # with huge tensors, a launch of more runs only at its edges
 _ACTIVE: list["Session"] = []
 
 
@@ -31,18 +32,22 @@ class Session:
     """Each autotuner takes its configuration number `choice`, counting round, and `chosen` says
     which that was. `choices` is the most that one had. `slow` surrounds lowering and launches.
 
-    With `huge`, tensors are too large to fill, so only bounds are checked.
+    In a `grown` call no maps are kept, so races and undefined values go unseen.
     """
 
     budget_s: float = 60.0
     collisions: bool = False
     choice: int = 0
-    huge: bool = False
+    grown: GrownCall | None = None
     slow: Callable[[], AbstractContextManager[Any]] = nullcontext
     heap: CallMemory = field(default_factory=CallMemory)
     choices: int = 1
     chosen: dict[str, str] = field(default_factory=dict)
     _stopped: KernelFault | Declined | None = None
+
+    @property
+    def huge(self) -> bool:
+        return self.grown is not None
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -81,8 +86,9 @@ class Session:
             types = kernel.body[ENTRY].types
             if len(types) != len(args):
                 raise CannotCheck("a kernel has an argument of an unknown kind")
-            transfers = Transfers(self.heap, grid, self.collisions, self.huge)
-            transfers.partial = self.huge and prod(grid) > _MOST_PROGRAMS
+            transfers = Transfers(self.heap, grid, self.collisions, self.grown)
+            if self.huge and prod(grid) > _MOST_PROGRAMS:
+                transfers.skip()
             started = process_time()
             execution = Execution(kernel, grid, self.heap, transfers, started + self.budget_s)
             try:

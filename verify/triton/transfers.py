@@ -7,9 +7,10 @@ import numpy as np
 
 from strideproof.models.ir.dtypes import Array
 from strideproof.models.ir.outcome import CannotCheck
+from strideproof.verify.huge.grown_call import GrownCall, Stored
 from strideproof.verify.triton.access import Grid, LaneAccess
 from strideproof.verify.triton.ir import IrOp
-from strideproof.verify.triton.memory import CallMemory, KernelFault, named
+from strideproof.verify.triton.memory import CallMemory, KernelFault, TensorStorage, named
 from strideproof.verify.triton.races import Conflicts, Touch
 from strideproof.verify.triton.values import (
     TAINT,
@@ -38,15 +39,21 @@ _RETRIED = (0, 1, 2, 6, 7, 8, 9)  # 0 is a compare-and-swap
 
 
 class Transfers:
-    """One launch's. With `collisions`, plain stores may meet. With `huge` it keeps no maps, which
-    such a tensor has no room for."""
+    """One launch's. With `collisions`, plain stores may meet. In a `grown` call it keeps no maps,
+    which a huge tensor has no room for."""
 
-    def __init__(self, heap: CallMemory, grid: Grid, collisions: bool, huge: bool) -> None:
+    def __init__(
+        self, heap: CallMemory, grid: Grid, collisions: bool, grown: GrownCall | None
+    ) -> None:
         self._heap, self._grid, self._collisions = heap, grid, collisions
-        self._conflicts = None if huge else Conflicts(grid)
-        self.huge = huge
+        self._conflicts = None if grown else Conflicts(grid)
+        self._grown, self.huge = grown, grown is not None
         self.partial = False  # whether some programs, or rounds of a loop, are skipped
         self.changes = 0  # the stores and atomics so far
+
+    def skip(self) -> None:
+        assert self._grown is not None
+        self.partial = self._grown.partial = True
 
     def undefined(self, op: IrOp, number: int, use: str) -> NoReturn:
         taint = self._heap.taints[number - 1]
@@ -109,7 +116,7 @@ class Transfers:
 
     def _read(self, access: LaneAccess, dtype: np.dtype[Any]) -> Tile:
         one, taint = access.allocation, None
-        if one.partial and access.op.used:
+        if one.partial and access.op.used and not self._may_be_result(one):
             raise CannotCheck("a kernel reads what the skipped programs would have stored")
         if one.taint is not None and (entries := one.taint[access.cells()]).any():
             taint = access.per_lane(entries)
@@ -120,6 +127,10 @@ class Transfers:
                     reason = f"at {named(line)}, {what}, {found.reason} and not yet written"
                     taint[lanes] = self._heap.taint("uninitialized", reason, line, number)
         return Tile(one.elements(dtype).take(access.places), taint)
+
+    def _may_be_result(self, one: TensorStorage) -> bool:
+        """Its values steer nothing, so a kernel may update them though some are missing."""
+        return self._grown is not None and (one.size_bytes, one.unit) in self._grown.results
 
     def _assembled(
         self,
@@ -197,7 +208,12 @@ class Transfers:
         one = access.allocation
         if not one.writable and changes.any():
             access.fail("input_modified", f"{access.what(int(changes.argmax()))}, an input")
-        one.last_store, one.partial = access.op.line, self.partial
+        one.last_store, one.partial = access.op.line, one.partial or self.partial
+        if self._grown is not None and self._grown.partial:
+            first = one.address + access.places * access.size
+            self._grown.stored.append(
+                Stored(first, first + access.size, frozenset([id(access.op)]))
+            )
         self.changes += bool(changes.any())
 
     def _noted(self, access: LaneAccess, taint: Array | None) -> Array | None:

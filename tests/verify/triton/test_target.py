@@ -4,7 +4,6 @@ import linecache
 from contextlib import closing
 from functools import partial
 from itertools import islice
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,11 +14,16 @@ from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.ops import find_op
 from strideproof.models.ir.outcome import Declined, Finding, Run
 from strideproof.verify.check import judge
+from strideproof.verify.huge import grown_call
 from strideproof.verify.process.allowance import Allowance
+from strideproof.verify.targets import growing, grown_job
 from strideproof.verify.targets.call_context import searching
 from strideproof.verify.targets.function import OpShape
+from strideproof.verify.targets.growing import Growing
 from strideproof.verify.targets.protocol import TargetSpec
 from strideproof.verify.targets.resolve import open_target
+from strideproof.verify.targets.results_promised import updated
+from support import huge_faults
 from support.cases import index, single, tensor, view
 from support.cli import cli
 from support.extras import need
@@ -54,16 +58,20 @@ CASES = {
 }
 
 
+@pytest.fixture(autouse=True)
+def time_for_imports(monkeypatch):
+    monkeypatch.setattr(grown_call, "CALL_S", 60)
+
+
 class Here:
     """The target in this process, which spares a start of PyTorch."""
 
     name = "here"
 
-    def __init__(self, source, huge, spare):
-        op = OPS[source.rpartition(":")[2]]
-        spec = TargetSpec("", op, in_place=op == "paged_scatter", huge=huge)
-        self.describe = partial(triton_target.describe, spec, find_op(op), 0, spare=spare)
-        self.function = TensorFunction(source, OpShape.of(find_op(op)), op)
+    def __init__(self, source, op, describe):
+        function = TensorFunction(source, OpShape.of(find_op(op)), op)
+        self.serve = grown_job.load(lambda: partial(triton_function.serve, function, 10))
+        self.describe = describe
 
     def run(self, cases):
         for case in cases:
@@ -74,17 +82,23 @@ class Here:
                 inputs[name] = np.ndarray(one.shape, flat.dtype, flat, one.offset * size, strides)
             _, program = self.describe(case)
             try:
-                made = triton_function.serve(self.function, 10, program, inputs)
-                left = {out: inputs[name] for out, name in program.call.call.updated.items()}
+                made = self.serve(program, inputs)
+                updated = getattr(program, "small", program).call.call.updated
+                left = {out: inputs[name] for out, name in updated.items()}
                 yield [Run({**made, **left})]
             except (Finding, Declined) as stop:
                 yield [Run(stop)]
 
 
-def results(source, huge, cases=None, spare=False):
+def results(source, huge, cases=None):
     linecache.checkcache()
+    name = source.rpartition(":")[2]
+    op = OPS[name]
+    spec = TargetSpec(f"triton:{source}", op, in_place=op == "paged_scatter", huge=huge)
+    describe = partial(triton_target.describe, spec, find_op(op), 0)
+    target = Growing(spec, partial(Here, source, op), describe, partial(updated, spec))
     with catching_launches():
-        verdicts = judge(cases or CASES[source.rpartition(":")[2]], [Here(source, huge, spare)])
+        verdicts = judge(cases or CASES[name], [target])
     return [verdict.results[0] for verdict in verdicts]
 
 
@@ -113,10 +127,11 @@ def test_a_planted_fault_is_found_at_its_line(tmp_path, name):
     ],
 )
 def test_a_case_that_cannot_grow_is_declined_and_does_not_pass(tmp_path, monkeypatch, work, reason):
-    monkeypatch.setattr(triton_function, "_HUGE_CALL_S", 0.1 if "range" in work else 9)
+    monkeypatch.setattr(grown_call, "CALL_S", 0.1 if "range" in work else 60)
     text = EXAMPLES.read_text().replace("assert x.is_cuda", work)
     (tmp_path / "k.py").write_text(text)
-    (result,) = results(f"{tmp_path}/k.py:embedding", True)
+    packed = single("take", tensor([[1, 2]]), index([0]), axis=0)
+    (result,) = results(f"{tmp_path}/k.py:embedding", True, [packed])
     assert result.gap and result.reason.startswith(f"--huge: the wrapper {reason}")
 
 
@@ -166,22 +181,20 @@ def test_a_plain_campaign_finds_an_offset_that_wraps_and_the_finding_replays(tmp
 def test_unasked_a_grid_must_hold_many_indices_but_no_endless_row(
     tmp_path, monkeypatch, plant, found
 ):
-    monkeypatch.setattr(triton_function, "_SPARE_TIME", Allowance(1, 1e9))
+    for name, value in (("_FIRST_CASES", 0), ("_PATIENT_S", -1), ("_CASES_PER_CALL", 1)):
+        monkeypatch.setattr(growing, name, value)
+    monkeypatch.setattr(growing, "Allowance", lambda *_: Allowance(1, 1e9))
     source, _ = PLANTS[plant].write(tmp_path)
-    assert any(one.kind == "crash" for one in results(source, None, spare=True)) == found
+    with searching(Domain()):
+        searched = results(source, None, CASES["write_cache"][:1] * 24)
+    assert any(one.kind == "crash" for one in searched) == found
 
 
-@pytest.mark.parametrize(("domain", "grown"), [(Domain(), True), (Domain(max_elements=999), False)])
-def test_a_search_grows_cases_unless_its_domain_bounds_them(domain, grown):
-    def start(describe):
-        return SimpleNamespace(name="", run=lambda cases: [describe(one)[1] for one in cases])
-
-    target = triton_target.EveryConfiguration(
-        TargetSpec("", "embedding"), find_op("embedding"), start
-    )
-    with searching(domain):
-        first, *_, last = (next(target.run(CASES["embedding"])) for _ in range(101))
-    assert (bool(first.growths), bool(last.growths)) == (False, grown)
+@pytest.mark.parametrize("name", OPS)
+@pytest.mark.parametrize("how", ["unsigned", "unsigned bytes"])
+def test_an_offset_that_wraps_back_into_its_tensor_gives_a_wrong_result(tmp_path, name, how):
+    source = huge_faults.triton_kernel(tmp_path, how, name).target.removeprefix("triton:")
+    assert "mismatch" in {one.kind for one in results(source, True)}
 
 
 def test_the_last_rounds_of_a_huge_loop_are_run(tmp_path):

@@ -63,6 +63,8 @@ def export_file(
         raise InputError(f"{path}: {error}, so there is no right answer to export") from None
     except (InputError, Declined) as error:
         raise InputError(f"{path}: {error}") from None
+    if case.finding and case.finding.huge and made.rerun is None:
+        made.notes.append("it has the case's own sizes; the finding's message has the grown ones")
     for file, content in made.contents.items():
         write_atomic(file, content)
     fails = None

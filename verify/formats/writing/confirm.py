@@ -47,7 +47,8 @@ def confirm(export: Export, rerun: Rerun | None) -> tuple[bool | None, str]:
             "`strideproof check` tells whether the bug is fixed or shows only there"
         )
     how = said[-1][:200] if said else ending(status)
-    if abilities(export.spec.text).launches and not re.match(r"Fatal|\w+: (mismatch|input_)", how):
+    on_device = abilities(export.spec.text).launches and not record.huge
+    if on_device and not re.match(r"Fatal|\w+: (mismatch|input_)", how):
         return None, f"rerun: it stops, perhaps only for want of a GPU: {how}"
     if record.kind in ("mismatch", "input_modified") and not how.startswith("AssertionError"):
         return True, f"rerun: it fails, but perhaps not with the {record.kind} noted: {how}"

@@ -13,6 +13,7 @@ from strideproof.models.ir.dtypes import DTYPES, INTEGERS, NAMES, Array
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.outcome import CannotCheck, Declined, Finding
 from strideproof.models.ir.shapes import Type
+from strideproof.verify.huge.grown_call import GROWN_CALL
 from strideproof.verify.native import arrays, coverage, sources
 from strideproof.verify.native.arrays import ViewArgument
 from strideproof.verify.native.folder.definition import Port
@@ -265,7 +266,7 @@ def _output(
     elif result and whole and prod(shape) != prod(result.shape):
         message = f"shape inference gives {port.name} {list(shape)}, not {list(result.shape)}"
         raise Finding("mismatch", message, "shape")
-    if prod(shape) > _MOST_OUTPUT_ELEMS:
+    if prod(shape) > _MOST_OUTPUT_ELEMS and GROWN_CALL.get() is None:
         raise Declined("an output would be too large")
     if dry:
         return np.zeros(shape, DTYPES[dtype])

@@ -49,7 +49,10 @@ inline void open_arguments() {
     buffer.source_bit = argument.flags & kParameters ? 0 : 1 << i % 15;
     open_buffer(buffer, global_data(i), argument.bytes, argument.flags, argument.itemsize);
     buffer.plain_bytes = (argument.flags & (kReadOnly | kLazy)) == kReadOnly ? argument.bytes : 0;
+    // A lazy buffer counts on zeros, and not on what the slot held before.
+    if (argument.flags & kLazy) madvise(buffer.data, buffer.open_bytes, MADV_DONTNEED);
     if (argument.host && !(argument.flags & kLazy)) memcpy(buffer.data, argument.host, argument.bytes);
+    if (g.request->sampled && g.request->budget && (argument.flags & kLazy)) spare_faults(buffer);
   }
   g.local_count = 0;
   for (uint32_t core = 0; core < g.request->cores; ++core) {
@@ -78,8 +81,10 @@ inline void close_arguments() {
   for (uint32_t i = 0; i < g.request->count; ++i) {
     Buffer& buffer = g.global[i];
     buffer.plain_bytes = 0;
+    const bool budgeted = g.request->budget && (buffer.flags & kLazy);
+    if (budgeted) buffer.host_pages = {}, madvise(buffer.data, buffer.open_bytes, MADV_NOHUGEPAGE);
     const bool untouched_scratch = !g.request->arguments[i].host && !buffer.high;
-    if (g.report.kind != Kind::no_memory && (buffer.bytes <= kKeptBytes || untouched_scratch)) continue;
+    if (g.report.kind != Kind::no_memory && !budgeted && (buffer.bytes <= kKeptBytes || untouched_scratch)) continue;
     close_data(buffer);
     drop_shadow(buffer);
   }

@@ -101,7 +101,7 @@ void sp_store(void* to, const void* from, const Bytes* defined, size_t bytes) {
     Bytes* at = static_cast<Bytes*>(to) + start;
     const Bytes* value = static_cast<const Bytes*>(from) + start;
     check(at, end - start, {Access::write, g.site, false, nullptr, defined ? defined + start : nullptr, value, true});
-    memcpy(at, value, end - start);
+    if (!g.request || !skips_bulk_store(slot_of(at))) memcpy(at, value, end - start);
   }
 }
 

@@ -39,6 +39,7 @@ void reset(const Request* request) {
   collisions.clear();
   samples.clear();
   lazy = {};
+  if (request->budget) spending = {};
   forget_cache_lines();
   collision.at = nullptr;
   g.report.kind = g.held.kind = Kind::none;
@@ -54,7 +55,10 @@ void run() {
   open_arguments();
   run_cores([] { g.request->entry(g.request->words), check_room_for_threads(), check_flags_at_exit(); });
   if (g.held.kind != Kind::none) stop(g.held);
-  if (g.request->sampled) return capture_samples(samples.size());
+  if (g.request->sampled) {
+    for (uint32_t i = 0; i < g.request->count; ++i) g.request->arguments[i].flags = g.global[i].flags;
+    return capture_samples(samples.size());
+  }
   for (uint32_t i = 0; i < g.request->count; ++i) {
     const Buffer& buffer = g.global[i];
     if (!(buffer.flags & kMustWrite)) continue;

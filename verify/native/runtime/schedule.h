@@ -192,10 +192,11 @@ inline bool can_pass_in_part(const std::vector<Fiber*>& waiting) {
 // Lets all `count` members pass barrier after barrier, until they have ended.
 inline void release(std::vector<Fiber*>& waiting, uint32_t count, bool threads) {
   while (true) {
+    if (threads && lazy.block_cut && !waiting.empty()) decline("the threads that were left out are waited for");
     if (threads) pass_warp_calls(waiting);
     if (waiting.empty()) return;
     const bool in_part = can_pass_in_part(waiting);
-    if (waiting.size() < count && !in_part) {
+    if (waiting.size() < count && !in_part && (threads || !lazy.any_cut)) {
       uint32_t absent = 0;
       while (absent < waiting.size() && waiting[absent]->number == absent) ++absent;
       const Fiber& first = *waiting[0];
@@ -225,9 +226,25 @@ inline void release(std::vector<Fiber*>& waiting, uint32_t count, bool threads) 
   }
 }
 
-// A sampled run keeps the corners, where the extremes of the offsets are.
+inline bool is_spared(uint32_t thread) {
+  const uint64_t item = g.request->spared_item;
+  return ~item && item % block.count == thread && item / block.count % gridDim.x == g.core;
+}
+
+// Without a budget a sampled run keeps the corners, where the extremes of the offsets are.
+// With one, a block's first thread that spends it stands for the others.
 inline bool is_sampled(uint32_t thread) {
+  if (g.request->budget) return lazy.thread_steps = 0, !lazy.block_cut || is_spared(thread);
   return (g.core == 0 || g.core + 1 == gridDim.x) && (thread == 0 || thread + 1 == block.count);
+}
+
+void end_if_spent() {
+  const bool threaded = g.thread != kScalarCode;
+  if (++(threaded ? lazy.thread_steps : spending.core_steps[g.core]) <= g.request->budget) return;
+  if (threaded ? is_spared(g.thread) : g.core == g.request->spared_core) return;
+  if (threaded && lazy.threads_use_ub) decline("the threads that were left out have a part in UB");
+  lazy.any_cut = true, lazy.block_cut |= threaded;
+  leave_fiber();
 }
 
 void thread_loop() {
@@ -247,6 +264,7 @@ inline void run_block(void (*function)(void*), void* context, SpDim3 extents) {
             extents.y, extents.z, kMaxThreads);
   if (const uint32_t bound = std::exchange(block.bound, 0); bound && count > bound)
     sp_fail(Kind::crash, "a block of %u threads is over its function's launch bound of %u", uint32_t(count), bound);
+  if (g.request->sampled && g.request->budget) lazy.block_cut = lazy.threads_use_ub = false, end_if_spent();
   blockDim = extents;
   block.function = function, block.context = context;
   block.next = 0, block.count = uint32_t(count), block.pc = g.site;

@@ -69,6 +69,7 @@ __attribute__((cold)) void refine(Buffer& buffer, uint32_t shift) {
   open_shadow(buffer, shift);
   buffer.shift = shift;
   if (buffer.low >= buffer.high) return;
+  if (buffer.flags & kLazy) spend((buffer.high - buffer.low) << more >> 2);
   if ((buffer.high - buffer.low) << more > 4 * kMaxLazyCells)
     decline("the kernel accesses parts of the elements of a huge writable tensor");
   split_records(buffer, buffer.cells, more);
@@ -226,6 +227,30 @@ __attribute__((always_inline)) inline void check_cells(Buffer& buffer, uint64_t 
   }
 }
 
+// Tells whether the access needs no more checks. Leaving work out is sound only while the rest does not depend on it.
+__attribute__((noinline)) bool check_sampled(Buffer& buffer, uint64_t offset, uint64_t bytes, Operation op) {
+  constexpr const char* kDependent = "a sampled run needs independent threads that only store to the output";
+  const bool global = buffer.number < kGlobalSlots, threaded = g.thread != kScalarCode;
+  const bool reads = op.access != Access::write, writes = op.access != Access::read;
+  if (!g.request->budget) {  // Every stored value will be compared.
+    if (global && threaded && !reads) return sample_store(buffer, offset, bytes, op.pc, op.value), true;
+    if (writes ? global || threaded : global && (buffer.flags & kUndefined)) decline(kDependent);
+  } else if (!global) {
+    lazy.threads_use_ub |= threaded && writes;
+    if (lazy.threads_use_ub && lazy.block_cut) decline(kDependent);
+  } else if (!(buffer.flags & kResult)) {
+    if (writes && buffer.argument->host) decline(kDependent);
+    if (reads && lazy.any_cut && (buffer.flags & (kWritten | kUndefined))) decline(kDependent);
+  }
+  if (!global || !(buffer.flags & kLazy)) return global;
+  const bool sampled = writes && buffer.argument->host;
+  if (sampled) sample_store(buffer, offset, bytes, op.pc, op.value);
+  else touch_evictable(buffer, offset, bytes);
+  const Bytes* at = buffer.data + offset;
+  if (reads && !at[0] && !memcmp(at, at + 1, bytes - 1)) materialize(buffer, offset, bytes);
+  return true;
+}
+
 template <bool Judged = true>
 __attribute__((always_inline)) inline void check(const void* address, uint64_t bytes,
                                                  const Operation& op) {
@@ -242,6 +267,7 @@ __attribute__((always_inline)) inline void check(const void* address, uint64_t b
     if (buffer->flags & kReadOnly) {
       if (Judged && op.bulk && g.thread == kScalarCode) check_order(*buffer, offset, bytes, op);
       if (buffer->flags & kLazy) {
+        spend(bytes);
         touch_evictable(*buffer, offset, bytes);
         materialize(*buffer, offset, bytes);
       }
@@ -253,18 +279,8 @@ __attribute__((always_inline)) inline void check(const void* address, uint64_t b
       fail(about(Kind::input_modified, *buffer, offset, bytes, here(op.pc, op.access)));
     buffer->flags |= kWritten;
   }
-  if (g.request->sampled) {
-    // Skipping threads is sound only while none depends on another.
-    const bool global = buffer->number < kGlobalSlots, threaded = g.thread != kScalarCode;
-    if (global && threaded && op.access == Access::write)
-      return sample_store(*buffer, offset, bytes, op.pc);
-    if (op.access == Access::read ? global && (buffer->flags & kUndefined) : global || threaded)
-      decline("a sampled run needs independent threads that only store to the output");
-    if (global) {
-      if (buffer->flags & kLazy) touch_evictable(*buffer, offset, bytes), materialize(*buffer, offset, bytes);
-      return;
-    }
-  }
+  if (buffer->flags & kLazy) spend(bytes);
+  if (g.request->sampled && check_sampled(*buffer, offset, bytes, op)) return;
   check_cells<Judged>(*buffer, offset, bytes, op);
 }
 

@@ -43,6 +43,8 @@ enum Flag : uint32_t {
   kParameters = 32, // Tiling data, which is no source of the values that are stored.
   kWritten = 64,    // Set by the runtime.
   kPlanned = 128,   // A workspace whose size a tiling chose, which must cover the system's part.
+  kResult = 256,    // As large as a result of the op. Its values are taken to steer nothing.
+  kSparse = 512,    // Anonymous memory, which is zero wherever it has no page.
 };
 
 enum Option : uint64_t {
@@ -75,6 +77,10 @@ struct Request {
   uint64_t sampled;  // The same, running only a few threads.
   uint64_t simt_ub_bytes;  // What is left of UB for a kernel that starts threads.
   uint64_t chip_cores;
+  // Limits the work on lazy buffers, unless it is 0. A whole run is declined beyond it. In a sampled
+  // run it is each thread's and each core's own, and ends all but these two:
+  uint64_t budget, spared_core;
+  uint64_t spared_item;  // Its thread in a grid-stride loop. Without one, it is all ones.
 };
 
 enum class Access : uint8_t { none, read, write, atomic };
@@ -97,6 +103,7 @@ struct Report {
 struct Sample {
   uint64_t offset, value;
   uint32_t buffer, pc;
+  uint64_t count = 1;  // Of neighbours that hold this value.
 };
 
 // ---- Shadow state ----
@@ -126,6 +133,7 @@ struct Buffer {
   uint16_t origins;              // The source bits of the tensors that its values come from.
   Mark* movers;                  // For each cell, the last transfer that read it. Opened by the first.
   uint64_t mover_capacity;
+  std::vector<Bytes> host_pages;  // In a run on a budget, whether each page of a sparse argument exists.
 };
 
 // An actor is a stretch of one thread, or of a core's scalar code, between two barriers, or one

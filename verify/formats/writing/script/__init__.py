@@ -11,7 +11,7 @@ from strideproof.models.ir.case import Record
 from strideproof.models.ir.dtypes import COMPLEX
 from strideproof.verify import oracle
 from strideproof.verify.formats.writing.export import Export, Files, Rerun
-from strideproof.verify.formats.writing.script import checks, snippets
+from strideproof.verify.formats.writing.script import checks, grown, snippets
 from strideproof.verify.formats.writing.script.inputs import ScriptLists, input_lines
 from strideproof.verify.formats.writing.script.kernel import graph_code
 from strideproof.verify.formats.writing.script.setting import ScriptSetting
@@ -47,6 +47,12 @@ def pytest_module(export: Export) -> Files:
 
 def _files(setting: ScriptSetting, as_test: bool) -> Files:
     export, made, lists = setting.export, setting.made, ScriptLists()
+    if grown.is_grown(export):
+        made.notes.append(grown.NOTE)
+        made.rerun = Rerun(_RUN_TEST if as_test else _RUN_SCRIPT, setting.module or "strideproof")
+        about = "\n".join([*map(ascii, _about(export)), grown.IMPORTS])
+        made.contents[export.out] = f"{about}\n\n\n{_ended(export, grown.body(export), as_test)}"
+        return made
     steps = [input_lines(setting, name, lists) for name in setting.case.inputs]
     owed = export.owed()
     if isinstance(owed, oracle.MustRaise):
@@ -66,15 +72,17 @@ def _files(setting: ScriptSetting, as_test: bool) -> Files:
     body = "\n".join(steps) + "\n"
     helpers = _helpers(setting, kernel + body)
     head = [*map(ascii, _about(export)), *_imports(setting, "\n".join([*helpers, kernel, body]))]
-    if as_test:
-        words = re.sub(r"[^a-z0-9]+", "_", (export.case.title or "").lower())[:50].strip("_")
-        body = f"def test_{words or 'repro'}():\n{textwrap.indent(body, '    ')}"
-    else:
-        body += 'print("ok")\n'
-    parts = ["\n".join(head), *helpers, kernel, body]
+    parts = ["\n".join(head), *helpers, kernel, _ended(export, body, as_test)]
     script = "\n\n\n".join(part.strip("\n") for part in parts) + "\n"
     made.contents = {export.out: script, **made.contents}
     return made
+
+
+def _ended(export: Export, body: str, as_test: bool) -> str:
+    if not as_test:
+        return body + 'print("ok")\n'
+    words = re.sub(r"[^a-z0-9]+", "_", (export.case.title or "").lower())[:50].strip("_")
+    return f"def test_{words or 'repro'}():\n{textwrap.indent(body, '    ')}"
 
 
 def _about(export: Export) -> list[str]:

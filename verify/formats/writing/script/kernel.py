@@ -15,7 +15,6 @@ from strideproof.verify.formats.writing.script.tensor_call import tensor_call
 from strideproof.verify.oracle.promises import NO_PROMISES
 from strideproof.verify.targets import pytorch
 from strideproof.verify.targets.abilities import abilities, split_prefix
-from strideproof.verify.targets.conditions import GROWN
 
 _IMPORTED = re.compile(r"^\s*(?:from|import) strideproof(\.ops\b| import ops\s*$)?", re.M)
 
@@ -51,10 +50,9 @@ def _in_its_stead(setting: ScriptSetting) -> str:
 def _device(setting: ScriptSetting) -> list[str]:
     spec = setting.export.spec
     if abilities(spec.text).launches:
-        grown = setting.case.finding and GROWN in (setting.case.finding.message or "")
         setting.made.notes.append(
             "the script runs the kernels on a GPU, or else in Triton's interpreter, and checks "
-            "no access" + "; it has the case's own sizes, not the grown ones" * bool(grown)
+            "no access"
         )
         return [snippets.TRITON_DEVICE.strip()]
     plugin = pytorch.PLUGINS.get(spec.device.partition(":")[0])

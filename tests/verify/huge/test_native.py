@@ -1,0 +1,59 @@
+"""Native kernels on grown cases: whole where the work stays small, and else in part."""
+
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from strideproof.models.ir.case import Record
+from strideproof.verify.check import judge
+from strideproof.verify.targets.protocol import TargetSpec
+from strideproof.verify.targets.resolve import open_target
+from support.cases import index, single, tensor
+from support.huge_faults import native_gather, native_scatter
+
+X, INDEX = tensor([[2, 3], [5, 6], [8, 9]]), index([[0, 2], [1, -3]])
+CASES = {
+    "gather_elements": single("gather_elements", X, INDEX, axis=0),
+    "scatter_elements": single(
+        "scatter_elements", X, INDEX, tensor([[11, 12, 13], [14, 15, 16]]), axis=0, reduce="add"
+    ),
+}
+BY_AXIS = "x past 2^32 bytes by an indexed axis"
+slow = pytest.mark.slow
+
+
+def outcomes(planted, *labels):
+    spec = TargetSpec(planted.target, planted.op, in_place=planted.in_place)
+    records = (Record(options={"huge": True, "grown": label}) for label in labels)
+    cases = [replace(CASES[planted.op], finding=record) for record in records]
+    with closing(open_target(spec)) as target:
+        return [one.results[0].kind or one.results[0].status for one in judge(cases, [target])]
+
+
+def test_each_limit_shows_the_offsets_that_wrap_there(tmp_path):
+    labels = (BY_AXIS.replace("32", "31"), BY_AXIS)
+    assert outcomes(native_gather(tmp_path, "unsigned bytes"), *labels) == ["pass", "mismatch"]
+
+
+@pytest.mark.parametrize(
+    ("copy", "how", "outcome"),
+    [
+        (None, "right", "pass"),
+        ("y = x.copy()", "right", "pass"),
+        pytest.param(None, "unsigned bytes", "mismatch", marks=slow),
+        pytest.param(None, "signed bytes", "out_of_bounds", marks=slow),
+        pytest.param("y = x", "unsigned bytes", "mismatch", marks=slow),
+        ("y = native.empty(x.shape, x.dtype); y[:] = x", "right", "pass"),
+    ],
+)
+def test_a_scatter_runs_whoever_copies_its_operand(tmp_path, copy, how, outcome):
+    assert outcomes(native_scatter(tmp_path, how, copy), BY_AXIS) == [outcome]
+
+
+@slow
+@pytest.mark.parametrize(("how", "outcome"), [("right", "pass"), ("unsigned bytes", "mismatch")])
+@pytest.mark.parametrize("at", ["y", "index"])
+def test_a_huge_result_is_checked_where_its_last_thread_stores(tmp_path, how, outcome, at):
+    label = "the result past 2^32 bytes by more work"
+    assert outcomes(native_gather(tmp_path, how, at), label) == [outcome]

@@ -1,0 +1,143 @@
+"""NumPy in a grown call: it makes, copies and converts huge arrays sparsely, and declines to
+compute on them. Whatever gets past this meets the call's limits."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from strideproof.models.ir.dtypes import Array
+from strideproof.models.ir.outcome import CannotCheck
+from strideproof.verify.huge.grown_call import GROWN_CALL
+from strideproof.verify.huge.sparse import LARGE_ELEMS, assign, flat_zeros, is_large, nonzero
+
+_BY_ZERO = (np.minimum, np.maximum, np.logical_or, np.logical_and, np.add)
+_CONVERSIONS = ("array", "asarray", "asanyarray", "ascontiguousarray", "copy", "require")
+
+
+def _large(value: object) -> bool:
+    return isinstance(value, np.ndarray) and value.size > LARGE_ELEMS and bool(GROWN_CALL.get())
+
+
+def _plain(value: Any) -> Any:
+    return value.view(np.ndarray) if isinstance(value, SparseArray) else value
+
+
+class SparseArray(np.ndarray[Any, Any]):
+    """Its small slices behave like any array."""
+
+    def copy(self, order: Any = "C") -> Any:
+        return _copy(self, self.dtype, order) if _large(self) else _plain(self).copy(order)
+
+    def __copy__(self, memo: object = None) -> Any:
+        return self.copy()
+
+    __deepcopy__ = __copy__
+
+    def flatten(self, order: Any = "C") -> Any:
+        return self.copy(order).reshape(-1, order=order)
+
+    def astype(self, dtype: Any, order: Any = "K", *rest: Any, **options: Any) -> Any:
+        if not _large(self):
+            return _plain(self).astype(dtype, order, *rest, **options)
+        same = self.dtype == dtype and (order == "K" or self.flags.c_contiguous)
+        return self if same and not options.get("copy", True) else _copy(self, dtype, order)
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        part = _plain(self)[key]
+        if _large(part) and np.may_share_memory(part, self):
+            assign(part, value)
+        else:
+            _plain(self)[key] = value
+
+    def __array_ufunc__(self, ufunc: Any, method: Any, *inputs: Any, **options: Any) -> Any:
+        """A wrapper may well look at an index's extremes."""
+        inputs = tuple(map(_plain, inputs))
+        if "out" in options:
+            options["out"] = tuple(map(_plain, options["out"]))
+        if method == "reduce" and ufunc in _BY_ZERO and options.get("axis", 0) is None:
+            (array,) = inputs
+            if _large(array) and not options.get("keepdims"):
+                inputs = (np.append(array[nonzero(array)], np.zeros(1, array.dtype)),)
+        if method != "at" and any(map(_large, (*inputs, *options.get("out", ())))):
+            raise CannotCheck(f"the wrapper calls {ufunc.__name__} on a huge tensor")
+        return getattr(ufunc, method)(*inputs, **options)
+
+
+def _zeros(shape: Any, dtype: Any, order: Any = "C") -> Array:
+    sizes = tuple(map(int, np.atleast_1d(shape)))
+    flat = flat_zeros(prod(sizes), dtype)
+    return SparseArray(sizes, flat.dtype, flat, order="F" if order == "F" else "C")
+
+
+def _copy(source: Array, dtype: Any, order: Any) -> Array:
+    made = _zeros(source.shape, dtype, order)
+    assign(made, source)
+    return made
+
+
+def _conversion(real: Callable[..., Any], name: str) -> Callable[..., Any]:
+    def convert(*args: Any, **options: Any) -> Any:
+        if not args or not _large(source := args[0]):
+            return real(*args, **options)
+        names = ("order",) if name == "copy" else ("dtype", "order")
+        options = dict(zip(names, args[1:], strict=False)) | options
+        dtype = source.dtype if options.get("dtype") is None else options["dtype"]
+        order = options.get("order")
+        packs = name in ("ascontiguousarray", "require") or order == "C"
+        fits = source.dtype == dtype and order != "F" and (source.flags.c_contiguous or not packs)
+        if fits and not options.get("copy", name in ("array", "copy")):
+            return source
+        return _copy(source, dtype, order)
+
+    return convert
+
+
+def _creation(real: Callable[..., Any], name: str) -> Callable[..., Any]:
+    like, filled = name.endswith("_like"), name.startswith("full")
+    names = ("prototype" if like else "shape", *["fill_value"] * filled, "dtype", "order")
+
+    def create(*args: Any, **options: Any) -> Any:
+        given = dict(zip(names, args, strict=False)) | options
+        model: Any = given.get("prototype")
+        shape = np.shape(model) if given.get("shape") is None else given["shape"]
+        if not is_large(shape) or GROWN_CALL.get() is None:
+            return real(*map(_plain, args), **options)
+        if name.startswith("ones") or np.any(given.get("fill_value", 0)):
+            raise CannotCheck("the wrapper fills a huge tensor")
+        dtype = given.get("dtype")
+        if dtype is None:
+            dtype = np.asarray(model if like else given.get("fill_value", 0.0)).dtype
+        return _zeros(shape, dtype, given.get("order"))
+
+    return create
+
+
+def _copying_to(real: Callable[..., Any]) -> Callable[..., Any]:
+    def copyto(dst: Array, src: Any, *rest: Any, **options: Any) -> None:
+        if _large(dst) and "where" not in options:
+            assign(dst, src)
+        else:
+            real(dst, src, *rest, **options)
+
+    return copyto
+
+
+@contextmanager
+def sparse_numpy() -> Iterator[None]:
+    """No hook of an array sees `np.array` or `np.zeros`, so the module's functions are replaced."""
+    made = [word + like for word in ("empty", "zeros", "ones", "full") for like in ("", "_like")]
+    functions = {name: _conversion(getattr(np, name), name) for name in _CONVERSIONS}
+    functions |= {name: _creation(getattr(np, name), name) for name in made}
+    functions["copyto"] = _copying_to(np.copyto)
+    real = {name: getattr(np, name) for name in functions}
+    vars(np).update(functions)
+    try:
+        yield
+    finally:
+        vars(np).update(real)

@@ -1,0 +1,202 @@
+"""A target whose cases also run on huge tensors: which cases, in which ways, and how often."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from time import monotonic
+from typing import Any
+
+from strideproof.models.ir.case import Case
+from strideproof.models.ir.outcome import Declined, Finding, Run
+from strideproof.strategies.domain import EVERYTHING
+from strideproof.verify.huge.growth import LIMITS, RESULT, Growth, Way, ways, worked_out
+from strideproof.verify.huge.results import VARIANT
+from strideproof.verify.process.allowance import Allowance
+from strideproof.verify.targets.abilities import abilities
+from strideproof.verify.targets.call_context import ONLY_TILING, PUT_OFF, SEARCHED, WATCHED
+from strideproof.verify.targets.conditions import GROWN, TO_TAKE, grown_way
+from strideproof.verify.targets.grown_job import NOT_NATIVE, GrownJob
+from strideproof.verify.targets.isolated import Describe
+from strideproof.verify.targets.overtime import Unanswered
+from strideproof.verify.targets.protocol import Target, TargetSpec
+
+# A search grows no case before one of these has passed, so that faults of small cases come first.
+_FIRST_CASES, _FIRST_S = 100, 3.0
+_PATIENT_S = 4.0  # and before this, none that takes a run in part
+_MOST_SEARCHED_ELEMS, _MOST_ELEMS = 1 << 12, 1 << 16
+_CHANCES = 8  # for a function to show that it launches a kernel
+_CASES_PER_CALL = 16
+# The farthest limit shows most faults of the others too, and so takes every other turn.
+_TURNS = [LIMITS[at] for at in (0, 0, 1, 0, 2, 0, 3)]
+_ENDED = "the process ended"
+
+_Kind = tuple[str, str, bool]
+
+
+class Growing:
+    """Each grown call is one more run of its case. A program must have `grown(growth)`."""
+
+    def __init__(
+        self,
+        spec: TargetSpec,
+        start: Callable[[Describe], Target],
+        describe: Describe,
+        updated: Callable[[Case], Mapping[str, str]],
+    ) -> None:
+        self._huge, self._describe, self._updated = spec.huge, describe, updated
+        able = abilities(spec.text)
+        self._launches, self._is_kernel = able.launches, able.launches or able.is_folder
+        self._chances = _CHANCES if self._is_kernel or not able.tensors else 0
+        self._next: tuple[Growth, bool, bool] | None = None
+        self._searched, self._tries, self._began = 0, 0, 0.0
+        self._light, self._heavy = Allowance(0.1, 5.0), Allowance(0.05, 2.0)
+        self._spent_s = defaultdict[_Kind, float](float)
+        self._turn = Counter[_Kind]()
+        self._inner = start(self._described)
+        self.name = self._inner.name
+
+    def close(self) -> None:
+        self._inner.close()
+
+    def run(self, cases: Sequence[Case]) -> Iterator[Sequence[Run]]:
+        if self._huge is False or ONLY_TILING.get():
+            grown: dict[int, list[Run]] = {}
+        elif self._huge is None and SEARCHED.get() is not None:
+            grown = self._in_spare_time(cases)
+        else:
+            asked = (
+                at for at, c in enumerate(cases) if self._huge or (c.finding and c.finding.huge)
+            )
+            grown = {at: self._as_asked(cases[at]) for at in asked}
+        started = iter(self._inner.run(cases))
+        if not grown:
+            return started
+        return (_joined(runs, grown.get(at, [])) for at, runs in enumerate(started))
+
+    def _in_spare_time(self, cases: Sequence[Case]) -> dict[int, list[Run]]:
+        domain = SEARCHED.get()
+        assert domain is not None
+        self._began = self._began or monotonic()
+        self._searched += len(cases)
+        age_s = monotonic() - self._began
+        bounded = min(domain.max_size, domain.max_elements) < EVERYTHING.max_elements
+        if bounded or (self._searched <= _FIRST_CASES and age_s < _FIRST_S):
+            return {}
+        grown: dict[int, list[Run]] = {}
+        patient = age_s > _PATIENT_S
+        small = (at for at, case in enumerate(cases) if case.elements <= _MOST_SEARCHED_ELEMS)
+        for at in small:
+            heavy = patient and self._heavy.left and self._tries % 4 == 3
+            self._tries += 1
+            allowance = self._heavy if heavy else self._light
+            if not (self._chances and allowance.left) or len(grown) > len(cases) // _CASES_PER_CALL:
+                break
+            with allowance.spent():
+                fitting = [way for way in self._ways(cases[at]) if _is_heavy(way) == heavy]
+                if run := next(self._runs(cases[at], fitting, False, patient), None):
+                    grown[at] = [] if isinstance(run.result, Declined) else [run]
+        return grown
+
+    def _as_asked(self, case: Case) -> list[Run]:
+        """A search is content with one way, and a finding with that in which it failed."""
+        searching, every = SEARCHED.get() is not None, self._ways(case)
+        if (label := grown_way(case)) and not (self._huge and case.finding and case.finding.kind):
+            every = [way for way in every if way.label == label]
+        elif not searching:
+            every.sort(
+                key=lambda way: (way.label != label, _is_heavy(way), LIMITS.index(way.limit))
+            )
+        ran, dropped = list[Run](), list[Declined]()
+        for run in self._runs(case, every, True, True):
+            if isinstance(run.result, Declined):
+                dropped += [run.result] * (run.result.reason != NOT_NATIVE)
+                continue
+            ran.append(run)
+            if searching or isinstance(run.result, Finding):
+                break
+        if ran or not dropped:
+            return ran
+        reason = dropped[0].reason
+        return [Run(Declined(reason if reason == PUT_OFF else f"--huge: {reason}", gap=True))]
+
+    def _ways(self, case: Case) -> list[Way]:
+        """The kind that has had the least time comes first, at the limit whose turn it is."""
+        every = ways(case) if case.elements <= _MOST_ELEMS else ()
+        fitting = (w for w in every if not (self._launches and w.last and not _is_heavy(w)))
+        return sorted(fitting, key=self._place)
+
+    def _place(self, way: Way) -> tuple[float, bool]:
+        kind = _kind(way)
+        return self._spent_s[kind], way.limit != _TURNS[self._turn[kind] % len(_TURNS)]
+
+    def _runs(self, case: Case, every: list[Way], asked: bool, patient: bool) -> Iterator[Run]:
+        tried = set()
+        for way in every:
+            began = monotonic()
+            if (same := (way.how, way.last, way.what, way.by)) in tried:
+                continue
+            tried.add(same)
+            if (growth := worked_out(case, way)) is None:
+                continue
+            run = self._run(case, growth, asked, patient)
+            usual = way.how == "an indexed axis" and not way.last  # which most kernels can take
+            self._spent_s[_kind(way)] += (monotonic() - began) * (1 if usual else 3)
+            self._turn[_kind(way)] += patient or not isinstance(run.result, Declined)
+            yield run
+
+    def _run(self, case: Case, growth: Growth, asked: bool, patient: bool) -> Run:
+        self._next, watched = (growth, asked, patient), WATCHED.set(False)
+        try:
+            ((*_, run),) = self._inner.run([case])
+        except Unanswered:
+            return Run(Declined("the search's time was up"))
+        finally:
+            self._next = None
+            WATCHED.reset(watched)
+        result = run.result
+        if isinstance(result, Declined):
+            self._chances -= result.reason == NOT_NATIVE and self._chances > 0
+            return run
+        self._chances = -1  # it never runs out
+        if isinstance(result, Finding):
+            ended = result.message.startswith(_ENDED) and "SIGSEGV" not in result.site
+            if ended or result.kind == "hang":
+                return Run(Declined("the wrapper takes too much time or memory on huge tensors"))
+        words = f"{run.remark or 'on huge tensors'}{GROWN}{_sizes(case, growth)}"
+        return Run(result, VARIANT, remark=f"{words}{TO_TAKE}{growth.way.label}")
+
+    def _described(self, case: Case) -> tuple[Case, Any]:
+        sent, program = self._describe(case)
+        if self._next is None:
+            return sent, program
+        growth, asked, patient = self._next
+        about = (case.outputs, self._updated(case), asked, patient, self._is_kernel)
+        return sent, GrownJob(program, program.grown(growth), growth, *about)
+
+
+def _kind(way: Way) -> _Kind:
+    return way.role, way.how, way.last
+
+
+def _is_heavy(way: Way) -> bool:
+    return way.how == "more work"
+
+
+def _joined(runs: Sequence[Run], grown: list[Run]) -> Sequence[Run]:
+    """A case that was to be grown, and could not be, has not passed."""
+    if not grown or any(isinstance(run.result, Declined | Finding) for run in runs):
+        return runs
+    return grown if isinstance(grown[0].result, Declined) else [*runs, *grown]
+
+
+def _sizes(case: Case, growth: Growth) -> str:
+    (node,) = case.nodes
+    names = [*zip(node.roles, node.args, strict=True)]
+    names += [(RESULT, out) for out in node.outs if out not in node.written]
+    words = []
+    for role, name in names:
+        block = growth.blocks[name]
+        if growth.way.how == "a stride" and growth.way.what[0] == name:
+            words.append(f"{role} {list(block.shape)} with strides {list(block.strides)}")
+        elif block.shape != block.small:
+            words.append(f"{role} {list(block.shape)} with the case's from {list(block.start)}")
+    return ", ".join(words)
