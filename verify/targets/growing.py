@@ -46,9 +46,11 @@ class Growing:
         able = abilities(spec.text)
         self._launches, self._is_kernel = able.launches, able.launches or able.is_folder
         self._chances = _CHANCES if self._is_kernel or not able.tensors else 0
+        served = spec.ascend.served if able.is_folder else None
+        self._usual_elems = (served or EVERYTHING).max_elements  # a user may have asked for less
         self._next: tuple[Growth, bool, bool] | None = None
         self._searched, self._tries, self._began = 0, 0, 0.0
-        self._light, self._heavy = Allowance(0.1, 5.0), Allowance(0.05, 2.0)
+        self._light, self._heavy = Allowance(0.1, 5.0), Allowance(0.05, 1.0)
         self._spent_s = defaultdict[_Kind, float](float)
         self._turn = Counter[_Kind]()
         self._inner = start(self._described)
@@ -78,7 +80,7 @@ class Growing:
         self._began = self._began or monotonic()
         self._searched += len(cases)
         age_s = monotonic() - self._began
-        bounded = min(domain.max_size, domain.max_elements) < EVERYTHING.max_elements
+        bounded = min(domain.max_size, domain.max_elements) < self._usual_elems
         if bounded or (self._searched <= _FIRST_CASES and age_s < _FIRST_S):
             return {}
         grown: dict[int, list[Run]] = {}
