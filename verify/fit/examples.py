@@ -159,7 +159,8 @@ def sampled(example: Example, definition: Definition, script: IsolatedScript) ->
 
 
 def variations(example: Example, definition: Definition) -> Iterator[Example]:
-    """With one flag turned over, another axis, or one optional input more or less."""
+    """With one flag turned over, another axis, or one optional input more or less. Some
+    operators take one with no axes for absent."""
     tensors, values = example.tensors, example.values
     shapes = dict.fromkeys(one.shape for some in tensors.values() for one in some)
     rank = max(map(len, shapes), default=0)
@@ -176,6 +177,7 @@ def variations(example: Example, definition: Definition) -> Iterator[Example]:
             yield from (replace(example, values={**values, name: one}) for one in some)
         elif port.presence == "optional" and name in tensors:
             yield replace(example, tensors={k: v for k, v in tensors.items() if k != name})
+            yield replace(example, tensors={**tensors, name: [TableTensor("", ())]})
         elif port.presence == "optional":
             for shape in dict.fromkeys(s for one in shapes for s in (one, one[:1], one[-1:])):
                 yield replace(example, tensors={**tensors, name: [TableTensor("", shape)]})

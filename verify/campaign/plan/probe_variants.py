@@ -19,7 +19,7 @@ from strideproof.verify.targets.reach import TILE
 _FIRST_ELEMS = (32, 256, 256, 2048, 2048, 1 << 14)
 _WAYS = (
     *(("aimed", 11), ("anywhere", 2), ("alone", 2), ("machine", 2.5)),
-    *(("dtypes", 2.5), ("call", 2.5), ("views", 1), ("empty", 0.2)),
+    *(("dtypes", 2.5), ("call", 2.5), ("small", 1), ("views", 1), ("empty", 0.2)),
 )
 
 
@@ -60,6 +60,8 @@ class ProbeVariants:
         moved: dict[str, int] = {}
         if way == "call":
             case, moved = self._other_call(case, list(free.values()))
+        elif way == "small":  # such thresholds are not reported, since most are ranks
+            moved = {choose.pick(list(free)): choose.integer(1, 8)}
         elif way == "empty":
             moved = {choose.pick(list(free)): self.domain.min_size}
         elif way == "aimed" and (aim := self._aim(parent)):
