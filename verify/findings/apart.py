@@ -8,12 +8,17 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
+
 from strideproof.models.ir.case import Case
+from strideproof.models.ir.dtypes import DTYPES, integer_range
 from strideproof.models.ir.errors import CaseError
+from strideproof.models.ir.form.operands import Lengths
 from strideproof.models.ir.settings import Machine
-from strideproof.strategies import mutate
-from strideproof.strategies.choose import Seeded
-from strideproof.strategies.domain import EVERYTHING
+from strideproof.strategies import mutate, thresholds
+from strideproof.strategies.choose import Choose, Seeded
+from strideproof.strategies.domain import EVERYTHING, Domain
+from strideproof.strategies.draw.refill import refill
 from strideproof.verify.findings.subject import Subject
 from strideproof.verify.findings.traits import SMALLER_UB, traits
 from strideproof.verify.findings.variants import changed, changes
@@ -53,6 +58,31 @@ def reason(needs: Collection[str]) -> str:
     return "listed apart: no case was found that fails so with the chip's real UB" * bool(needs)
 
 
+def _grown(choose: Choose, domain: Domain, case: Case, ub_bytes: int) -> Case:
+    """Larger by any factor, or else in one size or its counts by about as much as UB is."""
+    if choose.chance(0.5):
+        return mutate.enlarged(choose, domain, case, choose.pick(_MOST_ELEMS))
+    factor = -(-ub_bytes // min(case.machine.ub_bytes, ub_bytes)) * choose.pick((1, 2, 8, 64))
+    (node,) = case.nodes
+    sizes, inputs = thresholds.free_sizes(case), dict(case.inputs)
+    counts = [
+        name
+        for name, one in zip(node.args, case.axes(node).arguments, strict=True)
+        if isinstance(one.operand, Lengths) and one.operand.limit is None
+    ]
+    name = choose.pick([*sizes, *counts * len(sizes)] or [""])
+    if name in counts:
+        tensor = inputs[name]
+        longer = tensor.storage().astype(np.int64) * factor
+        longer = longer.clip(0, integer_range(tensor.dtype)[1]).astype(DTYPES[tensor.dtype])
+        inputs[name] = replace(tensor, source=longer)
+        return Case(inputs, case.nodes, case.outputs, case.machine)
+    moved = {name: sizes[name] * factor + choose.pick((0, 1))} if name else {}
+    is_packed = all(one.is_row_major for one in inputs.values())
+    domain = replace(domain, layouts=("contiguous",)) if is_packed else domain
+    return refill(choose, domain, thresholds.resized(choose, domain, case, moved))
+
+
 def on_the_real_chip(
     subject: Subject, case: Case, signature: Signature, seconds: float
 ) -> Case | None:
@@ -67,7 +97,7 @@ def on_the_real_chip(
     with if_unbuilt("build later"):
         for attempt in range(_MOST_TRIES):
             with suppress(CaseError):
-                grown = mutate.enlarged(choose, domain, case, choose.pick(_MOST_ELEMS))
+                grown = _grown(choose, domain, case, ub_bytes)
                 for machine in (Machine(), fewer_cores)[: 1 if found else 2]:
                     tried = replace(grown if attempt else case, machine=machine)
                     if subject.admits(tried) and subject.run(tried).signature == signature:
