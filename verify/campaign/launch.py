@@ -10,7 +10,7 @@ from typing import Any
 
 from strideproof.models.ir.errors import InputError
 from strideproof.strategies.features import universe
-from strideproof.verify.campaign import folder, request
+from strideproof.verify.campaign import folder, origin, request
 from strideproof.verify.campaign.bundle import Bundle
 from strideproof.verify.campaign.coordinator import Coordinator, Watcher
 from strideproof.verify.campaign.executors import Executor, Pool
@@ -86,6 +86,7 @@ def _begin(root: Path, settings: Settings, budget: CampaignBudget) -> CampaignSt
         command=request.command(settings),
         versions=versions(settings.names),
         started=now(),
+        way_back=origin.way_back(root),
         universe=universe(settings.domain),
     )
 

@@ -37,6 +37,7 @@ class OperatorsState(msgspec.Struct, kw_only=True):
     asked: dict[str, Any]
     budget: CampaignBudget
     entries: dict[str, OperatorEntry]
+    way_back: str | None = None  # see `origin`
 
 
 @dataclass(frozen=True, slots=True)

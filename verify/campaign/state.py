@@ -31,6 +31,7 @@ class CampaignState(Struct, kw_only=True):
     command: str
     versions: dict[str, str]
     started: str
+    way_back: str | None = None  # see `origin`
     updated: str = ""
     ending: Ending = "running"
     seconds: float = 0.0

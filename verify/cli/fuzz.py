@@ -1,5 +1,6 @@
 """`strideproof fuzz`."""
 
+import os
 from enum import Enum
 from pathlib import Path
 from typing import Annotated
@@ -77,7 +78,7 @@ def fuzz(
 ) -> None:
     """Search for bugs, and save one minimized repro for each."""
     from strideproof.verify import report
-    from strideproof.verify.campaign import launch, operators, request, summary
+    from strideproof.verify.campaign import folder, launch, operators, origin, request, summary
     from strideproof.verify.campaign.settings import CampaignBudget, parse_duration
     from strideproof.verify.campaign.work.open_targets import CampaignJob
     from strideproof.verify.cli import fuzz_operators, fuzz_output
@@ -85,6 +86,11 @@ def fuzz(
     time_s = None if time is None else parse_duration(time)
     budget = CampaignBudget(time_s=time_s, cases=cases, stop_after=stop_after)
     root = out or request.default_folder(resume)
+    states = (root / folder.STATE, root / operators.STATE)
+    if resume and not targeting.get("targets") and (home := origin.left_behind(states)):
+        warn(f"Resuming in {home}, where the campaign began; files are named from there")
+        root = root.resolve()
+        os.chdir(home)
     given = {
         "seed": seed,
         **targeting,

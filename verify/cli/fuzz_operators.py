@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from strideproof.models.ir.errors import InputError
 from strideproof.verify import report
-from strideproof.verify.campaign import folder, launch, operators, request, summary
+from strideproof.verify.campaign import folder, launch, operators, origin, request, summary
 from strideproof.verify.campaign.settings import CampaignBudget, Settings
 from strideproof.verify.campaign.turns import Turns
 from strideproof.verify.cli import fuzz_output
@@ -56,6 +56,7 @@ def run(
         config = narrowing.config and str(narrowing.config)
         stored = {**asked, "config": config, "narrowing": dict(narrowing.overrides)}
         state = operators.begin(targets or (), stored, budget)
+        state.way_back = origin.way_back(root)
 
     def settings_for(target: str, home: Path) -> Settings:
         given = {**state.asked, "targets": [target], "seed": state.seed}

@@ -70,6 +70,14 @@ def test_time_bounds_the_search_and_resume_adds_to_it():
     assert fuzz("right", "--resume").json["cases"] == first["cases"]
 
 
+def test_a_campaign_with_a_relative_target_resumes_from_another_directory(monkeypatch):
+    assert fuzz("right", "--cases", 5).status == 0
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    ran = cli("fuzz", "--resume", "--out", "../out", "--cases", 9, "--json")
+    assert (ran.status, ran.json["cases"]) == (0, 9)
+
+
 def test_declines_are_counted_by_reason_and_warned_of():
     words = fuzz_words("halves_only", "--cases", 100)
     ran = cli(*[word for word in words if word != "--json"])
