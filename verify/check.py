@@ -226,6 +226,7 @@ def _failure(
         variant=run.variant,
         threads=run.threads,
         difference=difference,
+        conflict=finding.conflict,
         outputs=outputs,
     )
 

@@ -113,7 +113,8 @@ def first_difference(
             flat = int(np.argmax(wrong))
             at = tuple(int(c) for c in np.unravel_index(flat, wrong.shape))
             wanted = _describe(want, at, flat)
-            return Difference(name, at, show(got[name][at]), wanted, int(wrong.sum()), wrong)
+            count = int(wrong.sum())
+            return Difference(name, at, show(got[name][at]), wanted, count, wrong, want.value)
     return None
 
 

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.dtypes import Array
-from strideproof.models.ir.outcome import Kind
+from strideproof.models.ir.outcome import Conflict, Kind
 
 Status = Literal["pass", "fail", "declined"]
 ORACLE = "numpy"
@@ -22,7 +22,7 @@ class Signature(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Difference:
-    """The first wrong element of an output. `wrong` marks all of them."""
+    """The first wrong element of an output. `wrong` marks all, and `right` is one right answer."""
 
     output: str
     coordinate: tuple[int, ...]
@@ -30,6 +30,7 @@ class Difference:
     wanted: str
     count: int
     wrong: Array = field(repr=False, compare=False)
+    right: Array | None = field(default=None, repr=False, compare=False)
 
     def __str__(self) -> str:
         return (
@@ -63,6 +64,7 @@ class Result:
     difference: Difference | None = None
     outputs: Mapping[str, Array] | None = field(default=None, repr=False, compare=False)
     gap: bool = False
+    conflict: Conflict | None = None
     reachable: tuple[frozenset[str], ...] = field(default=(), repr=False, compare=False)
     decisions: Sequence[tuple[int, int, int, int]] = field(default=(), repr=False, compare=False)
 

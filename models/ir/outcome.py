@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from strideproof.models.ir.dtypes import Array
 
@@ -22,6 +22,23 @@ Kind = Literal[
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
+class Touch(NamedTuple):
+    """One side of a conflict: a core, thread, pipe or program, what it does, and at which line."""
+
+    who: str
+    does: str
+    line: str = ""
+
+
+class Conflict(NamedTuple):
+    """Two accesses to one `place`, and what is `missing` between them to put them in order."""
+
+    place: str
+    first: Touch
+    second: Touch
+    missing: str
+
+
 class Finding(Exception):
     """A kernel went wrong.
 
@@ -29,8 +46,11 @@ class Finding(Exception):
     by cause, so it names a place (a buffer, a source line) and never a shape or a value.
     """
 
-    def __init__(self, kind: Kind, message: str, site: str = "") -> None:
+    def __init__(
+        self, kind: Kind, message: str, site: str = "", conflict: Conflict | None = None
+    ) -> None:
         super().__init__(kind, message, site)
+        self.conflict = conflict
         self.kind: Kind = kind
         self.message = message
         self.site = site

@@ -8,7 +8,7 @@ import numpy as np
 
 from strideproof.models.ir.dtypes import Array, itemsize
 from strideproof.models.ir.fill import Fill
-from strideproof.models.ir.outcome import Declined, Finding
+from strideproof.models.ir.outcome import Conflict, Declined, Finding
 from strideproof.models.ir.settings import Machine
 from strideproof.models.ir.tensor import Tensor
 from strideproof.models.machine.lanes import Lanes
@@ -71,8 +71,9 @@ class _Timeline:
 def _check(home: Allocation, first: int, between_cores: bool) -> None:
     race = find_race(home.log[first:], home.data.size, between_cores)
     if race is not None:
-        problem = f"{home.locate(race.byte)}: {race.description}, with no barrier between them"
-        raise Finding("race", problem, home.name)
+        place = home.locate(race.byte)
+        problem = f"{place}: {race.description}, with no barrier between them"
+        raise Finding("race", problem, home.name, Conflict(place, *race.sides, "barrier"))
 
 
 class Device:

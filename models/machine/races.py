@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from strideproof.models.ir.dtypes import Array
+from strideproof.models.ir.outcome import Touch
 from strideproof.models.machine.lanes import THREAD_BITS, Lanes, describe_agent, spread
 from strideproof.models.machine.runs import Runs
 
@@ -46,7 +47,11 @@ class RunAccess(NamedTuple):
 
 class Race(NamedTuple):
     byte: int
-    description: str
+    sides: tuple[Touch, Touch]
+
+    @property
+    def description(self) -> str:
+        return " while ".join(f"{side.who} {side.does} it" for side in self.sides)
 
 
 def find_race(
@@ -88,7 +93,7 @@ def find_race(
     if not racing.size:
         return None
     cell = int(racing.min())
-    return Race(cell * width, _describe(log, cell, shift))
+    return Race(cell * width, _sides(log, cell, shift))
 
 
 def _kept_apart(log: Sequence[RunAccess]) -> bool:
@@ -113,7 +118,7 @@ def _split(access: Access, width_bytes: int) -> Access:
     return access._replace(cells=cells, width_bytes=width_bytes, agent=access.agent[..., None])
 
 
-def _describe(log: Sequence[Access], cell: int, shift: int) -> str:
+def _sides(log: Sequence[Access], cell: int, shift: int) -> tuple[Touch, Touch]:
     visits = dict.fromkeys(
         (int(agent), access.kind, access.threaded)
         for access in log
@@ -125,6 +130,5 @@ def _describe(log: Sequence[Access], cell: int, shift: int) -> str:
         for second in visits
         if first[0] >> shift != second[0] >> shift and _CONFLICTS[first[1] | second[1]]
     )
-    return " while ".join(
-        f"{describe_agent(agent, threaded)} {_VERBS[kind]} it" for agent, kind, threaded in pair
-    )
+    one, other = (Touch(describe_agent(who, threaded), _VERBS[how]) for who, how, threaded in pair)
+    return one, other

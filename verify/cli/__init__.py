@@ -12,6 +12,7 @@ from strideproof.verify.cli import (
     capture,
     check,
     corpus,
+    doctor,
     faults,
     formats,
     fuzz,
@@ -66,6 +67,7 @@ for _command in (
     formats.export,
     schema.schema,
     init.init,
+    doctor.doctor,
 ):
     _settings = capture.SETTINGS if _command is capture.capture else None
     app.command(_command.__name__.rstrip("_"), context_settings=_settings)(_command)

@@ -73,6 +73,7 @@ def fuzz(
     fail_flaky: Annotated[
         bool, Option("--fail-flaky", help="Also fail on a finding that no rerun repeats.")
     ] = False,
+    all_reasons: options.AllReasons = False,
     json: options.Json = False,
     narrowing: Narrowing,
 ) -> None:
@@ -130,7 +131,7 @@ def fuzz(
     if json:
         emit_json(summary.document(campaign) | {"report": str(page)})
     else:
-        fuzz_output.conclude(campaign)
+        fuzz_output.conclude(campaign, all_reasons)
         say(f"Report: {page}")
     doubts = list(summary.doubts(campaign))
     for line in [*doubts, *summary.warnings(campaign)]:

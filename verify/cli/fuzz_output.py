@@ -3,18 +3,18 @@
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from strideproof.verify.campaign import summary
 from strideproof.verify.campaign.counts.code import CodeCoverage
-from strideproof.verify.campaign.counts.tally import TargetTally
 from strideproof.verify.campaign.folder import Campaign
 from strideproof.verify.campaign.settings import Settings
 from strideproof.verify.campaign.state import CampaignState
 from strideproof.verify.cli.output import say, table, warn
+from strideproof.verify.cli.skips import show_declines
 from strideproof.verify.findings.saved import SavedFinding
 from strideproof.verify.targets.conditions import found_with
 
@@ -31,8 +31,7 @@ _COLORS = {
 }
 _REDRAW_S = 0.2
 _LOG_EVERY_S = 300.0  # off a terminal: enough to show a CI log that the run is alive
-_MOST_REASONS = 3
-_MOST_REASON_CHARS = 80
+_MOST_FILES = 3
 _MOST_HOLES = 8
 
 
@@ -97,7 +96,7 @@ def watching(root: Path, settings: Settings, quiet: bool) -> Iterator[Display]:
         yield Display(bar, quiet)
 
 
-def conclude(campaign: Campaign) -> None:
+def conclude(campaign: Campaign, all_reasons: bool = False) -> None:
     state = campaign.state
     tallies = summary.tallies(campaign)
     say()
@@ -105,7 +104,8 @@ def conclude(campaign: Campaign) -> None:
         ["target", "compared", "failed", "declined"],
         [(name, one.compared, one.failed, one.declined) for name, one in tallies.items()],
     )
-    _declines(tallies)
+    reasons = {(name, why): n for name, one in tallies.items() for why, n in one.declines.items()}
+    show_declines(Counter(reasons), len(tallies) > 1, all_reasons)
     for finding in campaign.findings:
         say()
         _describe(campaign, finding)
@@ -141,26 +141,12 @@ def _reached(code: CodeCoverage) -> None:
     worst = sorted(by_file, key=lambda file: by_file[file][0] - by_file[file][1])
     if worst:
         named = (f"{by_file[file][1] - by_file[file][0]:,} in {Path(file).name}" for file in worst)
-        say(f"Lines never reached: {_some(named, _MOST_REASONS)}; the report lists them")
+        say(f"Lines never reached: {_some(named, _MOST_FILES)}; the report lists them")
 
 
 def _some(words: Iterable[str], most: int = _MOST_HOLES) -> str:
     every = list(words)
     return ", ".join(every[:most]) + f" and {len(every) - most} more" * (len(every) > most)
-
-
-def _declines(tallies: Mapping[str, TargetTally]) -> None:
-    """The commonest few of all targets together. The report has the rest."""
-    reasons = Counter(
-        {(name, why): n for name, one in tallies.items() for why, n in one.declines.items()}
-    )
-    if reasons:
-        more = f" (the report has all {len(reasons):,})" * (len(reasons) > _MOST_REASONS)
-        say(f"\nCommonest reasons to decline{more}:")
-    for (name, why), count in reasons.most_common(_MOST_REASONS):
-        line = _one_line(why)
-        line = line if len(line) <= _MOST_REASON_CHARS else f"{line[:_MOST_REASON_CHARS]}..."
-        say(f"  {count:>8,}  {f'{name}: ' * (len(tallies) > 1)}{line}")
 
 
 def _describe(campaign: Campaign, finding: SavedFinding) -> None:

@@ -11,6 +11,7 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import cast
 
+from msgspec.structs import asdict
 from msgspec.structs import replace as amend
 
 from strideproof.models.ir.case import Case
@@ -141,7 +142,7 @@ class FindingLog:
             corpus=escaped(str(path)),
             examined=True,
             flaky=replayed.flaky,
-            wrong=replayed.wrong,
+            **asdict(replayed.evidence),
             **(replayed.cause.notes if replayed.cause else {}),
         )
         finding = self._draft(case, replayed.signature, replayed.message, found, replayed.known)
@@ -184,7 +185,7 @@ class FindingLog:
             apart=examined.apart,
             examined=True,
             flaky=examined.flaky,
-            wrong=examined.wrong,
+            **asdict(examined.evidence),
             **(examined.cause.notes if examined.cause else {}),
         )
         record = replace(finding.record, message=examined.message or finding.record.message)

@@ -11,36 +11,22 @@ import msgspec
 from strideproof.models.ir.case import Case, Record
 from strideproof.models.ir.casefile import dumps, loads
 from strideproof.models.ir.errors import CaseError, InputError
+from strideproof.models.ir.outcome import Conflict
 from strideproof.models.ir.text import escaped
 from strideproof.models.ir.textfile import read_text
+from strideproof.verify.findings.evidence import Excerpt
+from strideproof.verify.findings.evidence import Wrong as Wrong
 from strideproof.verify.findings.grouping import Cause
-from strideproof.verify.results import Result, Signature
+from strideproof.verify.results import Signature
 from strideproof.verify.targets.conditions import as_it_failed, recorded
 from strideproof.verify.targets.protocol import TargetOptions
 
 Status = Literal["new", "regressed", "flaky", "apart", "known", "fixed"]
 STATUSES: tuple[Status, ...] = get_args(Status)  # the most urgent first
 FINDINGS, FIXED, PENDING = "findings", "fixed", "pending"  # in a campaign's folder
-_MOST_POSITIONS = 1024
 _MOST_SHOWN_CHARS = 4000
 # Release 0.1.0 wrote a byte that is not UTF-8 as half of a surrogate pair.
 _ODD_BYTE = re.compile(r"(?<!\\ud[89ab]..)(?<!\\)\\udc(?=[89a-f][0-9a-f])")
-
-
-class Wrong(msgspec.Struct, frozen=True):
-    """Which elements of an output differ: the first row-major `positions`, out of `count`."""
-
-    output: str
-    shape: tuple[int, ...]
-    positions: tuple[int, ...]
-    count: int
-
-    @classmethod
-    def of(cls, result: Result) -> "Wrong | None":
-        if (difference := result.difference) is None:
-            return None
-        positions = difference.wrong.ravel().nonzero()[0][:_MOST_POSITIONS].tolist()
-        return cls(difference.output, difference.wrong.shape, tuple(positions), difference.count)
 
 
 class Found(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -49,6 +35,7 @@ class Found(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     `corpus` is the file that was replayed, if the search did not find it. Once `examined`, the
     case was rerun and, if the search found it, minimized. `needs` to `rough` are its
     `Cause`, and `flaky` says how often it fails, if not always. `apart` says why it is listed so.
+    `wrong` to `source` are its `Evidence`.
     """
 
     status: Status
@@ -66,6 +53,8 @@ class Found(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     spares: tuple[str, ...] = ()
     rough: bool = False
     wrong: Wrong | None = None
+    conflict: Conflict | None = None
+    source: tuple[Excerpt, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.settings import Machine
 from strideproof.models.ir.text import escaped
 from strideproof.verify.findings import apart, marks
+from strideproof.verify.findings.evidence import NO_EVIDENCE, Evidence
 from strideproof.verify.findings.experiments import diagnose, presumed
 from strideproof.verify.findings.grouping import Cause, Causes
-from strideproof.verify.findings.saved import Wrong
 from strideproof.verify.findings.screen import NewFailure
 from strideproof.verify.findings.subject import Subject, Subjects
 from strideproof.verify.minimize import Budget, Minimized, minimize
@@ -34,7 +34,7 @@ class Examined:
     same_as: str | None = None
     flaky: str = ""  # how often it fails, if not always
     recurs: bool = True  # whether any rerun failed
-    wrong: Wrong | None = None
+    evidence: Evidence = NO_EVIDENCE
     apart: str = ""
 
 
@@ -108,7 +108,12 @@ class Examine:
         same = self.causes.behind(cause) if self.pending else None
         same_as = None if same is None else self.causes.names[same]
         return Examined(
-            case, result.message, cause, same_as, wrong=Wrong.of(result), apart=apart.reason(needed)
+            case,
+            result.message,
+            cause,
+            same_as,
+            evidence=Evidence.of(result),
+            apart=apart.reason(needed),
         )
 
 
@@ -144,7 +149,7 @@ class Replayed:
     known: str | None = None
     cause: Cause | None = None
     flaky: str = ""
-    wrong: Wrong | None = None
+    evidence: Evidence = NO_EVIDENCE
     second: NewFailure | None = None
 
     @property
@@ -198,5 +203,5 @@ class Replay:
         if known and (found := marks.second_bug(subject, case, signature)):
             (variant, result), _ = found
             second = NewFailure(variant, result.signature, result.message, 0)
-        wrong = Wrong.of(failure)
-        return Replayed(status, signature, failure.message, known, cause, flaky, wrong, second)
+        evidence = Evidence.of(failure)
+        return Replayed(status, signature, failure.message, known, cause, flaky, evidence, second)

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from strideproof.verify import source_lines
 from strideproof.verify.native.toolchain import PACKAGE
 from strideproof.verify.targets.call_context import off_the_clock
 from strideproof.verify.targets.crash_site import steady_name
@@ -23,7 +24,7 @@ class Line(NamedTuple):
     @property
     def site(self) -> str:
         """Without the folder, so that a stored finding keeps its identity on another machine."""
-        return f"{steady_name(self.path)}:{self.number}"
+        return source_lines.label(steady_name(self.path), self.number, self.path)
 
 
 @cache

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
-from strideproof.models.ir.outcome import CannotCheck, Finding, Kind
+from strideproof.models.ir.outcome import CannotCheck, Conflict, Finding, Kind, Touch
 from strideproof.verify.native import abi
 from strideproof.verify.native.arguments import LaunchBuffer
 from strideproof.verify.native.chips import Chip
@@ -38,13 +38,43 @@ class Reporter:
             return CannotCheck(f"no memory for {text}: {explain_refusal(report.bytes)}")
         if kind in ("declined", "fenced_race"):
             return CannotCheck(text if kind == "declined" else _FENCED)
-        line = self.line(report.now.pc)
+        line, conflict = self.line(report.now.pc), None if text else self._conflict(kind, report)
         if kind in ("shared_line", "cached_store"):
             across = report.now.core != report.other.core
-            return Finding("race" if across else "sync", self._cached(kind, report), line.site)
+            message = self._cached(kind, report)
+            return Finding("race" if across else "sync", message, line.site, conflict)
         if kind == "race":
             line = self.line(_racing_side(report).pc)
-        return Finding(cast(Kind, kind), self._message(kind, report, text), line.site)
+        return Finding(cast(Kind, kind), self._message(kind, report, text), line.site, conflict)
+
+    def _conflict(self, kind: str, report: abi.RuntimeReport) -> Conflict | None:
+        if kind not in ("race", "sync", "shared_line", "cached_store"):
+            return None
+        if report.buffer == abi.NO_BUFFER:
+            return None
+        first, second = (
+            Touch(
+                _agent(side) + f", pipe {abi.PIPES[side.pipe]}" * (kind == "sync"),
+                _VERBS[side.access],
+                self._where(side),
+            )
+            for side in (report.other, report.now)
+        )
+        place = "the cache line of " * (kind == "shared_line") + self._place(report)[0]
+        return Conflict(place, first, second, self._cure(kind, report))
+
+    def _cure(self, kind: str, report: abi.RuntimeReport) -> str:
+        now, other = report.now, report.other
+        if kind == "race":
+            return "block barrier" if other.core == now.core else "SyncAll"
+        if kind != "sync":
+            return "DataCacheCleanAndInvalid" + " and SyncAll" * (other.core != now.core)
+        first, second = abi.PIPES[other.pipe], abi.PIPES[now.pipe]
+        if first != second:
+            return f"SetFlag and WaitFlag of {first}_{second}"
+        if first == "V" and self.chip.orders_vectors:
+            return f"LocalMemBar<VEC_STORE, VEC_{'LOAD' if now.access == 1 else 'STORE'}>"
+        return f"PipeBarrier<PIPE_{first}>"
 
     def _message(self, kind: str, report: abi.RuntimeReport, text: str) -> str:
         now = report.now
@@ -64,10 +94,9 @@ class Reporter:
             return self._unordered(report, place)
         if kind == "race":
             other = report.other
-            barrier = "block barrier" if other.core == now.core else "SyncAll"
             return (
                 f"{did}, which {self._who(other)} {_VERBS[other.access]}, "
-                f"with no {barrier} between them"
+                f"with no {self._cure(kind, report)} between them"
             )
         if kind == "out_of_bounds":
             return f"{did}, outside its {extent}"
@@ -80,12 +109,7 @@ class Reporter:
     def _unordered(self, report: abi.RuntimeReport, place: str) -> str:
         now, other = report.now, report.other
         first, second = abi.PIPES[other.pipe], abi.PIPES[now.pipe]
-        if first != second:
-            cure = f"SetFlag and WaitFlag of {first}_{second}"
-        elif first == "V" and self.chip.orders_vectors:
-            cure = f"LocalMemBar<VEC_STORE, VEC_{'LOAD' if now.access == 1 else 'STORE'}>"
-        else:
-            cure = f"PipeBarrier<PIPE_{first}>"
+        cure = self._cure("sync", report)
         return (
             f"{self._who(now)} {_VERBS[now.access]} {place} on pipe {second}, which pipe {first} "
             f"({self._where(other)}) {_VERBS[other.access]}, with no {cure} between them"
@@ -106,8 +130,7 @@ class Reporter:
         return f"{inner.site}, from {outer[0].site}" if outer else inner.site
 
     def _who(self, side: abi.Side) -> str:
-        thread = "" if side.thread == abi.SCALAR_CODE else f" thread {side.thread}"
-        return f"core {side.core}{thread} ({self._where(side)})"
+        return f"{_agent(side)} ({self._where(side)})"
 
     def _place(self, report: abi.RuntimeReport) -> tuple[str, str]:
         """What was touched, and the size of its buffer."""
@@ -126,6 +149,10 @@ class Reporter:
         first, last = start // itemsize, (start + length - 1) // itemsize
         where = f"{first}" if first == last else f"{first}:{last + 1}"
         return f"{name}[{where}]", f"{report.buffer_bytes // itemsize:,} elements"
+
+
+def _agent(side: abi.Side) -> str:
+    return f"core {side.core}" + f" thread {side.thread}" * (side.thread != abi.SCALAR_CODE)
 
 
 def _racing_side(report: abi.RuntimeReport) -> abi.Side:

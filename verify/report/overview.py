@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 from strideproof.verify.campaign import summary
 from strideproof.verify.campaign.operators import Overview
-from strideproof.verify.report import content, junit, markdown, page
+from strideproof.verify.report import content, junit, markdown, page, sarif
 from strideproof.verify.report.content import Report
 
 COLUMNS = ("operator", "reference", "compared", "keys", "lines", "findings", "apart", "seconds")
@@ -68,6 +68,12 @@ def as_page(overview: Overview) -> str:
 def as_markdown(overview: Overview) -> str:
     table = markdown.table(COLUMNS, (row.cells for row in rows(overview)))
     return "\n".join([f"## strideproof: {_headline(overview)}", *table]) + "\n"
+
+
+def as_sarif(overview: Overview) -> str:
+    reports = (Report(one, (), "") for one in overview.campaigns.values())
+    idle = (f"{row.cells[0]}: {row.doubts[0]}" for row in rows(overview) if not row.started)
+    return sarif.of_reports(reports, idle)
 
 
 def as_junit(overview: Overview) -> str:

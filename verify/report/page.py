@@ -1,25 +1,15 @@
 """One HTML file that needs no network."""
 
 import json
-from dataclasses import replace
 from math import log1p
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from strideproof.models.ir.case import Case
-from strideproof.models.ir.casefile import dumps
 from strideproof.models.ir.ops import OPS
 from strideproof.verify.campaign import summary
-from strideproof.verify.report import content, drawings
+from strideproof.verify.report import content, drawings, explain
 from strideproof.verify.report.content import Report
 from strideproof.verify.targets.conditions import found_with
-
-_MOST_CASE_CHARS = 3000
-
-
-def _case_text(case: Case) -> str:
-    text = dumps(replace(case, finding=None))
-    return text if len(text) <= _MOST_CASE_CHARS else text[:_MOST_CASE_CHARS] + "\n…"
 
 
 def _shade(count: int, most: int) -> int:
@@ -49,7 +39,6 @@ def environment() -> Environment:
         duration=content.duration,
         plural=content.plural,
         sizes=drawings.sizes,
-        case_text=_case_text,
         found_with=found_with,
         as_json=json.dumps,
     )
@@ -68,6 +57,7 @@ def render(report: Report) -> str:
             tallies=summary.tallies(report.campaign),
             caption=content.caption,
             draw=drawings,
+            explain=explain,
             indexed_ops=[name for name, op in OPS.items() if op.family == "indexed"],
         )
     )

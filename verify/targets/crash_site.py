@@ -1,5 +1,6 @@
 """Findings for exceptions and deaths, with a site that is the same for every case of one bug."""
 
+import os
 import re
 import stat
 import sysconfig
@@ -9,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from strideproof.models.ir.outcome import Finding, Raised
+from strideproof.verify import source_lines
 
 Frame = tuple[str, int, str]  # file, line, function
 
@@ -51,7 +53,7 @@ def place(frames: Sequence[Frame], exact: bool = False) -> str:
     called = next(frame[0] for frame in reversed(frames[:entered]) if _distance(frame[0]) < 2)
     if not exact and file != called and is_generated(Path(file)):
         return f" at {GENERATED} in {wording(function)}"
-    return f" at {Path(file).name}:{line} in {function}"
+    return f" at {source_lines.label(Path(file).name, line, os.path.abspath(file))} in {function}"
 
 
 def is_generated(path: Path) -> bool:

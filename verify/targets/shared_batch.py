@@ -10,10 +10,11 @@ import struct
 import tempfile
 from typing import Any
 
-from msgspec import Struct  # pickles several times faster than a named tuple
+from msgspec import Struct, convert  # a struct pickles several times faster than a named tuple
 
 from strideproof.models.ir.errors import InputError
-from strideproof.models.ir.outcome import Declined, Finding, Raised
+from strideproof.models.ir.outcome import Conflict, Declined, Finding, Raised
+from strideproof.verify import source_lines
 from strideproof.verify.targets.guards import InputLayout, Side
 
 Note = Finding | Declined | InputError  # why a job has no outputs
@@ -94,14 +95,20 @@ class SharedBatch:
         at = start + NOTE_BYTES - _REMARK_BYTES
         self.memory[at : at + len(raw)] = raw
         if note is not None:
+            more: list[object] = []
             if isinstance(note, Finding):
                 kind = "raised" if isinstance(note, Raised) else str(note.kind)
                 text, site = str(note.message), str(note.site)[:200]
+                more = [source_lines.named_in(f"{site} {text[:2000]}"), note.conflict]
+                more = more if len(json.dumps(more, default=str)) < _TEXT_BYTES // 2 else []
             elif isinstance(note, Declined):
                 kind, text, site = "gap" if note.gap else "declined", str(note), ""
             else:
                 kind, text, site = "", str(note), ""
-            while len(raw := json.dumps([kind, text, site]).encode()) > _TEXT_BYTES:
+            while (
+                len(raw := json.dumps([kind, text, site, *more], default=str).encode())
+                > _TEXT_BYTES
+            ):
                 text = text[: len(text) // 2] + "..."
             _LENGTH.pack_into(self.memory, start + 4, len(raw))
             self.memory[start + 8 : start + 8 + len(raw)] = raw
@@ -123,9 +130,12 @@ class SharedBatch:
     def read_note(self, job: Job) -> Note:
         start = job.note_start_bytes
         (length,) = _LENGTH.unpack_from(self.memory, start + 4)
-        kind, text, site = json.loads(bytes(self.memory[start + 8 : start + 8 + length]))
+        kind, text, site, *more = json.loads(bytes(self.memory[start + 8 : start + 8 + length]))
         if kind in ("declined", "gap"):
             return Declined(text, gap=kind == "gap")
+        paths, sides = more or ({}, None)
+        source_lines.learn(paths)
         if kind == "raised":
             return Raised("crash", text, site)
-        return Finding(kind, text, site) if kind else InputError(text)
+        conflict = convert(sides, Conflict) if sides else None
+        return Finding(kind, text, site, conflict) if kind else InputError(text)

@@ -87,4 +87,5 @@ def _finding(fault: KernelFault) -> Finding:
     if crash_site.is_generated(Path(fault.line.file)):
         words = crash_site.wording(linecache.getline(*fault.line))[:100]
         site = f"{crash_site.GENERATED}: {words}"
-    return (Raised if "assertion" in fault.message else Finding)(fault.kind, fault.message, site)
+    made = Raised if "assertion" in fault.message else Finding
+    return made(fault.kind, fault.message, site, fault.conflict)

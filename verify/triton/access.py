@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from strideproof.models.ir.dtypes import Array
-from strideproof.models.ir.outcome import CannotCheck, Kind
+from strideproof.models.ir.outcome import CannotCheck, Conflict, Kind, Touch
 from strideproof.verify.triton.ir import IrOp
 from strideproof.verify.triton.memory import SPACING, CallMemory, KernelFault, TensorStorage, named
 
@@ -72,8 +72,15 @@ class LaneAccess:
     def what(self, at: int) -> str:
         return f"{self.who(at)} {verb(self.op)} element {self.places[at]} of {self.allocation.name}"
 
-    def fail(self, kind: Kind, text: str) -> NoReturn:
-        raise KernelFault(kind, f"{named(self.op.line)}: {text}", self.op.line)
+    def touch(self, at: int) -> Touch:
+        return Touch(self.who(at).rstrip(","), verb(self.op), named(self.op.line))
+
+    def conflict(self, at: int, other: Touch) -> Conflict:
+        place = f"element {self.places[at]} of {self.allocation.name}"
+        return Conflict(place, other, self.touch(at), "order")
+
+    def fail(self, kind: Kind, text: str, conflict: Conflict | None = None) -> NoReturn:
+        raise KernelFault(kind, f"{named(self.op.line)}: {text}", self.op.line, conflict)
 
     def split(self, heap: CallMemory, pointers: Array, dtype: np.dtype[Any]) -> "list[LaneAccess]":
         """One access for each storage, or none if no lane is active. Raises on a stray lane."""

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from strideproof.models.ir.dtypes import Array
-from strideproof.models.ir.outcome import Kind
+from strideproof.models.ir.outcome import Conflict, Kind
+from strideproof.verify import source_lines
 from strideproof.verify.triton.ir import SourceLine
 from strideproof.verify.triton.values import POISON_BYTE, TAINT
 
@@ -21,14 +22,17 @@ SPACING = 1 << 48
 class KernelFault(Exception):
     """A finding, at a line of a kernel or of its wrapper."""
 
-    def __init__(self, kind: Kind, message: str, line: SourceLine) -> None:
+    def __init__(
+        self, kind: Kind, message: str, line: SourceLine, conflict: Conflict | None = None
+    ) -> None:
         super().__init__(message)
+        self.conflict = conflict
         self.kind: Kind = kind
         self.message, self.line = message, line
 
 
 def named(line: SourceLine) -> str:
-    return f"{Path(line.file).name}:{line.number}"
+    return source_lines.label(Path(line.file).name, line.number, line.file)
 
 
 @dataclass(slots=True)
@@ -39,6 +43,7 @@ class Taint:
     reason: str
     line: SourceLine
     stored: str = ""
+    conflict: Conflict | None = None
 
 
 class TensorStorage:
@@ -126,11 +131,18 @@ class CallMemory:
         one.elements(np.dtype(np.uint8))[:] = byte
         one.taints()[:] = self.taint("unwritten", f"allocated at {named(line)}", line, one.number)
 
-    def taint(self, kind: Kind, reason: str, line: SourceLine, key: Hashable = None) -> int:
+    def taint(
+        self,
+        kind: Kind,
+        reason: str,
+        line: SourceLine,
+        key: Hashable = None,
+        conflict: Conflict | None = None,
+    ) -> int:
         """The number for this kind of reason at this line."""
         key = (kind, line, key)
         if key not in self._numbers and len(self.taints) < np.iinfo(TAINT).max:
-            self.taints.append(Taint(kind, reason, line))
+            self.taints.append(Taint(kind, reason, line, conflict=conflict))
             self._numbers[key] = len(self.taints)
         return self._numbers.get(key, len(self.taints))
 
@@ -171,7 +183,7 @@ class CallMemory:
             where = f"{what} at {places[0].tolist()}"
             if taint.kind != "unwritten":
                 message = f"{where} is undefined: {taint.reason}{taint.stored}"
-                raise KernelFault(taint.kind, message, taint.line)
+                raise KernelFault(taint.kind, message, taint.line, taint.conflict)
             (source,) = (key[2] for key, n in self._numbers.items() if n == number)  # type: ignore[index]
             store = self.allocations[source - 1].last_store
             message = (

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from strideproof.models.ir import outcome
 from strideproof.models.ir.dtypes import Array
 from strideproof.verify.triton.access import Grid, LaneAccess, program_name, verb
 from strideproof.verify.triton.ir import IrOp
@@ -117,14 +118,19 @@ class Conflicts:
             if (found := self._unordered(found, stamps)) is not None:
                 at = int(found.argmax())
                 text = f"{access.what(at // access.units)}, and {self.describe(int(found[at]))}"
-                access.fail("race", f"{text}, in no order")
+                conflict = access.conflict(at // access.units, self.side(int(found[at])))
+                access.fail("race", f"{text}, in no order", conflict)
         self._of(ledger, how, one).add(cells, stamps)
         return None if rivals is None else access.per_lane(rivals)
 
-    def describe(self, stamp: int) -> str:
+    def side(self, stamp: int) -> outcome.Touch:
         op = list(self._ops)[stamp % (1 << _OP_BITS)]
         program = program_name((stamp >> _OP_BITS) - 1, self._grid)
-        return f"{program} {verb(op)} it at {named(op.line)}"
+        return outcome.Touch(program, verb(op), named(op.line))
+
+    def describe(self, stamp: int) -> str:
+        who, does, line = self.side(stamp)
+        return f"{who} {does} it at {line}"
 
     def _of(self, ledger: _Ledger, how: Touch, one: TensorStorage) -> _Stamps:
         if how not in ledger.stamps:

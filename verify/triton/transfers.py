@@ -58,7 +58,7 @@ class Transfers:
     def undefined(self, op: IrOp, number: int, use: str) -> NoReturn:
         taint = self._heap.taints[number - 1]
         message = f"{named(op.line)}: {use} is undefined: {taint.reason}{taint.stored}"
-        raise KernelFault(taint.kind, message, taint.line)
+        raise KernelFault(taint.kind, message, taint.line, taint.conflict)
 
     def _accesses(
         self,
@@ -198,11 +198,13 @@ class Transfers:
         at, line = int(contested.argmax()), access.op.line
         if rivals is None or lost[at]:
             last = int(np.flatnonzero(access.places == access.places[at])[-1])
-            rival = f"{access.who(last)} stores it too"
+            rival, side = f"{access.who(last)} stores it too", access.touch(last)
         else:
             rival = self._conflicts.describe(int(rivals[at]))
+            side = self._conflicts.side(int(rivals[at]))
         reason = f"at {named(line)}, {access.what(at)}, and {rival}, with another value"
-        return contested * TAINT(self._heap.taint("race", reason, line))
+        number = self._heap.taint("race", reason, line, conflict=access.conflict(at, side))
+        return contested * TAINT(number)
 
     def _begin_change(self, access: LaneAccess, changes: Array) -> None:
         one = access.allocation

@@ -71,7 +71,7 @@ class Launch:
         # An input may be an output too, and then both buffers have its name.
         stored = finding.kind in ("unwritten", "race") and finding.site in self.outputs
         site = "output" if stored else self._roles.get(finding.site, finding.site)
-        return Finding(finding.kind, finding.message, site)
+        return Finding(finding.kind, finding.message, site, finding.conflict)
 
 
 @dataclass(frozen=True, slots=True)

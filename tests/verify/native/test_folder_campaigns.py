@@ -1,6 +1,7 @@
 """`ascend:DIR`, from the command line: the examples pass, and faults planted in them are found."""
 
 import json
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -209,6 +210,13 @@ def test_a_missing_flag_is_found_in_a_kernel_that_works_in_place(tmp_path):
     finding = first_finding(folder, tmp_path)
     assert finding["kind"] == "sync"
     assert "MTE3_MTE2" in finding["message"]
+    page = (tmp_path / "out" / "report.html").read_text()
+    assert re.findall(r"<b>core 0, pipe (\w+)</b>", page) == ["MTE3", "MTE2"]
+    assert re.findall(r'"named"> +(DataCopyPad\(\w+)', page) == [
+        "DataCopyPad(old",
+        "DataCopyPad(place",
+    ]
+    assert re.search(r'"reached" data-cases="\w+"> +const int64_t row', page)
 
 
 def test_a_deterministic_mode_that_always_fails_hides_no_missing_flag(tmp_path):

@@ -80,6 +80,8 @@ def test_an_unordered_pair_names_both_lines_and_its_cure(mode, later, earlier, c
     assert (found.kind, found.site) == ("sync", modes().site(later)), found.message
     assert f"({modes().site(earlier)}" in found.message
     assert cure in found.message
+    assert found.conflict.first.line.startswith(modes().site(earlier))
+    assert found.conflict.second.line.startswith(modes().site(later))
     launch(mode, 1, ignore=["sync"], **options)
 
 

@@ -117,6 +117,9 @@ def test_a_fault_is_found_at_its_line(tmp_path, body):
     with pytest.raises(KernelFault, match=words) as caught:
         run(tmp_path, body)
     assert (caught.value.kind, caught.value.line.number) == (kind, 8 + statement)
+    if kind == "race":
+        _, first, second, _ = caught.value.conflict
+        assert first.who != second.who and first.line.startswith("k.py:")
 
 
 def test_a_race_is_seen_between_batches_of_programs(tmp_path):

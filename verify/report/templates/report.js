@@ -1,12 +1,14 @@
 for (const button of document.querySelectorAll(".command button")) {
   button.addEventListener("click", async () => {
-    const code = button.previousElementSibling;
-    getSelection().selectAllChildren(code);
+    const text = button.parentElement.querySelector("code, pre");
     try {
-      await navigator.clipboard.writeText(code.textContent);
+      await navigator.clipboard.writeText(text.textContent);
       button.textContent = "Copied";
     } catch {
-      button.textContent = "Selected"; // a page served without TLS has no clipboard
+      // A page served without TLS has no clipboard.
+      button.parentElement.querySelector("details")?.setAttribute("open", "");
+      getSelection().selectAllChildren(text);
+      button.textContent = "Selected";
     }
   });
 }
