@@ -53,7 +53,7 @@ def write_slots(cache, rows, slots, width, BLOCK: tl.constexpr):
     slot = tl.load(slots + token).to(tl.int64)
     if slot < 0:
         return
-    for start in range(0, width, BLOCK):
+    for start in range(0, tl.cast(width, tl.int64), BLOCK):  # a 32-bit counter could wrap
         col = start + tl.arange(0, BLOCK)
         piece = tl.load(rows + token * width + col, mask=col < width)
         tl.store(cache + slot * width + col, piece, mask=col < width)

@@ -1,25 +1,30 @@
 """`strideproof prove`."""
 
 import os
+import shlex
 import sys
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from strideproof.models.ir.errors import InputError
 from strideproof.verify.cli import options
+from strideproof.verify.cli.domain import Narrowing, with_domain_flags
 from strideproof.verify.cli.output import emit_json, finish, printable, say
 
 if TYPE_CHECKING:
-    from strideproof.verify.proofs.theorem import Outcome
+    from strideproof.verify.proofs.theorem import Outcome, Theorem
 
 _WIDTH = 100
 _MAX_DEFAULT_JOBS = 8
 
 
+@with_domain_flags
 def prove(
     names: Annotated[
         list[str] | None,
@@ -35,7 +40,20 @@ def prove(
             help="Prove that FUNC(shape, strides), in Python or C++, accepts no overlap.",
         ),
     ] = None,
-    rank: Annotated[int | None, Option(metavar="R", help="The rank for --classifier.")] = None,
+    target: Annotated[
+        str | None,
+        Option(
+            "--target",
+            metavar="triton:FILE.py:FUNC",
+            help="Prove that every access of this wrapper's kernels is in bounds.",
+        ),
+    ] = None,
+    op: options.Op = None,
+    op_files: options.OpFiles = None,
+    in_place: options.InPlace = None,
+    rank: Annotated[
+        int | None, Option(metavar="R", help="The rank for --classifier or --target.")
+    ] = None,
     claim: Annotated[
         str | None,
         Option(
@@ -66,15 +84,27 @@ def prove(
     ] = 60,
     jobs: Annotated[int | None, Option(min=1, metavar="N", help="Proofs run at once.")] = None,
     json: options.Json = False,
+    *,
+    narrowing: Narrowing,
 ) -> None:
     """Prove theorems about address arithmetic, for unbounded sizes."""
+    from strideproof.verify import user_code
     from strideproof.verify.proofs import request, runner
     from strideproof.verify.proofs.engine import scope_of
 
     request.check_timeout(timeout)
-    theorems, declined = request.theorems_for(
-        names or [], classifier, rank, case, fault or [], claim, same_as
-    )
+    if target is not None:
+        if names or classifier or case or fault or claim or same_as:
+            raise InputError("--target excludes names, --classifier, --case and their flags")
+        theorems = [_about_kernel(target, op, op_files, bool(in_place), rank, narrowing)]
+        declined: dict[str, str] = {}
+    elif op or in_place or narrowing != Narrowing():
+        raise InputError("--op and the domain's flags are about a kernel; add --target")
+    else:
+        user_code.load_ops(op_files or ())
+        theorems, declined = request.theorems_for(
+            names or [], classifier, rank, case, fault or [], claim, same_as
+        )
     if listing:
         _list(
             [{"name": t.name, "expected": t.expected, "scope": scope_of(t)} for t in theorems], json
@@ -92,7 +122,7 @@ def prove(
         outcomes.append(outcome)
         results.append(_document(outcome, saved))
         if not json:
-            _print(outcome, saved, in_full=bool(names or classifier or case))
+            _print(outcome, saved, in_full=bool(names or classifier or case or target))
     if json:
         skipped = [{"name": name, "reason": reason} for name, reason in declined.items()]
         emit_json({"results": results} | ({"declined": skipped} if case else {}))
@@ -102,6 +132,25 @@ def prove(
         _summarize(outcomes)
     undecided = not outcomes or any(outcome.status == "unknown" for outcome in outcomes)
     finish(any(outcome.is_surprise for outcome in outcomes), undecided)
+
+
+def _about_kernel(
+    target: str,
+    op: str | None,
+    op_files: list[str] | None,
+    in_place: bool,
+    rank: int | None,
+    narrowing: Narrowing,
+) -> "Theorem":
+    from strideproof.verify.triton_proof import LIMITS, kernel_theorem
+
+    if rank is None:
+        raise InputError("--target and --rank go together; give the first operand's rank")
+    rest = {**narrowing.overrides, "op_files": op_files}
+    limits = {key: rest.pop(key) for key in LIMITS if key in rest}
+    with redirect_stdout(sys.stderr):  # the wrapper's module may print as it is imported
+        loaded = Narrowing(narrowing.config, rest).load(op)
+        return kernel_theorem(target, loaded, rank, in_place, limits)
 
 
 def _in_order(arriving: Iterator["Outcome"], names: Sequence[str]) -> Iterator["Outcome"]:
@@ -173,6 +222,9 @@ def _print(outcome: "Outcome", saved: Path | None, in_full: bool) -> None:
     if saved and outcome.case:
         record = outcome.case.finding
         switches = "".join(f" --fault {name}" for name in (record.faults if record else ()))
+        if record and record.op:
+            flags = ["--target", str(record.target), "--op", record.op]
+            switches += " " + shlex.join(flags + ["--in-place"] * ("in_place" in record.options))
         say(f"{'':9}run it: strideproof check {saved}{switches}")
     elif outcome.case and in_full:
         _detail("--out DIR writes this counterexample as a case file")

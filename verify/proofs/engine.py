@@ -219,6 +219,8 @@ def prove(
     theorem: Theorem, timeout_s: float = DEFAULT_TIMEOUT_S, keep_queries: bool = False
 ) -> Outcome:
     """`refuted` only with a counterexample that was rerun on plain integers."""
+    if theorem.prover:
+        return theorem.prover(timeout_s, keep_queries)
     started = time.monotonic()
     attempt = _Attempt(theorem, timeout_s, keep_queries)
     status: Status = "proved"

@@ -59,7 +59,8 @@ class Theorem:
     `case` turns a counterexample into a case that runs, or None if it would be too large.
     `smaller` proposes other inputs for a counterexample, where shrinking cannot find them.
     `vacuous` is the reason to give if no input meets the assumptions. `inputs` names the
-    values to list in an example, if not all.
+    values to list in an example, if not all. A `prover` does the work in place of `body`: it gets
+    the timeout, and whether to keep the queries.
     """
 
     name: str
@@ -72,6 +73,7 @@ class Theorem:
     smaller: Callable[[], Iterator[tuple[Parameters, Mapping[str, int]]]] | None = None
     vacuous: str = "no input meets the assumptions and reaches the claims"
     inputs: tuple[str, ...] = ()
+    prover: "Callable[[float, bool], Outcome] | None" = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, NamedTuple
@@ -83,7 +83,7 @@ class TensorFunction:
         self._function = find(source)
         python_watch.include(self._function)
         self._refused = frozenset[str]()
-        self._as_aten = False
+        self.as_aten = False
         signature = _signature(self._function)
         form = aten_form(source, op, spelled)
         names = list(signature.parameters) if signature else []
@@ -98,7 +98,7 @@ class TensorFunction:
             except InputError:
                 if form is None or not _fits(op, signature):
                     raise
-        self._function, self._as_aten = partial(form.call, self._function), True
+        self._function, self.as_aten = partial(form.call, self._function), True
         self._refused = function.refused_attributes(partial(form.call, None), op)
 
     def __call__(
@@ -106,8 +106,16 @@ class TensorFunction:
     ) -> Mapping[str, object]:
         all_in_place = len(program.call.updated) == program.results
         call = partial(self._on_tensors, runs, all_in_place)
-        with _wrapped(inputs, program.wraps if self._as_aten else {}):
+        with _wrapped(inputs, program.wraps if self.as_aten else {}):
             return function.serve_op(call, self._op, self._refused, program.call, inputs)
+
+    def call(self, tensors: Sequence[Any], attrs: Mapping[str, Any]) -> Any:
+        """On tensors that the caller has made."""
+        if lacking := self._refused.intersection(attrs).difference(self._op.fixed):
+            raise NotImplementedError(f"the function has no parameter {min(lacking)}")
+        return self._function(
+            *tensors, **{k: v for k, v in attrs.items() if k not in self._refused}
+        )
 
     def _on_tensors(
         self, runs: Runs, all_in_place: bool, /, *arrays: Array | None, **attrs: Any

@@ -32,6 +32,10 @@ _INSTALLED = ExitStack()  # for as long as the runner lives
 
 
 def load(source: str, op: OpShape, spelled: str, timeout_s: float) -> Backend:
+    return partial(serve, loaded(source, op, spelled), timeout_s)
+
+
+def loaded(source: str, op: OpShape, spelled: str) -> TensorFunction:
     if lowering.RELEASE < lowering.OLDEST:
         raise InputError("Triton is older than 3.2; upgrade it")
     warnings.simplefilter("ignore")
@@ -39,8 +43,7 @@ def load(source: str, op: OpShape, spelled: str, timeout_s: float) -> Backend:
     torch.set_num_threads(1)
     _INSTALLED.enter_context(lowering.catching_launches())
     with simulated_cuda():
-        function = _IMPORTS.load(source, partial(TensorFunction, op=op, spelled=spelled))
-    return partial(serve, function, timeout_s)
+        return _IMPORTS.load(source, partial(TensorFunction, op=op, spelled=spelled))
 
 
 def serve(

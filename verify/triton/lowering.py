@@ -157,7 +157,7 @@ class _Compiled:
             )
             if key not in _LOWERED:
                 with _noting_constants(src.name) as decided:
-                    _LOWERED[key] = ir.parse(_lower(src, options or {}, debug)), decided
+                    _LOWERED[key] = ir.parse(lower(src, options or {}, debug)), decided
         self._kernel, self._decided = _LOWERED[key]
 
     def launch_metadata(self, *_: Any) -> None: ...
@@ -211,7 +211,7 @@ def _noting_constants(kernel: str) -> Iterator[DecisionLog]:
         yield log
 
 
-def _lower(src: Any, given: dict[str, Any], debug: bool) -> str:
+def lower(src: Any, given: dict[str, Any], debug: bool) -> str:
     """The IR before any optimization, which would drop a load whose value is not used."""
     backend = triton.compiler.make_backend(_TARGET)
     overflow = debug and given.get("sanitize_overflow", True)

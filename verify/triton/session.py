@@ -8,7 +8,7 @@ from math import prod
 from pathlib import Path
 from time import process_time
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,25 @@ from strideproof.verify.triton.values import Tile, dtype_of
 GRID_LIMITS = (2**31 - 1, 65535, 65535)  # CUDA's
 _MOST_PROGRAMS = 1024  # with huge tensors, a launch of more runs only at its edges
 _ACTIVE: list["Session"] = []
+_NOTES: list[list["LaunchNote"]] = []
+
+
+class LaunchNote(NamedTuple):
+    """`values` has each integer argument, and the shape and the strides of each tensor."""
+
+    kernel: str
+    line: SourceLine
+    grid: Grid
+    values: dict[str, Any]
+
+
+@contextmanager
+def noting_launches() -> Iterator[list[LaunchNote]]:
+    _NOTES.append([])
+    try:
+        yield _NOTES[-1]
+    finally:
+        _NOTES.pop()
 
 
 @dataclass
@@ -83,6 +102,9 @@ class Session:
                 line = caller()
                 message = f"the grid {grid} of {kernel.name} is outside the limits {GRID_LIMITS}"
                 raise KernelFault("crash", f"{named(line)}: {message}", line)
+            for notes in _NOTES:
+                values = {k: (v.shape, v.stride()) if hasattr(v, "stride") else v for k, v in args}
+                notes.append(LaunchNote(kernel.name, caller(), grid, values))
             types = kernel.body[ENTRY].types
             if len(types) != len(args):
                 raise CannotCheck("a kernel has an argument of an unknown kind")
@@ -131,10 +153,11 @@ def current() -> Session:
     return _ACTIVE[-1] if _ACTIVE else Session()
 
 
-def caller() -> SourceLine:
-    """The innermost line that is a wrapper's: not ours, Triton's, PyTorch's or a launcher's."""
+def caller(*others: str) -> SourceLine:
+    """The innermost line that is a wrapper's: not ours, Triton's, PyTorch's or a launcher's,
+    and in no file whose path begins with one of `others`."""
     homes = [Path(str(sys.modules[name].__file__)).parent for name in ("torch", "triton")]
-    skipped = (*(f"{home}/" for home in (*homes, Path(__file__).parent)), "<")
+    skipped = (*(f"{home}/" for home in (*homes, Path(__file__).parent)), "<", *others)
     frame: FrameType | None = sys._getframe()
     while frame is not None:
         code = frame.f_code
