@@ -1,4 +1,4 @@
-"""Catches launches. All use of Triton's private interfaces is here.
+"""Catches launches. Triton's private interfaces are used here, and in `marking.py`.
 
 Triton itself binds, types and specializes a launch's arguments. Where it would then compile for a
 GPU, it gets a kernel that stops at the IR and runs on the executor.

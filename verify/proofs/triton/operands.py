@@ -413,7 +413,9 @@ class SymbolicCall:
             return True
         whole = WholeNumbers(self.path)
         numpy = SimpleNamespace(
-            arange=lambda *ends: wrapped(FACTORIES["arange"](self.path, *unwrapped(ends), dtype=whole)),
+            arange=lambda *ends: wrapped(
+                FACTORIES["arange"](self.path, *unwrapped(ends), dtype=whole)
+            ),
             isin=lambda *pair: wrapped(FUNCTIONS["isin"](*unwrapped(pair))),
         )
         scope = used.__globals__ | {"np": numpy, "numpy": numpy}

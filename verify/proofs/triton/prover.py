@@ -61,7 +61,7 @@ class Subject(Protocol):
 
 
 @dataclass(frozen=True)
-class _Refuted(Exception):
+class KernelRefuted(Exception):
     case: Case
     reason: str
 
@@ -75,7 +75,7 @@ class _Walk(NamedTuple):
     left_out: str | None
 
 
-class _KernelProof:
+class KernelProof:
     def __init__(self, subject: Subject, scope: ClaimScope, timeout_s: float) -> None:
         self.subject, self.scope = subject, scope
         self.solver = RememberingSolver(time.monotonic() + timeout_s)
@@ -209,10 +209,10 @@ class _KernelProof:
         run = self.subject.run(case, huge)
         kind, message = (run and run.failure) or ("", "")
         if run and kind == "out_of_bounds":
-            raise _Refuted(run.case, message)
+            raise KernelRefuted(run.case, message)
         if run and wrap and kind in ("mismatch", "unwritten") and huge == ("grown" in message):
             wraps = wrap.label.replace("nothing wraps", "an integer wraps")
-            raise _Refuted(run.case, f"{wraps}, and {message}")
+            raise KernelRefuted(run.case, f"{wraps}, and {message}")
         return run
 
     def drawn(self, count: int, most_elems: int | None) -> Iterator[Case]:
@@ -318,13 +318,13 @@ def prove_launches(
     keep_queries: bool,
 ) -> Outcome:
     """`words` say what the claim covers."""
-    started, proof = time.monotonic(), _KernelProof(subject, scope, timeout_s)
+    started, proof = time.monotonic(), KernelProof(subject, scope, timeout_s)
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 5000))
     forms = list(call_forms(scope))
     try:
         proof.prove(forms)
         (proof.search if proof.doubts else lambda: proof.spot_check(forms))()
-    except _Refuted as refuted:
+    except KernelRefuted as refuted:
         case, seconds, reason = refuted.case, time.monotonic() - started, refuted.reason
         return Outcome(name, "refuted", words, seconds, None, reason, _described(case), case)
     except (OutOfTime, Overrun):
