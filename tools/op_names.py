@@ -21,8 +21,9 @@ _ALSO_KEYS = {"index", "unique"}  # of operands and case files, so a bare string
 
 _NAMES = [name for name in INDEXED_OPS if name not in PLAIN]
 _OTHER_NAMES = [name for name in aliases() if "_" in name]
-# The prover models NumPy by the names of its functions, some of which ops have too.
-_NUMPY = "verify/proofs/python/"
+# The prover models NumPy by the names of its functions, some of which ops have too. PyTorch and
+# Triton share those names.
+_NUMPY = ("verify/proofs/python/", "verify/proofs/triton/", "verify/triton/marking.py")
 
 _SPELLED = re.compile(
     # in any identifier, path or sentence, also as CamelCase

@@ -137,7 +137,7 @@ def kernel_theorem(
     options = TargetOptions(op=loaded.op, op_files=loaded.op_files, in_place=in_place)
     wrapper = _Wrapper(checked_options(options, [target]).spec(target))
 
-    from strideproof.verify.proofs.triton.operands import ClaimScope
+    from strideproof.verify.proofs.triton.forms import ClaimScope
     from strideproof.verify.proofs.triton.prover import prove_launches
     from strideproof.verify.triton import lowering, marking
 

@@ -78,7 +78,7 @@ def mutants(folder, first, count):
     """The prover gets no help from running drawn cases. What it proves is then run on many."""
     from strideproof.verify.proofs.symbolic.solver import OutOfTime
     from strideproof.verify.proofs.triton import prover
-    from strideproof.verify.proofs.triton.operands import call_forms
+    from strideproof.verify.proofs.triton.forms import call_forms
 
     for seed in range(first, first + count):
         name, source, most = mutant(seed)

@@ -304,7 +304,7 @@ _TESTS: dict[str, Function] = {
     "logical_not": _on_truths(negate),
 }
 _OPERATORS = ("add", "sub", "mul", "floordiv", "mod", "and", "or")
-_IN_PLACE = "copy zero fill add sub mul div clamp masked_fill remainder clamp_min clamp_max"
+_IN_PLACE = "copy zero fill add sub mul div clamp remainder clamp_min clamp_max"
 FUNCTIONS: dict[str, Function] = {
     **{name: partial(_elementwise, formula) for name, formula in _ARITHMETIC.items()},
     **{name: partial(_elementwise, formula, test=True) for name, formula in _TESTS.items()},
@@ -341,9 +341,6 @@ FUNCTIONS: dict[str, Function] = {
     "full_like": _unplaced(_like),
     "new_full": _unplaced(
         lambda x, size, fill_value, dtype=None: _new(fill_value, x, size, dtype=dtype)
-    ),
-    "masked_fill": lambda x, mask, value: _elementwise(
-        _plainly(select), mask, value, x, typed=(x,)
     ),
     "clamp_max": lambda x, max: _clamp(x, None, max),
     "view": partial(views.reshape, is_view=True),

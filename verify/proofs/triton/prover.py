@@ -25,8 +25,9 @@ from strideproof.verify.proofs.symbolic.terms import Unfollowable
 from strideproof.verify.proofs.theorem import Outcome
 from strideproof.verify.proofs.triton import witnesses
 from strideproof.verify.proofs.triton.claims import FollowedLaunch, OpenClaim
+from strideproof.verify.proofs.triton.forms import CallForm, ClaimScope, call_forms
 from strideproof.verify.proofs.triton.launches import Launches, SeenLaunch
-from strideproof.verify.proofs.triton.operands import CallForm, ClaimScope, SymbolicCall, call_forms
+from strideproof.verify.proofs.triton.operands import SymbolicCall
 from strideproof.verify.proofs.triton.regions import RegionView
 from strideproof.verify.proofs.triton.run import LeftOut, RememberingSolver, WrapperPath
 from strideproof.verify.proofs.triton.stand_ins import Restart, symbolic_torch, wrapped
@@ -38,6 +39,7 @@ from strideproof.verify.triton.session import LaunchNote, caller
 
 _SPOT_CHECKS, _SPOT_DRAWS = 8, 60
 _SEARCH_DRAWS = 200
+_GROWN_ELEMS = 1 << 34  # a grown case stays below this
 _MOST_TRIES = 6  # at refuting one claim, once the proof has failed
 _MOST_DOUBTS = 3  # after this many open claims, only a search by running goes on
 
@@ -204,7 +206,8 @@ class KernelProof:
     def _try(self, case: Case, huge: bool = False, wrap: OpenClaim | None = None) -> RealRun | None:
         """For a case that breaks a claim about a `wrap`, a wrong result counts too."""
         self.solver.check_time()
-        if not self.scope.admits(case) or (huge and self.scope.max_elements < 1 << 32):
+        may_grow = min(self.scope.max_size, self.scope.max_elements) >= _GROWN_ELEMS
+        if not self.scope.admits(case) or (huge and not may_grow):
             return None
         run = self.subject.run(case, huge)
         kind, message = (run and run.failure) or ("", "")
