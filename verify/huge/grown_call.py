@@ -10,15 +10,19 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from strideproof.models.ir.dtypes import Array
 from strideproof.models.ir.outcome import CannotCheck
 
-CALL_S = 4.0  # of processor time, with the wrapper's own work and Triton's lowering
+CALL_S = 5.0  # of processor time, with the wrapper's own work and Triton's lowering
 _ALLOCATED_BYTES = 384 << 20
 _RESIDENT_BYTES = 320 << 20
 _GAVE_UP = 86
+
+# What a native launch does if it cannot run whole: it ends the call; or each core and thread makes
+# a start; or one of them also runs to its end.
+Effort = Literal["whole", "brief", "thorough"]
 
 
 class Stored(NamedTuple):
@@ -33,13 +37,12 @@ class Stored(NamedTuple):
 class GrownCall:
     """`results` has the size and the item size, in bytes, of each result.
 
-    A launch that cannot run whole runs in part if the call is `patient`. It then favours the
-    `last` core or else the first, and the thread of item `aim`. With `grids`, a grid past the
-    device's limits is a fault.
+    A thorough launch favours the `last` core or else the first, and the thread of item `aim`.
+    With `grids`, a grid past the device's limits is a fault.
     """
 
     results: frozenset[tuple[int, int]]
-    patient: bool = True
+    effort: Effort = "thorough"
     last: bool = False
     aim: int | None = None
     grids: bool = True

@@ -1,6 +1,7 @@
 """A launch in a grown call: whole if it touches little of its huge tensors, and else in part."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +11,12 @@ from strideproof.verify.huge.grown_call import GrownCall, Stored
 from strideproof.verify.native import abi
 from strideproof.verify.native.arguments import LaunchBuffer
 
-_WHOLE_S, _PART_S = 0.5, 3.0
+_WHOLE_S, _BRIEF_S, _THOROUGH_S = 0.5, 0.5, 2.5
 _WHOLE_BUDGET, _PART_BUDGET = 1 << 16, 128
 _OVER_BUDGET = "over the budget"  # as runtime/lazy.h has it
 _LAZY_WORKSPACE_BYTES = 1 << 25
 _MOST_VALUES = 1 << 15
-_NO_ITEM = 2**64 - 1
+_NOBODY = 2**64 - 1
 
 
 class Share(NamedTuple):
@@ -23,15 +24,18 @@ class Share(NamedTuple):
 
     budget: int = 0
     sampled: bool = False
-    last: bool = False
-    item: int = _NO_ITEM
+    core: int = _NOBODY
+    item: int = _NOBODY
 
 
 WHOLE = Share()
 
 
 def launch(
-    call: GrownCall, buffers: Sequence[LaunchBuffer], run: Callable[[float, Share], None]
+    call: GrownCall,
+    buffers: Sequence[LaunchBuffer],
+    cores: int,
+    run: Callable[[float, Share], None],
 ) -> None:
     for buffer in buffers:
         if not buffer.address and buffer.nbytes > _LAZY_WORKSPACE_BYTES:
@@ -47,10 +51,15 @@ def launch(
             except CannotCheck as reason:  # it has changed nothing yet
                 if _OVER_BUDGET not in str(reason):
                     raise
-        if not call.patient:
+        if call.effort == "whole":
             raise CannotCheck("the launch cannot run whole")
         call.partial = True
-        run(_PART_S, Share(_PART_BUDGET, True, call.last, call.aim or _NO_ITEM))
+        if call.effort == "thorough":
+            core = cores - 1 if call.last else 0
+            with suppress(CannotCheck):  # it takes too long, or needs what was left out
+                run(_THOROUGH_S, Share(_PART_BUDGET, True, core, call.aim or _NOBODY))
+                return _keep_stores(call, buffers)
+        run(_BRIEF_S, Share(_PART_BUDGET, True))
         _keep_stores(call, buffers)
 
 

@@ -162,7 +162,7 @@ class Kernel:
         run = partial(_run, built, packer, plan, self._source.chip, options, ignore)
         LAUNCHED.set(True)
         if grown := GROWN_CALL.get():
-            return grown_launch.launch(grown, packer.buffers, run)
+            return grown_launch.launch(grown, packer.buffers, plan.cores, run)
         log = LOG.get()
         with nullcontext() if log is None else coverage.watching(built.path, built.library, log):
             run(timeout_s)
@@ -239,7 +239,7 @@ def _run(
         chip.ub_beside_threads(ub_bytes, plan.local_bytes),
         chip.cores,
         share.budget,
-        plan.cores - 1 if share.last else 0,
+        share.core,
         share.item,
     )
     with _ONE_LAUNCH:  # the runtime's reports last only until the next launch

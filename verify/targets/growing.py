@@ -8,6 +8,7 @@ from typing import Any
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.outcome import Declined, Finding, Run
 from strideproof.strategies.domain import EVERYTHING
+from strideproof.verify.huge.grown_call import Effort
 from strideproof.verify.huge.growth import LIMITS, RESULT, Growth, Way, ways, worked_out
 from strideproof.verify.huge.results import VARIANT
 from strideproof.verify.process.allowance import Allowance
@@ -21,8 +22,9 @@ from strideproof.verify.targets.protocol import Target, TargetSpec
 
 # A search grows no case before one of these has passed, so that faults of small cases come first.
 _FIRST_CASES, _FIRST_S = 100, 3.0
-_PATIENT_S = 4.0  # and before this, none that takes a run in part
+_PATIENT_S = 4.0  # and before this, no native launch runs in part
 _MOST_SEARCHED_ELEMS, _MOST_ELEMS = 1 << 12, 1 << 16
+_RARER = 4  # times less time for each other kind of growth
 _CHANCES = 8  # for a function to show that it launches a kernel
 _CASES_PER_CALL = 16
 # The farthest limit shows most faults of the others too, and so takes every other turn.
@@ -48,9 +50,9 @@ class Growing:
         self._chances = _CHANCES if self._is_kernel or not able.tensors else 0
         served = spec.ascend.served if able.is_folder else None
         self._usual_elems = (served or EVERYTHING).max_elements  # a user may have asked for less
-        self._next: tuple[Growth, bool, bool] | None = None
-        self._searched, self._tries, self._began = 0, 0, 0.0
-        self._light, self._heavy = Allowance(0.1, 5.0), Allowance(0.05, 1.0)
+        self._next: tuple[Growth, bool, Effort] | None = None
+        self._searched, self._began = 0, 0.0
+        self._early, self._late = Allowance(0.35, 0.5), Allowance(0.08, 10.0)
         self._spent_s = defaultdict[_Kind, float](float)
         self._turn = Counter[_Kind]()
         self._inner = start(self._described)
@@ -84,17 +86,15 @@ class Growing:
         if bounded or (self._searched <= _FIRST_CASES and age_s < _FIRST_S):
             return {}
         grown: dict[int, list[Run]] = {}
-        patient = age_s > _PATIENT_S
         small = (at for at, case in enumerate(cases) if case.elements <= _MOST_SEARCHED_ELEMS)
         for at in small:
-            heavy = patient and self._heavy.left and self._tries % 4 == 3
-            self._tries += 1
-            allowance = self._heavy if heavy else self._light
-            if not (self._chances and allowance.left) or len(grown) > len(cases) // _CASES_PER_CALL:
+            spare = self._chances and self._early.left and self._late.left
+            if not spare or len(grown) > len(cases) // _CASES_PER_CALL:
                 break
-            with allowance.spent():
-                fitting = [way for way in self._ways(cases[at]) if _is_heavy(way) == heavy]
-                if run := next(self._runs(cases[at], fitting, False, patient), None):
+            with self._early.spent(), self._late.spent():
+                patient = self._launches or age_s > _PATIENT_S
+                every = [way for way in self._ways(cases[at]) if patient or not _is_heavy(way)]
+                if run := next(self._runs(cases[at], every, False, patient), None):
                     grown[at] = [] if isinstance(run.result, Declined) else [run]
         return grown
 
@@ -139,14 +139,18 @@ class Growing:
             tried.add(same)
             if (growth := worked_out(case, way)) is None:
                 continue
-            run = self._run(case, growth, asked, patient)
+            kind, searching = _kind(way), SEARCHED.get() is not None
+            # Most of what more work shows, it shows as the last cores start.
+            brief = searching and _is_heavy(way) and self._turn[kind] % 3 != 1
+            effort: Effort = "whole" if not patient else "brief" if brief else "thorough"
+            run = self._run(case, growth, asked, effort)
             usual = way.how == "an indexed axis" and not way.last  # which most kernels can take
-            self._spent_s[_kind(way)] += (monotonic() - began) * (1 if usual else 3)
-            self._turn[_kind(way)] += patient or not isinstance(run.result, Declined)
+            self._spent_s[kind] += (monotonic() - began) * (1 if usual else _RARER)
+            self._turn[kind] += patient or not isinstance(run.result, Declined)
             yield run
 
-    def _run(self, case: Case, growth: Growth, asked: bool, patient: bool) -> Run:
-        self._next, watched = (growth, asked, patient), WATCHED.set(False)
+    def _run(self, case: Case, growth: Growth, asked: bool, effort: Effort) -> Run:
+        self._next, watched = (growth, asked, effort), WATCHED.set(False)
         try:
             ((*_, run),) = self._inner.run([case])
         except Unanswered:
@@ -160,7 +164,8 @@ class Growing:
             return run
         self._chances = -1  # it never runs out
         if isinstance(result, Finding):
-            ended = result.message.startswith(_ENDED) and "SIGSEGV" not in result.site
+            strayed = asked and not self._is_kernel and "SIGSEGV" in result.site
+            ended = result.message.startswith(_ENDED) and not strayed
             if ended or result.kind == "hang":
                 return Run(Declined("the wrapper takes too much time or memory on huge tensors"))
         words = f"{run.remark or 'on huge tensors'}{GROWN}{_sizes(case, growth)}"
@@ -170,8 +175,8 @@ class Growing:
         sent, program = self._describe(case)
         if self._next is None:
             return sent, program
-        growth, asked, patient = self._next
-        about = (case.outputs, self._updated(case), asked, patient, self._is_kernel)
+        growth, asked, effort = self._next
+        about = (case.outputs, self._updated(case), asked, effort, self._is_kernel)
         return sent, GrownJob(program, program.grown(growth), growth, *about)
 
 

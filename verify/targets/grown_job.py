@@ -9,7 +9,7 @@ import numpy as np
 from strideproof.models.ir.dtypes import Array
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.outcome import CannotCheck, Declined, Finding, Raised
-from strideproof.verify.huge.grown_call import LAUNCHED, GrownCall
+from strideproof.verify.huge.grown_call import LAUNCHED, Effort, GrownCall
 from strideproof.verify.huge.growth import Growth
 from strideproof.verify.huge.numpy_calls import sparse_numpy
 from strideproof.verify.huge.results import cut_back, laid_out
@@ -32,7 +32,7 @@ class GrownJob(NamedTuple):
     outputs: tuple[str, ...]
     updated: Mapping[str, str]
     asked: bool
-    patient: bool
+    effort: Effort
     is_kernel: bool
 
 
@@ -72,7 +72,7 @@ class _GrowingBackend:
         work = [prod(one.shape) for one in blocks.values() if one.shape != one.small]
         call = GrownCall(
             frozenset((count * size, size) for count, size in sizes),
-            job.patient,
+            job.effort,
             way.last,
             min(count for count in work if count >= way.by) - 1 if heavy else None,
             job.asked or growth.of_an_index,

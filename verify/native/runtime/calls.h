@@ -141,13 +141,13 @@ void sp_block_bound(uint32_t threads) { block.bound = threads; }
 
 void sp_block_barrier() {
   if (g.thread == kScalarCode) return;
-  if (g.request->sampled) decline("a sampled run needs threads that meet at no barrier");
+  if (g.request->sampled && !g.request->budget) decline("a sampled run needs threads that meet at no barrier");
   wait(g.thread);
 }
 
 uint32_t sp_warp_exchange(uint64_t value, uint64_t* values) {
   if (g.thread == kScalarCode) sp_fail(Kind::crash, "scalar code calls a warp function, which is for threads");
-  if (g.request->sampled) decline("a sampled run needs threads that call no warp function");
+  if (g.request->sampled && !g.request->budget) decline("a sampled run needs threads that call no warp function");
   WarpCall call{value, values, 0, g.actor};
   wait(g.thread, 0, &call);
   return call.active;

@@ -159,6 +159,9 @@ inline void sample_store(const Buffer& buffer, uint64_t offset, uint64_t bytes, 
     return;
   }
   const uint64_t run = memcmp(value, value + itemsize, bytes - itemsize) ? itemsize : bytes;
+  // Zeros tell something only near a spared item. The first few show which buffers are stored to.
+  const bool zeros = run == bytes && !value[0] && !memcmp(value, value + 1, itemsize - 1);
+  if (zeros && !~g.request->spared_item && samples.size() > 1 << 14) return;
   for (uint64_t at = 0; at < bytes; at += run) {
     samples.push_back({offset + at, 0, buffer.number, pc, run / itemsize | kKnownValue});
     memcpy(&samples.back().value, value + at, itemsize);

@@ -138,7 +138,7 @@ inline void place_thread(uint32_t thread) {
   else threadIdx = {thread % blockDim.x, thread / blockDim.x % blockDim.y, thread / blockDim.x / blockDim.y};
 }
 
-inline void begin_thread(uint32_t thread) { begin_actor(thread), place_thread(thread); }
+inline void begin_thread(uint32_t thread) { begin_actor(thread), place_thread(thread), lazy.thread_steps = 0; }
 
 // Completes the warp function that some of one warp's threads wait at, and tells whether any did.
 // Threads that have ended or wait at a barrier are inactive. One that now ends is set to null.
@@ -234,7 +234,7 @@ inline bool is_spared(uint32_t thread) {
 // Without a budget a sampled run keeps the corners, where the extremes of the offsets are.
 // With one, a block's first thread that spends it stands for the others.
 inline bool is_sampled(uint32_t thread) {
-  if (g.request->budget) return lazy.thread_steps = 0, !lazy.block_cut || is_spared(thread);
+  if (g.request->budget) return !lazy.block_cut || is_spared(thread);
   return (g.core == 0 || g.core + 1 == gridDim.x) && (thread == 0 || thread + 1 == block.count);
 }
 

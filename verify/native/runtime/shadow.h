@@ -242,7 +242,7 @@ __attribute__((noinline)) bool check_sampled(Buffer& buffer, uint64_t offset, ui
     if (writes && buffer.argument->host) decline(kDependent);
     if (reads && lazy.any_cut && (buffer.flags & (kWritten | kUndefined))) decline(kDependent);
   }
-  if (!global || !(buffer.flags & kLazy)) return global;
+  if (!global || !(buffer.flags & kLazy)) return global || g.request->budget;
   const bool sampled = writes && buffer.argument->host;
   if (sampled) sample_store(buffer, offset, bytes, op.pc, op.value);
   else touch_evictable(buffer, offset, bytes);
