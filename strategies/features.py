@@ -14,9 +14,10 @@ from strideproof.models.ir.form.operands import Data, Index
 from strideproof.models.ir.form.patterns import groups_of
 from strideproof.models.ir.form.results import own_dtypes
 from strideproof.models.ir.ops import OPS, indexed_op
+from strideproof.models.ir.tensor import Shape
 from strideproof.strategies.domain import Domain, EmptyDomain
 from strideproof.strategies.draw.ranks import rank_range
-from strideproof.strategies.traits import Layout, axes_of, has_negatives, layout_kinds, layout_of
+from strideproof.strategies.traits import Layout, axes_of, has_negatives, layout_kinds
 
 _SIZE_BOUNDS = (0, 1, 1 << 4, 1 << 8, 1 << 12, 1 << 16)
 _SIZE_NAMES = ("empty", "1", "to 16", "to 256", "to 4096", "to 65536", "larger")
@@ -24,19 +25,24 @@ _SIZE_NAMES = ("empty", "1", "to 16", "to 256", "to 4096", "to 65536", "larger")
 
 def features(case: Case) -> frozenset[str]:
     """The tags of the case's indexed nodes, or of its one node if it has no other."""
-    nodes = [node for node in case.nodes if node.family == "indexed"] or case.nodes[-1:]
-    tags = {tag for node in nodes for tag in _node_tags(case, node)}
-    addresses = {name for node in nodes for name in node.index_args}
+    if "features" not in case.shared:
+        nodes = [node for node in case.nodes if node.family == "indexed"] or case.nodes[-1:]
+        own = frozenset(tag for node in nodes for tag in _node_tags(case, node))
+        case.shared["features"] = own, {name for node in nodes for name in node.index_args}
+    tags: frozenset[str]
+    tags, addresses = case.shared["features"]
     for name, tensor in case.inputs.items():
-        tags |= _layout_tags("index_layout" if name in addresses else "layout", layout_of(tensor))
-        if name in addresses:
-            tags.add("index_sign:negative" if has_negatives(tensor) else "index_sign:plain")
-    return frozenset(tags)
+        sign = name in addresses and ("negative" if has_negatives(tensor) else "plain")
+        tags |= _tensor_tags(tensor.shape, tensor.strides, tensor.offset, sign)
+    return tags
 
 
-@lru_cache(maxsize=256)  # fills of one structure come in a row
-def _layout_tags(feature: str, layout: Layout) -> set[str]:
-    return {f"{feature}:{kind}" for kind in layout_kinds(layout)}
+@lru_cache(maxsize=256)  # cases that share a layout come in a row
+def _tensor_tags(shape: Shape, strides: Shape, offset: int, sign: str | bool) -> set[str]:
+    kinds = layout_kinds(Layout(shape, strides, offset))
+    if not sign:
+        return {f"layout:{kind}" for kind in kinds}
+    return {f"index_sign:{sign}", *(f"index_layout:{kind}" for kind in kinds)}
 
 
 def _node_tags(case: Case, node: Node) -> Iterator[str]:

@@ -6,6 +6,7 @@ A step may raise `CaseError` or `BrokenReference`, and may leave the domain.
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
+from itertools import islice
 from math import prod
 from typing import Any
 
@@ -140,17 +141,18 @@ def relaid(choose: Choose, domain: Domain, case: Case) -> Case:
 def in_other_layouts(choose: Choose, domain: Domain, case: Case, count: int) -> Iterator[Case]:
     """Up to so many cases with the very same values, so that the oracle's answer serves them all.
     Each operand gets a few layouts, and they are combined."""
-    if not all(tensor.size for tensor in case.inputs.values()):
+    if not count or not all(tensor.size for tensor in case.inputs.values()):
         return
     options: list[list[Tensor]] = []
+    more = round(count ** (1 / len(case.inputs)))
     for tensor in case.inputs.values():
         views = [layouts.packed(tensor.shape), layout_of(tensor)]
-        more = (count > 4) + 1 if len(case.inputs) > 2 else 3
         views += [layouts.strided(choose, domain, tensor.shape, shares=False) for _ in range(more)]
         others = (view for view in dict.fromkeys(views) if view != layout_of(tensor))
         options.append([tensor, *(_laid_out(tensor, view) for view in others)])
     total = prod(map(len, options))
-    for number in dict.fromkeys(choose.integer(1, total - 1) for _ in range(count * (total > 1))):
+    numbers = dict.fromkeys(choose.integer(0, total - 1) for _ in range(3 * count))
+    for number in islice(filter(None, numbers), count):
         inputs = {}
         for name, tensors in zip(case.inputs, options, strict=True):
             number, at = divmod(number, len(tensors))
@@ -209,7 +211,7 @@ _STEPS: tuple[tuple[Callable[[Choose, Domain, Case], Case], float], ...] = (
     (_one_size, 4),
     (_one_dtype, 2),
     (_one_option, 2.5),
-    (redrawn, 1),
+    (redrawn, 1.5),
 )
 
 

@@ -13,10 +13,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from strideproof.models.ir.case import Case
-from strideproof.models.ir.dtypes import INTEGERS, integer_range, itemsize
+from strideproof.models.ir.dtypes import FLOATS, REALS, integer_range, itemsize, largest_float
 from strideproof.models.ir.form.attributes import Number, Place, Start
 from strideproof.models.ir.form.operands import Data, Index
 from strideproof.models.ir.form.patterns import Dims, names_in
+from strideproof.models.ir.limits import MAX_EXTENT
 from strideproof.models.ir.ops import indexed_op
 from strideproof.models.ir.tensor import Tensor
 from strideproof.strategies import nearby, thresholds
@@ -90,10 +91,14 @@ def _of_tensor(name: str, tensor: Tensor) -> Iterator[tuple[Key, Quantity]]:
         for axis in (axis for axis in (0, 1, -2, -1) if -rank <= axis < rank):
             value = tensor.strides[axis] * unit
             yield (axis, word), Quantity("stride", value, unit, operand=name, axis=axis % rank)
-    if tensor.size and tensor.storage_elems <= _ROOMY_ELEMS and tensor.dtype in INTEGERS:
+    if tensor.size and tensor.storage_elems <= _ROOMY_ELEMS and tensor.dtype in REALS[1:]:
         view = tensor.view()
-        for word, value in (("least", view.min()), ("most", view.max()), ("last", view.flat[-1])):
-            yield (word,), Quantity("element", int(value), operand=name)
+        with np.errstate(all="ignore"):
+            least, most, last = float(view.min()), float(view.max()), float(view.flat[-1])
+        ends = {"least": least, "most": most, "largest": max(-least, most), "last": last}
+        for word, end in ends.items():
+            if abs(end) < MAX_EXTENT:
+                yield (word,), Quantity("element", int(end), operand=name)
 
 
 def with_value(
@@ -136,7 +141,9 @@ def _factors(
 ) -> Mapping[str, int]:
     """Sizes with this product. Where the case would grow much, other sizes mostly give way, but
     for those that are `spared`."""
-    sizes, total = thresholds.free_sizes(case), max(total, 1)
+    sizes = thresholds.free_sizes(case)
+    if total < 1:
+        raise EmptyDomain("min_size", "is above the size; empty tensors are drawn anyway")
     name = choose.pick([name for name in one.names if name not in spared] or one.names)
     others = {other: sizes[other] for other in one.names if other != name}
     extra = one.value // one.unit - sizes[name] * prod(others.values())  # an axis may be larger
@@ -148,7 +155,7 @@ def _factors(
     growth = total / max(1, one.value // one.unit)
     for other in choose.shuffled(sorted(sizes.keys() - moved.keys() - spared)):
         if case.elements * growth > _ROOMY_ELEMS and sizes[other] > 2 and choose.chance(0.6):
-            moved[other] = choose.pick((1, 2, 2))
+            moved[other] = choose.pick((1, 2, 2, 3))
             growth *= moved[other] / sizes[other]
     return moved
 
@@ -184,7 +191,8 @@ def _with_element(choose: Choose, domain: Domain, case: Case, name: str, value: 
         if needed > min(case.axes(case.nodes[0]).limits(nearby.operands(case)[name])):
             raise EmptyDomain("ops", "has no such index")
     tensor = case.inputs[name]
-    least, most = integer_range(tensor.dtype)
+    top = largest_float(tensor.dtype) if tensor.dtype in FLOATS else None
+    least, most = (-top, top) if top else integer_range(tensor.dtype)
     if not (least <= value <= most and tensor.size):
         raise EmptyDomain("dtypes", "has none that holds the value")
     storage = tensor.storage().copy()

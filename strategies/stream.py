@@ -100,9 +100,10 @@ def _rounds(choose: Choose, source: Source, number: int) -> Iterator[Case]:
     engine = _by_hypothesis if source.engine == "hypothesis" else _by_prng
     generator = partial(_draft, entries, classes, source.audience == "models")
     budget, spent, idle = _BATCH_COST[source.audience], 0, 0
-    while spent < budget:
+    made = 0
+    while spent < budget and made < BATCH_CASES // 2:  # else much of a round would be cut off
         domain = swarm(choose, source.domain, source.steering) if idle % 2 == 0 else source.domain
-        draws = 1 if source.fills else _ROUND_DRAWS
+        draws = 1 if source.fills else _ROUND_DRAWS - bool(source.layouts)
         idle += 1
         for size, drawn in engine(generator, domain, draws, choose.integer(0, 1 << 62)):
             if isinstance(drawn, CaseError):
@@ -111,9 +112,10 @@ def _rounds(choose: Choose, source: Source, number: int) -> Iterator[Case]:
                 continue
             for case in _varied(choose, source, domain, size, drawn):
                 spent, idle = spent + _CASE_COST + case.elements, 0
-                yield case
-                if source.layouts and 0 < case.elements <= _MOST_RELAID_ELEMS:
-                    yield from nearby.in_other_layouts(choose, domain, case, source.layouts)
+                relaid = source.layouts * (case.elements <= _MOST_RELAID_ELEMS)
+                others = list(nearby.in_other_layouts(choose, domain, case, relaid))
+                made += len(others)
+                yield from (case, *others)
         if idle > 2 * _MOST_IDLE_ROUNDS:
             raise EmptyDomain("domain", "admits no case that can be built; widen it")
         if source.fills and not idle:
@@ -242,25 +244,27 @@ def _varied(
         drawn = replace(drawn, machine=machines.roomy(drawn.machine, drawn.elements))
         if not source.domain.admits(drawn):
             return
-    case, node = drawn, drawn.nodes[0]
-    reshapes = not size.aimed and node.family == "indexed"
-    yield case
-    for turn in range(1, size.fills * (size.structures if reshapes else min(2, size.structures))):
+    yield drawn
+    reshapes = not size.aimed and drawn.nodes[0].family == "indexed" and size.fills == 1
+    case = drawn
+    for turn in range(1, size.structures if reshapes else size.fills * min(2, size.structures)):
         with suppress(EmptyDomain, ReferenceRefuses):  # a structure may have no valid values
-            if reshapes and not size.fills > 1:
-                shapes = op_shapes.sibling if turn % 2 else _other_extents(size)
-                problem = shapes(choose, domain, case.nodes[0], case.axes(case.nodes[0]))
-                made = one_op.with_layouts(choose, domain, problem, size.most_elems)
-            else:
-                made = case
-            made = refill(choose, domain, made)
-            case = made if len(made.inputs) == len(node.args) else case
-            if not size.aimed or source.domain.admits(made):
-                yield made
+            blank = _reshaped(choose, domain, case, size.most_elems, turn) if reshapes else case
+            case = refill(choose, domain, blank)
+            if not size.aimed or source.domain.admits(case):
+                yield case
 
 
-def _other_extents(size: SizeClass) -> Callable[..., op_shapes.Problem]:
-    return partial(op_shapes.other_extents, most_elems=size.most_elems)
+def _reshaped(choose: Choose, domain: Domain, case: Case, most_elems: int, turn: int) -> Case:
+    """Other dtypes, layouts and options. By turns also other extents, or other ranks and axes."""
+    (node,) = case.nodes
+    if turn % 2 and len(case.inputs) == len(node.args):
+        problem = op_shapes.sibling(choose, domain, node, case.axes(node))
+    elif choose.chance(0.35):
+        problem = op_shapes.other_extents(choose, domain, node, case.axes(node), most_elems)
+    else:
+        problem = op_shapes.problem(choose, domain, node.op, most_elems)
+    return one_op.with_layouts(choose, domain, problem, most_elems)
 
 
 def _far(choose: Choose, domain: Domain) -> Iterator[Case]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.dtypes import Array
 from strideproof.models.ir.outcome import Declined, Finding, Raised, Run
+from strideproof.models.ir.tensor import Tensor
 from strideproof.models.ir.text import escaped
 from strideproof.verify import compare, oracle
 from strideproof.verify.compare import DERIVED_BOUND, Tolerance
@@ -72,19 +73,25 @@ def _consult_each(
 ) -> Iterator[tuple[Result, Owed]]:
     """Cases in a row that differ only in their layouts have the same answers."""
     before: Case | None = None
+    alike: set[tuple[Tensor, Tensor]] = set()
     for case in cases:
-        if before is None or not _same_values(before, case):
+        if before is None or not _same_values(before, case, alike):
             before, consulted = case, _consult(case, tolerance, promises)
+            alike.clear()
         yield consulted
 
 
-def _same_values(one: Case, other: Case) -> bool:
+def _same_values(one: Case, other: Case, alike: set[tuple[Tensor, Tensor]]) -> bool:
     if one.types is not other.types or one.elements > _MOST_SHARED_ELEMS:
         return False
     if any(case.expect or case.expect_index_error or case.finding for case in (one, other)):
         return False
-    pairs = zip(one.inputs.values(), other.inputs.values(), strict=True)
-    return all(a is b or a.view().tobytes() == b.view().tobytes() for a, b in pairs)
+    for name, a in one.inputs.items():
+        if (b := other.inputs[name]) is not a and (a, b) not in alike:
+            if a.view().tobytes() != b.view().tobytes():
+                return False
+            alike.add((a, b))
+    return True
 
 
 def _consult(case: Case, tolerance: Tolerance, promises: Promises) -> tuple[Result, Owed]:

@@ -26,6 +26,7 @@ class Tolerance:
 
 
 DERIVED_BOUND = Tolerance()
+_FEW_ELEMS = 1 << 12  # so few are soonest compared as bytes
 
 
 def same_outputs(a: Mapping[str, Array], b: Mapping[str, Array]) -> bool:
@@ -107,6 +108,8 @@ def first_difference(
     slack: Mapping[str, Array],
 ) -> Difference | None:
     for name, want in expected.items():
+        if want.value.size <= _FEW_ELEMS and want.value.tobytes() == got[name].tobytes():
+            continue
         right = accepted(want, got[name], tolerance, slack.get(name))
         if not right.all():
             wrong = np.asarray(~right)

@@ -1,11 +1,12 @@
 """Finding power: `strideproof fuzz` beside a plain Hypothesis test, on kernels with known faults.
 
-usage: python benchmarks/bugs/run.py [INDEX] [--seconds 5] [--seeds 3] [--only NAME]...
+usage: python benchmarks/bugs/run.py [INDEX] [--seconds 5] [--seeds 3] [--only NAME]... [FLAG...]
 
 INDEX is a JSON list of {"name", "op"}; each name is a function of `faulty.py` beside it, or of
-the entry's "file". Both sides get the same seconds and seeds, one run at a time. The campaign is
-the real command with its default settings, and is told nothing but the op and "in_place". The
-baseline has only the seven default ops.
+the entry's "file", and has the entry's "prefix". Both sides get the same seconds and seeds, one run
+at a time. The campaign is the real command with its default settings, and is told nothing but the
+op, "in_place", the entry's "flags" and each FLAG, such as --no-feedback. The baseline has only the
+seven default ops.
 """
 
 import argparse
@@ -33,9 +34,9 @@ class Hunt(NamedTuple):
     elements: int = 0
 
 
-def by_strideproof(file: Path, name: str, op: str, seconds: float, seed: int, *flags: str) -> Hunt:
+def by_strideproof(target: str, op: str, seconds: float, seed: int, *flags: str) -> Hunt:
     with tempfile.TemporaryDirectory() as out:
-        result = fuzz(f"{file}:{name}", op, seconds, seed, out, *flags)
+        result = fuzz(target, op, seconds, seed, out, *flags)
         repros = [read_case(entry["path"]) for entry in result["findings"]]
     if not repros:
         return Hunt(None)
@@ -54,14 +55,14 @@ def times(hunts: list[Hunt]) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0], allow_abbrev=False)
     parser.add_argument("index", nargs="?", type=Path, default=HERE / "index.json")
     parser.add_argument("--seconds", type=float, default=5.0, help="per bug and seed")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--only", action="append", metavar="NAME")
     parser.add_argument("--quick", action="store_true", help="no baseline; stop at a finding")
-    options = parser.parse_args()
+    options, given = parser.parse_known_args()
     bugs = json.loads(options.index.read_text(encoding="utf-8"))
     bugs = [bug for bug in bugs if not options.only or bug["name"] in options.only]
     if not bugs or options.seeds < 1:
@@ -76,9 +77,11 @@ def main() -> None:
         file = (options.index.parent / bug.get("file", "faulty.py")).resolve()
         job = (file, bug["name"], bug["op"], options.seconds)
         flags = ["--in-place"] * bug.get("in_place", False) + ["--stop-after=1"] * options.quick
+        flags += [*bug.get("flags", ()), *given]
+        target = f"{bug.get('prefix', '')}{file}:{bug['name']}"
         compared = bug["op"] in DEFAULT_OPS and not options.quick
         theirs = [by_baseline(*job, seed) for seed in seeds if compared]
-        ours = [by_strideproof(*job, seed, *flags) for seed in seeds]
+        ours = [by_strideproof(target, *job[2:], seed, *flags) for seed in seeds]
         sides["baseline"] += [theirs] * compared
         sides["strideproof"].append(ours)
         sizes = [hunt.elements for hunt in ours if hunt.findings]
@@ -90,8 +93,12 @@ def main() -> None:
         )
     for side, rows in sides.items():
         found = [sum(hunt.seconds is not None for hunt in run) for run in zip(*rows, strict=True)]
+        soon = [
+            sum((hunt.seconds or 0) <= 1 for hunt in run if hunt.seconds is not None)
+            for run in zip(*rows, strict=True)
+        ]
         if rows:
-            print(f"{side} found {', '.join(map(str, found))} of {len(rows)}")
+            print(f"{side} found {found} of {len(rows)}, and {soon} within a second")
 
 
 if __name__ == "__main__":

@@ -65,7 +65,8 @@ class Case:
     """`types` has the dtype and shape of every input and every node's result.
 
     `expect` holds values that the oracle must accept; `expect_index_error` says instead that an
-    index is out of range. `templates` names the models that must accept the case.
+    index is out of range. `templates` names the models that must accept the case. `shared`
+    keeps what was worked out from all but the values and layouts, for the cases `with_values`.
     """
 
     inputs: Mapping[str, Tensor]
@@ -81,6 +82,7 @@ class Case:
     finding: Record | None = None
     types: Mapping[str, Type] = field(init=False, repr=False)
     _axes: dict[str, NamedAxes] = field(init=False, repr=False)
+    shared: dict[str, Any] = field(init=False, repr=False)
     _elements: int | None = field(init=False, repr=False, default=None)
 
     def __post_init__(self) -> None:
@@ -93,6 +95,7 @@ class Case:
         types, axes = infer_graph(self.inputs, self.nodes)
         object.__setattr__(self, "types", types)
         object.__setattr__(self, "_axes", axes)
+        object.__setattr__(self, "shared", {})
         self._check_outputs()
         for model in self.templates or ():
             if model not in MODELS:
@@ -110,13 +113,13 @@ class Case:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # It is not checked again, so that a process which lacks a user's op can hold the case.
-        return _restored, ({one.name: getattr(self, one.name) for one in _FIELDS} | {"_axes": {}},)
+        held = {one.name: getattr(self, one.name) for one in _FIELDS}
+        return _restored, (held | {"_axes": {}, "shared": {}},)
 
     def with_values(self, inputs: Mapping[str, Tensor]) -> "Case":
         """The bare problem, on inputs that differ only in values which decide no size."""
-        bare = {"inputs": inputs, "expect": {}, "expect_index_error": False, "_elements": None}
-        bare |= dict.fromkeys(("templates", "title", "origin", "finding"))
-        return _restored({one.name: getattr(self, one.name) for one in _FIELDS} | bare)
+        kept = {name: getattr(self, name) for name in _STRUCTURE}
+        return _restored(kept | _BARE | {"inputs": inputs})
 
     def axes(self, node: Node) -> NamedAxes:
         """The named axes of an indexed node."""
@@ -177,9 +180,10 @@ class Case:
         """The stored and computed elements: the cost of running the case."""
         count = self._elements
         if count is None:
-            count = sum(tensor.storage_elems for tensor in self.inputs.values())
-            made = (n for n in self.nodes if n.op != "broadcast" or n.out in self.outputs)
-            count += sum(self._work_elems(node) for node in made)
+            if "work" not in self.shared:
+                made = (n for n in self.nodes if n.op != "broadcast" or n.out in self.outputs)
+                self.shared["work"] = sum(map(self._work_elems, made))
+            count = self.shared["work"] + sum([one.storage_elems for one in self.inputs.values()])
             object.__setattr__(self, "_elements", count)
         return count
 
@@ -221,6 +225,10 @@ class Case:
 
 
 _FIELDS = fields(Case)
+_BARE = {"expect": {}, "expect_index_error": False} | dict.fromkeys(
+    ("templates", "title", "origin", "finding", "_elements")
+)
+_STRUCTURE = [one.name for one in _FIELDS if one.name not in _BARE]
 
 
 def _restored(values: Mapping[str, Any]) -> Case:

@@ -4,12 +4,15 @@ Whatever a case gains later enters the encoding only where a case uses it.
 """
 
 from collections.abc import Iterable
+from functools import lru_cache
 from hashlib import sha256  # the fastest standard hash, where the CPU has instructions for it
 from typing import TYPE_CHECKING
 
-from strideproof.models.ir.dtypes import bits
+import numpy as np
+
 from strideproof.models.ir.dynamic import Dynamic
 from strideproof.models.ir.fill import Fill
+from strideproof.models.ir.tensor import Shape
 
 if TYPE_CHECKING:
     from strideproof.models.ir.case import Case, Node
@@ -18,14 +21,27 @@ if TYPE_CHECKING:
 def digest(case: "Case") -> bytes:
     state = sha256()
     for name, tensor in case.inputs.items():
-        geometry = f"{tuple(map(int, tensor.shape))}, {tuple(map(int, tensor.strides))}"
-        state.update(f"({name!r}, {tensor.dtype!r}, {geometry}, {int(tensor.offset)})".encode())
+        state.update(_layout(name, tensor.dtype, tensor.shape, tensor.strides, tensor.offset))
         source = tensor.source
         state.update(
-            _fill(source).encode() if isinstance(source, Fill) else bits(tensor.storage()).data
+            _fill(source).encode() if isinstance(source, Fill) else tensor.storage().view(np.uint8).data
         )
+    if "graph" not in case.shared:
+        case.shared["graph"] = ", ".join(_graph(case))
+    formulas = [size.text for size in case.extents() if isinstance(size, Dynamic)]
+    state.update(f"({case.shared['graph']}, {formulas!r})".encode())
+    return state.digest()[:16]
+
+
+@lru_cache(maxsize=64)
+def _layout(name: str, dtype: str, shape: Shape, strides: Shape, offset: int) -> bytes:
+    geometry = f"{tuple(map(int, shape))}, {tuple(map(int, strides))}"
+    return f"({name!r}, {dtype!r}, {geometry}, {int(offset)})".encode()
+
+
+def _graph(case: "Case") -> tuple[str, ...]:
     machine, alignment = case.machine, case.alignment
-    parts = (
+    return (
         _tuple(map(_node, case.nodes)),
         _value(case.outputs),
         f"Machine(cores={machine.cores}, ub_bytes={machine.ub_bytes}, "
@@ -35,10 +51,7 @@ def digest(case: "Case") -> bytes:
         else f"Alignment(strategy={alignment.strategy!r}, "
         f"vectorized={_value(alignment.vectorized)}, "
         f"output_strides={_table(alignment.output_strides.items())})",
-        repr([size.text for size in case.extents() if isinstance(size, Dynamic)]),
     )
-    state.update(_tuple(parts).encode())
-    return state.digest()[:16]
 
 
 def _tuple(items: Iterable[str]) -> str:

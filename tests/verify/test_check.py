@@ -5,7 +5,7 @@ import pytest
 
 from strideproof.models.ir.outcome import Declined, Finding, Run
 from strideproof.verify.check import agreement, judge, verdicts
-from support.cases import InProcess, index, single, tensor
+from support.cases import InProcess, index, single, tensor, view
 
 SUM = single("segment_sum", tensor([0.1, 0.2, 0.3]), index([0, 0, 0]), num_segments=1)
 RIGHT, NEARBY = np.float32([0.6]), np.nextafter(np.float32([0.6]), 0)
@@ -44,6 +44,14 @@ def test_targets_are_grouped_by_their_answers():
     answers = {"a": RIGHT + 1, "b": NEARBY, "c": RIGHT + 2, "d": RIGHT + 1}
     (verdict,) = judge([SUM], [Canned(Run({"y": y}), name=name) for name, y in answers.items()])
     assert agreement(verdict) == [["numpy", "b"], ["a", "d"], ["c"]]
+
+
+def test_an_answer_is_shared_only_by_cases_with_the_same_values():
+    first = single("take", tensor([1, 2]), index([0]))
+    flipped, other = (view(data, [2], [-1], 1) for data in ([2, 1], [1, 2]))
+    cases = [first, *(first.with_values({**first.inputs, "a0": x}) for x in (flipped, other))]
+    stuck = Canned(Run({"y": np.float32([1])}))
+    assert [one.results[0].status for one in judge(cases, [stuck])] == ["pass", "pass", "fail"]
 
 
 def test_no_target_runs_a_bad_index_and_verdicts_come_one_at_a_time():

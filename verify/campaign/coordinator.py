@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from math import inf
 from pathlib import Path
 from threading import Event
@@ -16,6 +17,7 @@ from strideproof.verify.campaign import folder, unfinished
 from strideproof.verify.campaign.counts.distinct import Distinct
 from strideproof.verify.campaign.counts.tally import count_text
 from strideproof.verify.campaign.executors import Executor
+from strideproof.verify.campaign.plan import learned
 from strideproof.verify.campaign.plan.schedule import SHARD_CASES, Schedule
 from strideproof.verify.campaign.plan.shard_plan import Planner, read_parents
 from strideproof.verify.campaign.state import CampaignState, Ending, now
@@ -95,6 +97,8 @@ class Coordinator:
         cut_short = self._out and not self._log.full
         state.ending = "interrupted" if cut_short else self._spent() or "interrupted"
         self._save()
+        with suppress(OSError):  # a corpus may well be read-only
+            learned.keep(self._root, state)
 
     def _replay(self) -> None:
         corpus_dir = self._state.settings.corpus

@@ -7,6 +7,7 @@ pending/        failing cases that may or may not be a finding already made
 unfinished/     cases that a target was stuck on, and that are no finding
 parents/        copies of the cases that mutation starts from
 exemplars/      the first case to reach each part of a kernel
+learned/        copies of those that earlier campaigns left with the corpus
 ops.py          the ops that were worked out for an operator folder, if any
 distinct.bin    the sample of case hashes behind `distinct`
 """
@@ -40,8 +41,8 @@ from strideproof.verify.user_code import load_ops
 STATE = "campaign.json"
 OPS_FILE = "ops.py"
 HASHES = "distinct.bin"
-PARENTS, EXEMPLARS = "parents", "exemplars"
-CASE_FOLDERS = (FINDINGS, FIXED, PENDING, PARENTS, EXEMPLARS)
+PARENTS, EXEMPLARS, LEARNED = "parents", "exemplars", "learned"
+CASE_FOLDERS = (FINDINGS, FIXED, PENDING, PARENTS, EXEMPLARS, LEARNED)
 _MOST_NAMED = 3
 
 

@@ -12,7 +12,7 @@ from strideproof.verify import config
 from strideproof.verify.campaign import request, unfinished
 from strideproof.verify.campaign.counts.tally import Tally
 from strideproof.verify.campaign.plan.schedule import SHARD_CASES, ShardSpan
-from strideproof.verify.campaign.plan.shard_plan import ShardPlan
+from strideproof.verify.campaign.plan.shard_plan import ShardPlan, is_watched
 from strideproof.verify.campaign.work.open_targets import CampaignJob, OpenTargets
 from strideproof.verify.campaign.work.shard import Shard
 from strideproof.verify.findings import corpus
@@ -48,11 +48,13 @@ class PytestTasks:
         return replayed.status, replayed.known or replayed.message
 
     def search(self, shard: int) -> int:
-        """Run a shard, unsteered, and return how many cases it compared; or raise `Failure`."""
+        """Run a shard on its own, and return how many cases it compared; or raise `Failure`."""
         span, tally = ShardSpan(shard * SHARD_CASES, (shard + 1) * SHARD_CASES), Tally()
         self._targets.stalls.clear()
+        guided = is_watched(self._targets.settings) and not shard % 2
+        plan = ShardPlan(shard, {}, branches={} if guided else None)
         while span.size:
-            task = Shard(span, ShardPlan(shard, {}), _SLICE_S, self._causes, frozenset())
+            task = Shard(span, plan, _SLICE_S, self._causes, frozenset())
             outcome = task.run(self._targets)
             for failure in outcome.new_failures:
                 self._examine(failure)

@@ -6,6 +6,7 @@ import re
 import struct
 import subprocess
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache, reduce
@@ -79,10 +80,13 @@ def _rows(path: Path) -> list[tuple[int, str]]:
 
     with off_the_clock():
         functions = [[*rows, (None, stop)] for rows, stop in _functions(path, name)]
-    starts = {
-        at: tag or "" for rows in sorted(functions, key=lambda r: r[0][1]) for tag, at in rows
-    }
-    return sorted({0: "", **starts}.items())
+    starts: dict[int, str] = {0: ""}
+    for rows in sorted(functions, key=lambda rows: rows[0][1]):
+        earlier: Counter[str] = Counter()
+        for tag, at in rows:
+            starts[at] = f"{tag}/{earlier[tag]}" if tag else ""
+            earlier[tag or ""] += 1
+    return sorted(starts.items())
 
 
 class Meter:

@@ -39,6 +39,7 @@ _OPERATORS = {
 }
 _CALLS = dict.fromkeys(("min", "max", "minimum", "maximum"), "compared")
 _CALLS |= dict.fromkeys(("divmod", "cdiv"), "divided")
+_NARROW = {one: (np.iinfo(one).max,) for one in (np.int8, np.uint8, np.int16, np.uint16)}
 
 _SITES: list[tuple[str, int]] = []  # what each does, and its place. Site n has slots 2n and 2n + 1
 _NOTED: defaultdict[int, list[tuple[int, ...]]] = defaultdict(list)
@@ -52,6 +53,10 @@ def include(target: object) -> None:
     _PACKAGES.add(str(getattr(target, "__module__", "")).partition(".")[0])
 
 
+def has_twins() -> bool:
+    return bool(_TWINS)
+
+
 def _note(slot: int, value: T) -> T:
     seen = _NOTED[slot]
     numbers = (value,) if type(value) is int or type(value) is bool else _numbers(value)
@@ -60,8 +65,13 @@ def _note(slot: int, value: T) -> T:
 
 
 def _numbers(value: Any) -> tuple[int, ...]:
-    """A number, the ends of an array, or a few options. Nothing here runs code of the user's."""
+    """A number, the ends of an array, a few options, or the most that a narrow dtype holds.
+
+    Nothing here runs code of the user's.
+    """
     kind = type(value)
+    if kind is type:
+        return _NARROW.get(value, ())
     if kind is np.ndarray and value.dtype.kind in "iuf" and 0 < value.size <= _MOST_SCANNED_ELEMS:
         value = (value.min(), value.max())
     elif kind not in (tuple, list, set, frozenset) or len(value) > 8:
@@ -127,6 +137,9 @@ class _Probes(ast.NodeTransformer):
             name = getattr(node.func, "id", None) or getattr(node.func, "attr", None)
             if name in _CALLS and len(node.args) == 2:
                 node.args = self._noted(_CALLS[name], node, *node.args)
+            elif name == "astype" and isinstance(node.func, ast.Attribute) and node.args:
+                pair = self._noted("compared", node, node.func.value, node.args[0])
+                node.func.value, node.args[0] = pair
             elif name in ("range", "arange") and len(node.args) == 3:
                 node.args[1:] = self._noted("divided", node, *node.args[1:])
         return node

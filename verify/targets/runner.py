@@ -4,22 +4,21 @@ import faulthandler
 import pickle
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from functools import partial
+from itertools import count
 from multiprocessing.connection import Connection
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from strideproof.models.ir.dtypes import DTYPES, Array
 from strideproof.models.ir.errors import InputError
-from strideproof.models.ir.outcome import KINDS, Declined, Finding, Raised
-from strideproof.verify.decisions import LOG, DecisionLog
-from strideproof.verify.targets import crash_site, python_watch
+from strideproof.models.ir.outcome import KINDS, Declined, Finding
+from strideproof.verify.targets import crash_site
 from strideproof.verify.targets.call_context import GUARD, MARKS, REMARK, SERVING
+from strideproof.verify.targets.call_watcher import CallWatcher
 from strideproof.verify.targets.guards import Arenas
-from strideproof.verify.targets.reach import Marks
 from strideproof.verify.targets.shared_batch import DONE, Job, Note, SharedBatch, Slot
 
 # A backend maps a job's program and its inputs to its outputs by name. A loader makes one.
@@ -28,8 +27,6 @@ Loader = Callable[[], Backend]
 
 # Slow to import, and known to start no thread pool or device until used, so safe to fork.
 FORK_SAFE_MODULES = ("torch", "torch._dynamo", "onnx", "strideproof.native")
-_MOST_REPEATS = 4
-_MOST_DECISIONS = 350  # as many as a note holds
 
 
 def serve(load: Loader, mailbox_fd: int, dump_fd: int, work: Connection) -> None:
@@ -43,7 +40,12 @@ def serve(load: Loader, mailbox_fd: int, dump_fd: int, work: Connection) -> None
         return
     work.send(("ready", [name for name in FORK_SAFE_MODULES if name in sys.modules]))
     SERVING.append(mailbox)
-    arenas, watcher = Arenas(), _Watcher(backend)
+    arenas, watcher, steps = Arenas(), CallWatcher(backend), count(1)
+
+    def run(at: int, job: Job, backend: Backend) -> Note | None:
+        mailbox.set_progress(at, -next(steps))  # each repeat has the whole time limit
+        return _run_job(backend, job, mailbox.memory, arenas)
+
     while True:
         size_bytes, start, stop, first = work.recv()
         mailbox.follow(size_bytes)
@@ -52,57 +54,17 @@ def serve(load: Loader, mailbox_fd: int, dump_fd: int, work: Connection) -> None
             job = jobs[at]
             if not job.repeats or mailbox.memory[jobs[at - 1].note_start_bytes] == DONE:
                 mailbox.set_progress(at)
-                run = partial(_run_job, job, mailbox.memory, arenas)
                 if job.watched:
-                    note, marks = watcher.run(run, partial(mailbox.set_progress, at, -1))
+                    note, marks = watcher.run(job, partial(run, at))
                 else:
-                    note, marks = run(backend), MARKS.get()
+                    note, marks = _run_job(backend, job, mailbox.memory, arenas), MARKS.get()
                 mailbox.write_note(job, note, REMARK.get(), marks)
         with suppress(OSError, ValueError, AttributeError):  # the target may have closed it
             sys.stdout.flush()
         work.send(("done",))
 
 
-class _Watcher:
-    """A first call may fill caches, so one that passes new places is repeated. What a case
-    reports then does not depend on the cases that this process ran before."""
-
-    def __init__(self, backend: Backend) -> None:
-        self._backend, self._log = backend, DecisionLog()
-        self._steady: set[int] = set()
-        self._python = True
-
-    def run(
-        self, run: Callable[[Backend], Note | None], go_on: Callable[[], None]
-    ) -> tuple[Note | None, bytes]:
-        before = None
-        for _ in range(_MOST_REPEATS):
-            note = run(self._watched)
-            if isinstance(note, Raised) and self._python:
-                go_on()
-                note = run(self._backend)
-                self._python = isinstance(note, Raised)  # else the watching was to blame
-                return note, b""
-            places = hash(tuple(sorted(self._log)))
-            if isinstance(note, Finding) or places in self._steady or places == before:
-                self._steady.update([places] * (places == before))
-                break
-            before = places
-            go_on()
-        decisions = list(self._log.values())[-_MOST_DECISIONS:]
-        return note, msgspec.json.encode(Marks(decisions=decisions))
-
-    def _watched(self, program: Any, inputs: dict[str, Array]) -> Mapping[str, object]:
-        self._log = DecisionLog()
-        token = LOG.set(self._log)
-        try:
-            with python_watch.watching(self._log) if self._python else nullcontext():
-                return self._backend(program, inputs)
-        finally:
-            LOG.reset(token)
-
-
-def _run_job(job: Job, memory: memoryview, arenas: Arenas, backend: Backend) -> Note | None:
+def _run_job(backend: Backend, job: Job, memory: memoryview, arenas: Arenas) -> Note | None:
     placed = [
         arenas.place(at, one, memory[one.start_bytes : one.start_bytes + one.size_bytes], job.side)
         for at, one in enumerate(job.inputs)

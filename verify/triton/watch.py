@@ -22,9 +22,10 @@ def places(kernel: IrKernel) -> dict[IrOp, int]:
     for body in kernel.functions.values():
         for op in (op for op in walk(body) if op.name in _WATCHED):
             kin = sum((one.line, one.name) == (op.line, op.name) for one in found)
-            is_own = Path(op.line.file).parent.name != "language"  # which is Triton's library
-            found[op] = place_of(kernel.name, op.line.number, op.name, kin) * is_own
-    return {op: place for op, place in found.items() if place}
+            # Of Triton's own library, only `cdiv` works on sizes.
+            if Path(op.line.file).parent.name != "language" or op.name in _DIVIDING:
+                found[op] = place_of(kernel.name, op.line.number, op.name, kin)
+    return found
 
 
 def note(log: DecisionLog, place: int, op: IrOp, args: Sequence[Tile]) -> None:

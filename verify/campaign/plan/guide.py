@@ -8,6 +8,7 @@ Cases come in generations, and one depends only on what earlier generations repo
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from heapq import nsmallest
 from itertools import count, islice, takewhile
 from math import sqrt
 
@@ -17,21 +18,28 @@ from strideproof.strategies import mutate, nearby
 from strideproof.strategies.choose import Choose
 from strideproof.strategies.domain import Domain
 from strideproof.strategies.quantities import with_value
+from strideproof.strategies.traits import layout_of
 from strideproof.verify import decisions
-from strideproof.verify.campaign.plan.operands import Operand, Probe, Side, dividend
+from strideproof.verify.campaign.plan.compared_values import (
+    ComparedValue,
+    Side,
+    WatchedCase,
+    dividend,
+)
 from strideproof.verify.campaign.plan.schedule import SHARD_CASES
 from strideproof.verify.decisions import DIVISION, EQUAL, GREATER, LESS, Decision
 from strideproof.verify.results import Verdict
 
 GENERATION_CASES = 16
-_WAYS = (("goal", 5), ("both", 2), ("rare", 2.5), ("fresh", 0.5))
-_FIRST_FRESH = 32  # cases, where there are no parents
+_WAYS = (("goal", 5), ("both", 1.7), ("rare", 2.5), ("long", 0.8), ("fresh", 1))
 _SMALL_ELEMS, _USUAL_ELEMS = 1 << 11, 1 << 15
 _SPARE_ELEMS = 3 << 20  # in all, for larger cases
 _MOST_ELEMS = 5 << 19
 _SIDES: tuple[Side, ...] = ("left", "right")
 _PAST = {LESS: -1, EQUAL: 0, GREATER: 1}
 _MOST_DETOURS = 4
+_PATIENCE = 8  # after so many tries at a goal, half are steps at random
+_NARROW_BITS = (7, 8, 11, 15, 16, 16)  # what 8 and 16 bits count to, as an integer or a float
 _NUMERIC = LESS | EQUAL | GREATER | DIVISION
 _RESTS = {decisions.WHOLE: 0, decisions.ONE_OVER: 1, decisions.ONE_SHORT: -1, decisions.RAGGED: 2}
 
@@ -44,22 +52,26 @@ class Guide:
 
     def __init__(self, choose: Choose, domain: Domain, known: Mapping[str, int]) -> None:
         self._choose, self._domain, self._known = choose, domain, known
-        self._at: dict[int, list[Probe]] = defaultdict(list)
-        self._went: dict[Goal, list[Probe]] = defaultdict(list)
+        self._at: dict[int, list[WatchedCase]] = defaultdict(list)
+        self._went: dict[Goal, list[WatchedCase]] = defaultdict(list)
         self._open: dict[Goal, None] = {}
-        self._operands: dict[tuple[int, Side, int], Operand] = {}
-        self._aims: dict[Case, tuple[Probe, int]] = {}  # the parent, and the place aimed at
-        self._detours: list[tuple[Probe, Goal]] = []
+        self._operands: dict[tuple[int, Side, int], ComparedValue] = {}
+        self._aims: dict[Case, tuple[WatchedCase, int]] = {}  # the parent, and the place aimed at
+        self._detours: list[tuple[WatchedCase, Goal]] = []
+        self._made: set[str] = set()
         self._tried: Counter[Goal] = Counter()
         self._spare_elems = _SPARE_ELEMS
 
     def cases(self, parents: Sequence[Case], fresh: Iterator[Case]) -> Iterator[Case]:
-        yield from parents[:GENERATION_CASES]
-        made = min(len(parents), GENERATION_CASES)
+        parents = [one for one in parents if self._domain.admits(one)]
+        yield from parents
+        made = len(parents)
+        if parents:  # the rest of their generation cannot count on what they report
+            yield from islice(fresh, -made % GENERATION_CASES)
+            made += -made % GENERATION_CASES
         while made < SHARD_CASES:
             left = GENERATION_CASES - made % GENERATION_CASES
-            blind = not self._went or (not parents and made < _FIRST_FRESH)
-            varied = [None] * left if blind else list(islice(self._generation(), left))
+            varied = list(islice(self._generation(), left)) if self._went else [None] * left
             yield from (case or next(fresh) for case in varied)
             made += left
 
@@ -68,7 +80,7 @@ class Guide:
         if verdict is None or verdict.failures:
             return
         every = (one for result in verdict.results for one in result.decisions)
-        probe = Probe(verdict.case, {one[0]: Decision(*one) for one in every})
+        probe = WatchedCase(verdict.case, {one[0]: Decision(*one) for one in every})
         for place, decision in probe.decided.items():
             if place not in self._at:
                 goals = ((place, way) for way in decision.untaken)
@@ -80,7 +92,7 @@ class Guide:
         if aim := self._aims.pop(verdict.case, None):
             self._note_detour(probe, *aim)
 
-    def _note_detour(self, probe: Probe, parent: Probe, place: int) -> None:
+    def _note_detour(self, probe: WatchedCase, parent: WatchedCase, place: int) -> None:
         """A change may turn an earlier decision too, so that the place is not reached."""
         if place not in probe.decided:
             earlier = takewhile(lambda one: one.place != place, parent.decided.values())
@@ -91,12 +103,12 @@ class Guide:
     def _count(self, goal: Goal) -> int:
         return len(self._went.get(goal, ())) + self._known.get(decisions.tag(*goal), 0)
 
-    def _operand(self, place: int, side: Side) -> Operand:
+    def _operand(self, place: int, side: Side) -> ComparedValue:
         """It is worked out anew each time that the cases at its place have doubled."""
         probes = self._at[place]
         key = place, side, len(probes).bit_length()
         if key not in self._operands:
-            self._operands[key] = Operand(place, side, probes)
+            self._operands[key] = ComparedValue(place, side, probes)
         return self._operands[key]
 
     def _worth(self, place: int, way: int) -> float:
@@ -108,7 +120,9 @@ class Guide:
         fixed = [
             getattr(decision, side) for side in sides if self._operand(place, side).is_constant
         ]
-        return 0.2 if not fixed else 1 if max(fixed) <= 2 else 2 if way & DIVISION else 8
+        if not fixed:
+            return 0.2
+        return 0.7 if way & DIVISION or max(fixed) < 2 else 16 if way == EQUAL else 8
 
     def _promise(self, goal: Goal) -> float:
         """A place that few cases come near lies deep."""
@@ -120,7 +134,7 @@ class Guide:
         """None stands for a fresh case."""
         choose = self._choose
         goals = {goal: self._promise(goal) for goal in self._open}
-        rare = {goal: sqrt(self._worth(*goal)) * self._count(goal) ** -1.5 for goal in self._went}
+        rare = {goal: self._worth(*goal) * self._count(goal) ** -1.3 for goal in self._went}
         detours, self._detours = choose.shuffled(self._detours)[:_MOST_DETOURS], []
 
         def draft(way: str) -> Draft:
@@ -130,8 +144,10 @@ class Guide:
             if way == "goal" and goals:
                 goal = choose.weighted(goals.items())
                 self._tried[goal] += 1
-                return self._aimed(self._at[goal[0]], *goal)
+                return self._aimed(self._near(*goal), *goal)
             one = choose.weighted(rare.items())
+            if way == "long":
+                return self._lengthened(self._cheap(self._went[choose.pick(list(rare))]))
             if way == "both" and (other := self._beside(one, rare)):
                 probes = [probe for probe in self._went[one] if other[0] in probe.decided]
                 return self._aimed(probes, *other)
@@ -146,12 +162,36 @@ class Guide:
                 if self._affords(made.elements, most_elems) and self._domain.admits(made):
                     yield made
 
+    def _near(self, place: int, way: int) -> Sequence[WatchedCase]:
+        """Those that reach the place; half of the time only the ones that came closest."""
+
+        def distance(probe: WatchedCase) -> int:
+            return abs(probe.decided[place].left - probe.decided[place].right)
+
+        probes = self._at[place]
+        closest = way in _PAST and self._choose.chance(0.5)
+        return nsmallest(4, reversed(probes), distance) if closest else probes
+
+    def _lengthened(self, parent: WatchedCase) -> Draft:
+        """A narrow integer overflows with no comparison to give it away."""
+        choose = self._choose
+        sizes = [one for one in parent.quantities.values() if len(one.names) == 1 == one.unit]
+        if not sizes:
+            return self._stepped([parent])
+        size, limit = choose.pick(sizes), 1 << choose.pick(_NARROW_BITS)
+        value = limit + choose.pick((1, 2, choose.integer(1, limit // 2), limit // 2))
+        made = with_value(choose, self._domain, parent.case, size, value)
+        return made, min(8 * limit, self._spare_elems // 4)
+
     def _beside(self, goal: Goal, rare: Mapping[Goal, float]) -> Goal | None:
         """Another rare way to go with this one. Code may need both, and branch on neither."""
         decided = list(self._choose.pick(self._went[goal]).decided.values())
         at = [one.place for one in decided].index(goal[0])
         odds = [
-            ((one.place, way), sqrt(rare[one.place, way]) / (2 + abs(other - at)))
+            (
+                (one.place, way),
+                self._worth(one.place, way) * sqrt(rare[one.place, way]) / (2 + abs(other - at)),
+            )
             for other, one in enumerate(decided)
             if other != at and one.ways & _NUMERIC
             for way in one.untaken
@@ -159,20 +199,26 @@ class Guide:
         ]
         return self._choose.weighted(odds) if odds else None
 
-    def _cheap(self, probes: Sequence[Probe]) -> Probe:
+    def _cheap(self, probes: Sequence[WatchedCase]) -> WatchedCase:
         """All small cases cost the same, and an empty one leads nowhere."""
 
-        def cost(probe: Probe) -> int:
+        def cost(probe: WatchedCase) -> int:
             is_empty = any(0 in one.shape for one in probe.case.types.values())
             return _MOST_ELEMS if is_empty else max(probe.case.elements, _SMALL_ELEMS)
 
         return min((self._choose.pick(probes) for _ in range(3)), key=cost)
 
-    def _stepped(self, probes: Sequence[Probe]) -> Draft:
+    def _stepped(self, probes: Sequence[WatchedCase], place: int = 0, far: bool = False) -> Draft:
+        """A step at random, or a `far` one to other ranks. It should still reach the `place`."""
         parent = self._cheap(probes)
-        step = nearby.step if parent.is_one_op else mutate.neighbour
-        most_elems = min(2 * parent.case.elements, self._spare_elems // 8)
-        return step(self._choose, self._domain, parent.case), most_elems
+        step = nearby.redrawn if far else nearby.step
+        made = (step if parent.is_one_op else mutate.neighbour)(
+            self._choose, self._domain, parent.case
+        )
+        if place:
+            self._aims[made] = parent, place
+        most_elems = min(4 * parent.case.elements, self._spare_elems // 6)
+        return made, most_elems
 
     def _affords(self, elements: int, most: int) -> bool:
         if elements > _USUAL_ELEMS:
@@ -181,12 +227,15 @@ class Guide:
             self._spare_elems -= elements
         return True
 
-    def _aimed(self, probes: Sequence[Probe], place: int, way: int, again: bool = True) -> Draft:
+    def _aimed(
+        self, probes: Sequence[WatchedCase], place: int, way: int, again: bool = True
+    ) -> Draft:
         """One of the probes, changed so that the place may go that way. Either operand may be the
         one that moves, unless it has never been seen to."""
         choose = self._choose
-        if not way & _NUMERIC or choose.chance(0.1):
-            return self._stepped(probes)
+        stuck = self._tried[place, way] / (self._tried[place, way] + _PATIENCE)
+        if not way & _NUMERIC or choose.chance(stuck):
+            return self._stepped(probes, place, choose.chance(stuck / 2))
         left, right = (self._operand(place, side) for side in _SIDES)
         odds = [
             (one, bias * (0.02 if one.is_constant else 4 if one.equals or one.divisions else 1))
@@ -194,7 +243,7 @@ class Guide:
         ]
         moving = left if way & DIVISION else choose.weighted(odds)
 
-        def wanted(probe: Probe) -> int:
+        def wanted(probe: WatchedCase) -> int:
             _, _, whole, tile = probe.decided[place]
             if way == decisions.PART:
                 return choose.integer(1, tile - 1)
@@ -205,16 +254,24 @@ class Guide:
         if (moved := self._moved(moving, probes, wanted)) is None:
             return self._stepped(probes)
         parent, made, exact = moved
+        layouts = [(one.dtype, layout_of(one)) for one in made.inputs.values()]
+        if (key := repr((place, way, layouts, made.nodes[0].attrs))) in self._made:
+            return self._stepped(probes, place, choose.chance(0.3))
+        self._made.add(key)
         if again:
             self._aims[made] = parent, place
-        return made, _MOST_ELEMS if exact else self._spare_elems // 3
+        return made, _MOST_ELEMS if exact else self._spare_elems // 6
 
     def _moved(
-        self, operand: Operand, probes: Sequence[Probe], wanted: Callable[[Probe], int]
-    ) -> tuple[Probe, Case, bool] | None:
+        self,
+        operand: ComparedValue,
+        probes: Sequence[WatchedCase],
+        wanted: Callable[[WatchedCase], int],
+    ) -> tuple[WatchedCase, Case, bool] | None:
         """A probe, a case in which the operand may be as wanted, and whether that is no guess."""
-        choose, exact = self._choose, bool(operand.equals)
-        if operand.divisions and choose.chance(0.5 if exact else 0.9):
+        choose = self._choose
+        exact = bool(operand.equals) and (operand.is_telling or choose.chance(0.6))
+        if operand.divisions and choose.chance(0.5 if exact and operand.is_telling else 0.8):
             place, part = choose.weighted(operand.divisions)
             return self._moved(
                 self._operand(place, "left"),
@@ -223,7 +280,7 @@ class Guide:
             )
         if not (probes and (exact or operand.grows_with)):
             return None
-        key = choose.weighted(operand.equals or operand.grows_with)
+        key = choose.weighted(operand.equals if exact else operand.grows_with)
         some = (choose.pick(probes) for _ in range(6))
         if not (probes := [one for one in some if key in one.quantities]):
             return None
@@ -231,4 +288,4 @@ class Guide:
         value = wanted(parent) if exact else operand.guess(choose, parent, key, wanted(parent))
         quantity = parent.quantities[key]
         made = with_value(choose, self._domain, parent.case, quantity, value, parent.pinned)
-        return parent, made, exact
+        return parent, made, exact and operand.is_telling

@@ -17,7 +17,7 @@ from strideproof.verify.campaign.counts.tally import add_counts
 
 SHARD_CASES = 256  # positions; those after the end of a shorter shard hold no case
 # Early rounds are short so that steering starts soon; later ones can keep a cluster busy.
-_ROUND_STARTS = (0, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256, 512)
+_ROUND_STARTS = (0, 1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256, 512)
 _ROUND_SHARDS = 512
 
 

@@ -1,6 +1,6 @@
 """Which cases a shard holds: drawn afresh with a lean toward the rare, or mutated from others."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain, islice
@@ -12,7 +12,7 @@ from strideproof.models.ir.errors import InputError
 from strideproof.strategies import mutate, stream
 from strideproof.strategies.choose import Seeded, seed_of
 from strideproof.verify.campaign import folder
-from strideproof.verify.campaign.plan import coverage
+from strideproof.verify.campaign.plan import coverage, learned
 from strideproof.verify.campaign.plan.chip_sizes import on_chips
 from strideproof.verify.campaign.plan.guide import GENERATION_CASES, Guide
 from strideproof.verify.campaign.plan.schedule import SHARD_CASES, round_of, settled_for
@@ -28,7 +28,7 @@ from strideproof.verify.targets.reach import CODE_TAGS
 MUTATE_EVERY = 5  # one shard in so many mutates, once there is something to mutate
 _DRAW_FOLDERS_EVERY = 3  # the other shards ask the tiling which cases are worth a run
 MOST_PARENT_ELEMS, MOST_FOLDER_PARENT_ELEMS = 1 << 14, 1 << 18
-_LAYOUTS = 16
+_LAYOUTS = 18
 _PARENTS_PER_SHARD = 6
 _NEIGHBOURS_PER_PARENT = 16
 
@@ -46,6 +46,7 @@ class ShardPlan:
     parents: tuple[Case, ...] = ()
     known: frozenset[str] | None = None
     branches: Mapping[str, int] | None = None
+    first: tuple[Case, ...] = ()  # they run as they are, before the others
 
     def guide(self, settings: Settings) -> Guide | None:
         if self.branches is None:
@@ -58,6 +59,8 @@ class ShardPlan:
         if guide is not None:
             fresh = stream.small_cases(source(settings, self.steering), self.shard)
             return guide.cases(self.parents, fresh)
+        if self.first:
+            return chain(self.first, replace(self, first=()).cases(settings, scout))
         cases = self._drawn(settings)
         if not settings.ascend.bindings:
             return cases
@@ -84,6 +87,11 @@ class ShardPlan:
                 count,
             )
         )
+
+
+def is_watched(settings: Settings) -> bool:
+    able = list(map(abilities, settings.names))
+    return settings.feedback and any(a.is_watched for a in able) and not settings.ascend.bindings
 
 
 def _on_models(settings: Settings) -> bool:
@@ -134,16 +142,21 @@ class Planner:
         self._root = root
         self._state = state
         self._parents = folder.case_files(root / folder.PARENTS)
+        self._learned = folder.case_files(root / folder.LEARNED)
         self._read = lru_cache(maxsize=64)(lambda path: read_case(path, runnable=False))
         self._lessons = lru_cache(maxsize=2)(self._learn)
 
     def adopt(self, parents: list[Case]) -> None:
         """The campaign keeps its own copies, so that edits to the corpus do not change a resume."""
-        for stale in self._parents:
+        self._parents = self._copied(folder.PARENTS, parents)
+        self._learned = self._copied(folder.LEARNED, learned.recall(self._state.settings))
+
+    def _copied(self, name: str, cases: Iterable[Case]) -> list[Path]:
+        for stale in folder.case_files(self._root / name):
             stale.unlink()
-        for case in parents:
-            write_case(case, self._root / folder.PARENTS / f"{case.digest().hex()[:16]}.json")
-        self._parents = folder.case_files(self._root / folder.PARENTS)
+        for case in cases:
+            write_case(case, self._root / name / f"{case.digest().hex()[:16]}.json")
+        return folder.case_files(self._root / name)
 
     def plan(self, shard: int) -> ShardPlan:
         settings = self._state.settings
@@ -153,12 +166,16 @@ class Planner:
             return ShardPlan(shard, {}, tuple(map(self._read, chosen)))
         steering, exemplars, known, branches = self._lessons(settled_for(shard))
         is_folder = bool(settings.ascend.bindings)
+        exemplars = exemplars or [(path, 1.0) for path in self._learned]
+        again = tuple(map(self._read, self._learned)) if not shard else ()
         if self._is_guided(shard):
             choose = Seeded(settings.seed, shard)
-            odds = exemplars + [(path, 1.0) for path in self._parents]
-            chosen = [choose.weighted(odds) for _ in range(GENERATION_CASES - 4) if odds]
-            parents = tuple(map(self._read, dict.fromkeys(chosen)))
+            chosen = [choose.weighted(exemplars) for _ in range(GENERATION_CASES - 4) if exemplars]
+            parents = again or tuple(map(self._read, dict.fromkeys(chosen)))
             return ShardPlan(shard, steering, parents, branches=branches)
+        if again:
+            return ShardPlan(shard, steering, first=again)
+        exemplars = [] if is_watched(settings) else exemplars  # the guide varies those
         is_scouted = settings.feedback and shard % _DRAW_FOLDERS_EVERY
         if not is_scouted if is_folder else (shard + 1) % MUTATE_EVERY:
             return ShardPlan(shard, steering)
@@ -176,11 +193,12 @@ class Planner:
     def _is_guided(self, shard: int) -> bool:
         """Such shards get most of the time for as long as they reach new code, and then little."""
         settings, last_round = self._state.settings, settled_for(shard)
-        if not (settings.feedback and any(abilities(name).is_watched for name in settings.names)):
+        if not is_watched(settings):
             return False
         firsts = (at // SHARD_CASES for at in self._state.exemplars.values())
         latest = max((one for one in firsts if round_of(one) <= last_round), default=0)
         every = 4 if _has_cheap_calls(settings) else 2  # there a drawn shard is soon done
+        every = 2 if shard < 8 else every
         return not shard % (every if shard < 4 * every + 3 * latest else 4 * every)
 
     def keep_exemplars(self, firsts: Mapping[str, tuple[int, Case]]) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, pairwise
+from math import inf
 from typing import Literal
 
 from strideproof.models.ir.case import Case
@@ -15,6 +16,7 @@ Side = Literal["left", "right"]
 _WITNESSES = 8
 _SMALL = 8  # a number up to this is equal to many things by chance
 _LEAST_SHARE = 0.7  # of the witnesses, for which an explanation must hold
+_OFTEN_ASKED = ("width", "rank", "attribute")
 _PARTS: dict[str, Callable[[int, int], int]] = {
     "rest": lambda whole, tile: whole % tile,
     "down": lambda whole, tile: whole // tile,
@@ -23,7 +25,7 @@ _PARTS: dict[str, Callable[[int, int], int]] = {
 
 
 @dataclass(eq=False)
-class Probe:
+class WatchedCase:
     """A case that has run, and its decisions by place."""
 
     case: Case
@@ -44,17 +46,28 @@ class Probe:
         return {name for one in self.quantities.values() if one.value in met for name in one.names}
 
 
-class Operand:
-    """One side of one place. Its witnesses are probes in which it differs as far as can be."""
+class ComparedValue:
+    """One side of one place. Its witnesses are probes in which it differs as far as can be.
 
-    def __init__(self, place: int, side: Side, probes: Sequence[Probe]) -> None:
+    Unless it `is_telling`, it has only been one small number, which many things are by chance.
+    """
+
+    def __init__(self, place: int, side: Side, probes: Sequence[WatchedCase]) -> None:
         self.place, self.side = place, side
-        distinct = list({self.of(one): one for one in probes}.values())
+        firsts: dict[int, WatchedCase] = {}  # early ones serve many places, and are measured once
+        for one in probes:
+            firsts.setdefault(self.of(one), one)
+        distinct = list(firsts.values())
         self.is_constant = len(distinct) == 1 and len(probes) > 1
-        chosen = [*distinct[-_WITNESSES:], *probes[: max(0, _WITNESSES - len(distinct))]]
+        chosen = [
+            *distinct[: _WITNESSES - 1],
+            distinct[-1],
+            *probes[: max(0, _WITNESSES - len(distinct))],
+        ]
         self._seen = [(one, self.of(one)) for one in dict.fromkeys(chosen)]
+        self.is_telling = len(distinct) > 1 or max(firsts) > _SMALL
 
-    def of(self, probe: Probe) -> int:
+    def of(self, probe: WatchedCase) -> int:
         decision = probe.decided[self.place]
         return decision.left if self.side == "left" else decision.right
 
@@ -64,17 +77,15 @@ class Operand:
         hits: dict[Key, int] = {}
         for probe, had in self._seen:
             for key, quantity in probe.quantities.items():
-                if quantity.value == had:
+                if quantity.value == had and (self.is_telling or len(quantity.names) < 2):
                     hits[key] = hits.get(key, 0) + 1
         shares = (
             (key, count / sum(key in p.quantities or had > _SMALL for p, had in self._seen), count)
             for key, count in hits.items()
         )
-        values = {had for _, had in self._seen}
         enough = min(3, len(self._seen))
-        if len(values) < 2 and max(values) <= _SMALL:
-            return []
-        return [(k, s**12 * n) for k, s, n in shares if s >= _LEAST_SHARE and n >= enough]
+        odds = [(k, s**12 * n) for k, s, n in shares if s >= _LEAST_SHARE and n >= enough]
+        return [(key, odd * (4 if key[-1] in _OFTEN_ASKED else 1)) for key, odd in odds]
 
     @cached_property
     def divisions(self) -> list[tuple[tuple[int, str], float]]:
@@ -104,16 +115,24 @@ class Operand:
         for key in keys:
             steps = list(pairwise(self._points(key)))
             kept = sum(v <= w and (q < r or v == w) for (q, v), (r, w) in steps)
-            odds.append((key, ((1 + kept) / (1 + len(steps))) ** 8))
+            odds.append((key, 100 if self._slope(key) else ((1 + kept) / (1 + len(steps))) ** 8))
         return odds
 
     def _points(self, key: Key) -> list[tuple[int, int]]:
         held = ((probe.quantities.get(key), had) for probe, had in self._seen)
         return sorted((one.value if one else 1, had) for one, had in held)
 
-    def guess(self, choose: Choose, probe: Probe, key: Key, wanted: int) -> int:
+    def _slope(self, key: Key) -> float:
+        """The size for each unit of the operand, if all witnesses lie on one line. Else 0."""
+        (first, had), *later = dict.fromkeys(self._points(key))
+        slopes = {(size - first) / (value - had or inf) for size, value in later}
+        return slopes.pop() if len(later) > 1 == len(slopes) else 0
+
+    def guess(self, choose: Choose, probe: WatchedCase, key: Key, wanted: int) -> int:
         """A value for a size that it grows with, at which it may be the one that is wanted."""
         size, had = probe.quantities[key].value, self.of(probe)
+        if slope := self._slope(key):
+            return size + round((wanted - had) * slope)
         slopes = [
             (q - size) / (v - had) for q, v in self._points(key) if (q - size) * (v - had) > 0
         ]

@@ -1,0 +1,56 @@
+from contextlib import suppress
+
+import pytest
+
+from strideproof.models.ir.errors import BrokenReference, CaseError
+from strideproof.models.ir.ops import INDEXED_OPS
+from strideproof.strategies import nearby
+from strideproof.strategies.choose import Seeded
+from strideproof.strategies.domain import Domain
+from strideproof.strategies.draw import layouts, one_op
+from strideproof.strategies.quantities import quantities, with_value
+from strideproof.strategies.traits import layout_kinds
+from strideproof.verify import oracle
+
+
+@pytest.mark.parametrize("op", INDEXED_OPS)
+def test_every_step_and_every_aim_gives_a_valid_case(op):
+    """An invalid one would be declined at best, and a false alarm at worst."""
+    choose, domain, made = Seeded(op), Domain(max_elements=1 << 12).around(op), 0
+    for _ in range(8):
+        case = one_op.single(choose, domain, op)
+        for _ in range(8):
+            with suppress(CaseError, BrokenReference):
+                one = choose.pick(list(quantities(case).values()))
+                value = choose.pick((-3, 0, 1, 2, 7, 40, 300))
+                aimed = choose.chance(0.6) and with_value(choose, domain, case, one, value)
+                other = aimed or nearby.step(choose, domain, case)
+                if domain.admits(other):
+                    oracle.evaluate(case := other)
+                    made += 1
+    assert made > 20
+
+
+def test_a_quantity_gets_the_value_that_is_asked():
+    choose, domain = Seeded(1), Domain(min_size=1, ranks=(2, 3), index_ranks=(1, 2)).around("take")
+    keys = [(("x", "row"), "x"), ("index", "all"), ("x", 0, "bytes"), ("x", "offset", "elements")]
+    for key in keys * 10:
+        case = one_op.single(choose, domain, "take", 32)
+        moved = with_value(choose, domain, case, quantities(case)[key], 1200)
+        assert quantities(moved)[key].value == 1200, key
+
+
+def test_a_resized_layout_is_of_the_same_kind():
+    choose = Seeded(2)
+    for _ in range(200):
+        old = layouts.strided(choose, Domain(), (3, 4, 5), shares=False)
+        assert layout_kinds(layouts.resized(old, (7, 2, 9))) == layout_kinds(old), old
+
+
+def test_other_layouts_hold_the_same_values():
+    choose, domain = Seeded(3), Domain(min_size=2, ranks=(2, 3))
+    case = one_op.single(choose, domain, "scatter_elements", 64)
+    others = list(nearby.in_other_layouts(choose, domain, case, 12))
+    assert len({one.digest() for one in (case, *others)}) == 13
+    for name, tensor in case.inputs.items():
+        assert {one.inputs[name].view().tobytes() for one in others} == {tensor.view().tobytes()}

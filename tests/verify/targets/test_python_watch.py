@@ -1,0 +1,92 @@
+"""Watching a Python function says what it compared, and changes nothing that it does."""
+
+import traceback
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from strideproof.verify import decisions
+from strideproof.verify.decisions import DecisionLog
+from strideproof.verify.targets import python_watch
+from strideproof.verify.user_code import import_file
+
+SOURCE = '''
+from __future__ import annotations
+import numpy as np
+
+CALLS = []
+
+def noted(n):
+    CALLS.append(n)
+    return n
+
+class Tiler:
+    __hidden = 48
+
+    def tiles(self, n: Undefined) -> int:
+        """Doc."""
+        return -(-n // self.__hidden)
+
+def scaled(by):
+    return lambda n: n * by if n > 9 else n
+
+def kernel(n, x=np.arange(3, 8)):
+    if 2 < noted(n) < noted(100) and not (x >= 6).all():
+        n = min(n, 77) + Tiler().tiles(n)
+    while (n := n - 1) % 5:
+        pass
+    evens = [k for k in range(0, n, 4) if k & 7 == 0 or k in (4, 12)]
+    match n:
+        case 0:
+            return 1 // n
+    return "%d" % n, f"{n > 3=}", evens, scaled(2)(n), x.astype(np.int8).tolist()
+'''
+
+
+@pytest.fixture
+def module(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)  # so that the path is put back
+    Path("watched.py").write_text(SOURCE)
+    return import_file(Path("watched.py"))
+
+
+def watched(call, *args):
+    for _ in range(2):
+        with python_watch.watching(log := DecisionLog()):
+            result = call(*args)
+    return result, {one[1:] for one in log.values()}
+
+
+def test_results_and_side_effects_are_the_same(module):
+    code = module.kernel.__code__
+    for n in (-7, 11, 50, 99, 100, 150):
+        module.CALLS.clear()
+        plain, calls = module.kernel(n), [*module.CALLS]
+        assert watched(module.kernel, n)[0] == plain and calls * 3 == module.CALLS
+    assert module.kernel.__code__ is code
+
+
+def test_comparisons_divisions_and_arrays_are_reported(module):
+    assert watched(module.kernel, 97)[1] >= {
+        (decisions.LESS, 97, 100),
+        (decisions.GREATER, 97, 77),
+        (decisions.ONE_OVER, 97, 48),
+        (decisions.LESS, 3, 6),
+        (decisions.GREATER, 7, 6),
+        (decisions.LESS, 7, np.iinfo(np.int8).max),
+    }
+
+
+def test_an_error_has_its_own_line(module):
+    watched(module.kernel, 11)
+    with pytest.raises(ZeroDivisionError) as raised:
+        watched(module.kernel, 2)
+    assert traceback.extract_tb(raised.tb)[-1].line == "return 1 // n"
+
+
+def test_a_file_that_has_changed_is_not_run(module):
+    plain = module.kernel(50)
+    Path("watched.py").write_text(SOURCE.replace("77", "7"))
+    assert watched(module.kernel, 50)[0] == plain
