@@ -24,7 +24,9 @@ def digest(case: "Case") -> bytes:
         state.update(_layout(name, tensor.dtype, tensor.shape, tensor.strides, tensor.offset))
         source = tensor.source
         state.update(
-            _fill(source).encode() if isinstance(source, Fill) else tensor.storage().view(np.uint8).data
+            _fill(source).encode()
+            if isinstance(source, Fill)
+            else tensor.storage().view(np.uint8).data
         )
     if "graph" not in case.shared:
         case.shared["graph"] = ", ".join(_graph(case))

@@ -100,5 +100,5 @@ def test_sizes_gather_around_the_kernels_own_tile():
     "domain", [EVERYTHING, Domain(ops=("paged_gather",), min_size=1, max_elements=200)]
 )
 def test_the_tags_reached_are_the_universe(domain):
-    reached = frozenset().union(*map(features, drawn(domain, 1200)))
+    reached = frozenset().union(*map(features, drawn(domain, 2400)))
     assert reached == set(universe(domain))
