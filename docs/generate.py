@@ -48,7 +48,7 @@ _SECTIONS = {
     None: "## Only a decline\n\nThese cost a fusion and never a wrong value.",
 }
 
-_FORMATS = {"ttk": "TTK", "atk": "ATK", "pypto": "PyPTO", "onnx": "ONNX"}
+_FORMATS = {"ttk": "TTK", "atk": "ATK", "pypto": "PyPTO", "onnx": "ONNX", "aten": "ATen"}
 
 
 def _repro(switch: Switch) -> str:

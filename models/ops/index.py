@@ -45,7 +45,7 @@ def _onnx(
     onnx=_onnx,
     imports=[
         Foreign("ttk:index", "x _ _ index", adapt=lambda: {"declared": None}),
-        Foreign("aten:index aten:_unsafe_index", "x key", adapt=tables.subscripts),
+        Foreign("aten:index aten:_unsafe_index", "x key", adapt=lambda key: tables.subscripts(key)),
         Foreign(
             "ttk:gather_nd atk:GatherNd onnx:GatherND",
             "x nd",

@@ -113,6 +113,16 @@ def _columns(places: TableTensor) -> Changes:
     return {"index": tables.columns(places)}
 
 
+def _subscripted(x: TableTensor, key: list[TableTensor | None], values: TableTensor) -> Changes:
+    """Values that are not broadcast tell how many places a mask has."""
+    guess = tables.subscripts(key)
+    axes = guess["axes"]
+    if not axes or len(values.shape) != len(x.shape) - len(axes) + 1:
+        return guess
+    at = axes[0] if axes[-1] - axes[0] == len(axes) - 1 else 0
+    return tables.subscripts(key, values.shape[at])
+
+
 def _flat(x: TableTensor, places: TableTensor, values: TableTensor) -> Changes:
     return {"x": x.flat(), "values": values.flat(), "index": [places.flat()]}
 
@@ -177,7 +187,7 @@ _ROWS, _ADDS = "x places values alpha?", {"accumulate": True}
         Foreign(
             "aten:index_put aten:_index_put_impl aten:_unsafe_index_put",
             "x key values accumulate",
-            adapt=tables.subscripts,
+            adapt=_subscripted,
         ),
         Foreign("aten:put", "x places values accumulate", adapt=_flat),
     ],

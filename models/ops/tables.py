@@ -22,16 +22,19 @@ def columns(index: TableTensor) -> list[TableTensor]:
     return [TableTensor(index.dtype, index.shape[:-1], index.span)] * index.shape[-1]
 
 
-def subscripts(key: list[TableTensor | None]) -> Changes:
-    """ATen's list of indices, in which None is a whole axis and a mask stands for coordinates."""
+def subscripts(key: list[TableTensor | None], count: int | None = None) -> Changes:
+    """ATen's list of indices, in which None is a whole axis and a mask stands for coordinates.
+
+    A log does not say how many of a mask are set: `count`, or else half.
+    """
     index: list[TableTensor | None] = []
     for one in key:
         if one is None or one.dtype not in ("bool", "uint8"):
             index.append(one)
         elif not one.shape:
             raise Skip("a mask without axes has no counterpart")
-        elif one.values is None:  # a log does not say how many are set
-            index += [TableTensor("int64", (prod(one.shape) // 2,))] * len(one.shape)
+        elif one.values is None:
+            index += [TableTensor("int64", (count or prod(one.shape) // 2,))] * len(one.shape)
         else:
             index += [TableTensor.of(at.astype(np.int64)) for at in np.nonzero(one.values)]
     axes = tuple(d for d, one in enumerate(index) if one is not None)

@@ -16,7 +16,7 @@ from strideproof.models.ir.casefile import loads
 from strideproof.models.ir.json_schema import json_schema
 from strideproof.verify.findings import corpus
 from strideproof.verify.replay import shipped_corpus
-from support.extras import need_program
+from support.extras import need, need_program
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -36,6 +36,8 @@ def commands(page):
 def test_the_commands_of_a_page_run(page, tmp_path):
     if any(re.search(r"c\+\+|\binit\b|native|ascend:", command) for command in commands(page)):
         need_program("g++")
+    if any("strideproof capture" in command for command in commands(page)):
+        need("torch")
     for folder in ("corpus", "examples", "benchmarks"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])

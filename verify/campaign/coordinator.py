@@ -88,6 +88,9 @@ class Coordinator:
         self._save()
         if state.replayed is None:
             self._planner.adopt(parents)
+            if state.settings.vary:  # an op that no given case has is no hole
+                ops = {f"op:{node.op}" for case in parents for node in case.nodes}
+                state.universe = tuple(t for t in state.universe if t in ops or t[:3] != "op:")
             state.parents = len(folder.case_files(self._root / folder.PARENTS))
             self._replay()
         self._drive(self._next, self._overdue)

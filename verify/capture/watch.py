@@ -38,7 +38,7 @@ def watching(keeper: Keeper) -> Iterator[None]:
     watcher = _Watcher(keeper)
     with ExitStack() as stack:
         stack.callback(watcher.close)
-        if "torch._dynamo" in sys.modules:  # compiled code goes past the dispatcher
+        if os.environ.get("TORCHDYNAMO_DISABLE") != "1":  # compiled code goes past the dispatcher
             stack.enter_context(torch.compiler.set_stance("force_eager"))
         with watcher:
             yield

@@ -31,13 +31,22 @@ from strideproof.verify.targets.runner import Backend
 from strideproof.verify.user_code import find
 
 Function = Callable[..., Any]
+_MOST_LISTED_ELEMS = 1 << 18
 
 
 class CaseDocument(dict[str, Any]):
     """What a whole-graph function gets: `case["nodes"]` as in the file, `case.nodes` as typed."""
 
     def __init__(self, case: Case) -> None:
-        super().__init__(to_document(case))
+        long = {
+            name: name
+            for name, one in case.inputs.items()
+            if isinstance(one.source, np.ndarray) and one.storage_elems > _MOST_LISTED_ELEMS
+        }
+        super().__init__(to_document(case, long))
+        for name in long:  # as a list, a model's weights would take minutes
+            del self["inputs"][name]["file"]
+            self["inputs"][name]["data"] = case.inputs[name].storage()
         self.typed = case
 
     def __getattr__(self, name: str) -> Any:

@@ -7,9 +7,12 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
+from strideproof.models.ir.case import Case
 from strideproof.models.ir.casefile import read_case
 from strideproof.models.ir.dtypes import DTYPES
+from strideproof.models.ir.tensor import Tensor
 from strideproof.verify.minimize import parts
+from strideproof.verify.targets.function import CaseDocument
 from support.cli import cli
 from support.damage import damaged_files
 from support.extras import need
@@ -189,3 +192,9 @@ def test_a_dump_too_large_to_start_with_is_tried_in_parts(tmp_path, monkeypatch)
             "0.3s",
         )
         assert (ran.status, "a failing part" in ran.err) == (0, said)
+
+
+def test_a_function_of_a_whole_case_gets_long_data_as_an_array():
+    x = Tensor.dense(np.ones(1 << 19, np.float32))
+    entry = CaseDocument(Case.single("abs", {"x": x}, {}))["inputs"]["x"]
+    assert entry.keys() == {"dtype", "shape", "data"} and entry["data"] is x.storage()

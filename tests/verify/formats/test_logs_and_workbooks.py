@@ -16,7 +16,7 @@ CALLS = {
         "((T([3, 7, 4], f16, stride=(40, 4, 1)), [None, T([2, 5], i64, stride=(1, 0))]), {})",
         "((T([6, 4], f16), [T([6], b8)]), {})",
     ],
-    "aten.index_put_.default": ["((T([6, 4], i32), [T([3], i64)], T([], i32), True), {})"],
+    "aten.index_put_.default": ["((T([6, 4], i32), [T([6, 4], b8)], T([7], i32), True), {})"],
     "aten.masked_fill.Scalar": ["((T([2, 4], f16), T([2, 1], b8), -inf), {})"],
     "aten.scatter.value_reduce": ["((T([4], f32), 0, T([3], i64), 2), {'reduce': 'add'})"],
     "aten._embedding_bag.default": [

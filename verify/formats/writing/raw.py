@@ -68,7 +68,7 @@ def folder(export: Export) -> Files:
                 f"{name!r} has more than one right answer; see {', '.join(held)} in the manifest"
             )
         outputs.append(entry | held)
-    nodes = to_document(case)["nodes"]
+    nodes = to_document(case, {one["name"]: one["file"] for one in inputs})["nodes"]
     for node, original in zip(nodes, case.nodes, strict=True):
         if "shape" in node:
             node["shape"] = original.attrs["shape"]  # numbers, where the case has formulas
