@@ -33,7 +33,7 @@ def theorems_for(
     claim: str | None = None,
     other: str | None = None,
 ) -> tuple[list[Theorem], dict[str, str]]:
-    """The theorems, and for a case the templates that decline it, with their reasons."""
+    """The theorems, and for a case the kernels that decline it, with their reasons."""
     if bool(names) + (classifier is not None) + (case_path is not None) > 1:
         raise InputError("names, --classifier and --case exclude each other; give one of them")
     if (classifier is None) != (rank is None):
