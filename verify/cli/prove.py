@@ -69,7 +69,9 @@ def prove(
     ] = None,
     case: Annotated[
         str | None,
-        Option("--case", metavar="CASE", help="Prove the models in bounds on a case, for any index."),
+        Option(
+            "--case", metavar="CASE", help="Prove the models in bounds on a case, for any index."
+        ),
     ] = None,
     fault: options.Faults = None,
     listing: Annotated[bool, Option("--list", help="Only list the theorems and scopes.")] = False,
