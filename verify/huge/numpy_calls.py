@@ -1,5 +1,5 @@
-"""NumPy in a grown call: it makes, copies and converts huge arrays sparsely, and declines to
-compute on them. Whatever gets past this meets the call's limits."""
+"""NumPy in a grown call: it makes, copies and converts huge arrays sparsely, and declines
+what would fill them. Whatever gets past this meets the call's limits."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -64,9 +64,25 @@ class SparseArray(np.ndarray[Any, Any]):
             (array,) = inputs
             if _large(array) and not options.get("keepdims"):
                 inputs = (np.append(array[nonzero(array)], np.zeros(1, array.dtype)),)
+        if method == "__call__" and not options and ufunc.nout == 1 and any(map(_large, inputs)):
+            return _mapped(ufunc, inputs)
         if method != "at" and any(map(_large, (*inputs, *options.get("out", ())))):
             raise CannotCheck(f"the wrapper calls {ufunc.__name__} on a huge tensor")
         return getattr(ufunc, method)(*inputs, **options)
+
+
+def _mapped(ufunc: Any, inputs: tuple[Any, ...]) -> Array:
+    """One huge array and scalars, where zeros stay zeros: `index < 0`, or `index % size`."""
+    arrays = [one for one in inputs if np.ndim(one)]
+    if len(arrays) == 1:
+        places = nonzero(arrays[0])
+        own = np.append(arrays[0][places], np.zeros(1, arrays[0].dtype))
+        values = ufunc(*(own if np.ndim(one) else one for one in inputs))
+        if not values[-1]:
+            made = _zeros(arrays[0].shape, values.dtype)
+            _plain(made)[places] = values[:-1]
+            return made
+    raise CannotCheck(f"the wrapper calls {ufunc.__name__} on a huge tensor")
 
 
 def _zeros(shape: Any, dtype: Any, order: Any = "C") -> Array:

@@ -78,10 +78,9 @@ class _GrowingBackend:
             job.asked or growth.of_an_index,
         )
         try:
-            with off_the_clock(), call.running():
-                grown = {name: laid_out(blocks[name], one) for name, one in growth.values.items()}
-                with sparse_numpy():
-                    made = self._results(job, job.grown, grown)
+            grown = {name: laid_out(blocks[name], one) for name, one in growth.values.items()}
+            with off_the_clock(), call.running(), sparse_numpy():
+                made = self._results(job, job.grown, grown)
             return {name: cut_back(name, made[name], small[name], growth, call) for name in small}
         except Exception as error:
             if isinstance(error, IndexError) and not (job.is_kernel or native):

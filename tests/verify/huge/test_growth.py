@@ -90,6 +90,7 @@ def copied_to(x):
         lambda x: x.astype(np.float64),
         lambda x: np.ascontiguousarray(x.T).T,
         lambda x: x.flatten().reshape(x.shape),
+        lambda x: x % 100,
         copy.deepcopy,
         into_empty,
         copied_to,
@@ -100,7 +101,7 @@ def test_a_copy_of_a_huge_array_has_its_values_and_takes_no_memory(make):
     with GrownCall(frozenset()).running(), sparse_numpy():
         x = laid_out(block, values)
         y = make(x)
-        assert (x.min(), x.max()) == (0, 7)
+        assert (x.min(), x.max()) == (0, 7) and (x > 6).any() and not (x < 0).any()
         with pytest.raises(CannotCheck, match="calls add"):
             x + 1
     assert not np.may_share_memory(x, y)
