@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from time import monotonic
 from typing import Any
 
@@ -13,7 +14,7 @@ from strideproof.verify.huge.growth import LIMITS, RESULT, Growth, Way, ways, wo
 from strideproof.verify.huge.results import VARIANT
 from strideproof.verify.process.allowance import Allowance
 from strideproof.verify.targets.abilities import abilities
-from strideproof.verify.targets.call_context import ONLY_TILING, PUT_OFF, SEARCHED, WATCHED
+from strideproof.verify.targets.call_context import ONLY_TILING, PUT_OFF, SEARCHED, UNBUILT, WATCHED
 from strideproof.verify.targets.conditions import GROWN, TO_TAKE, grown_way
 from strideproof.verify.targets.grown_job import NOT_NATIVE, GrownJob
 from strideproof.verify.targets.isolated import Describe
@@ -152,13 +153,13 @@ class Growing:
     def _run(self, case: Case, growth: Growth, asked: bool, effort: Effort) -> Run:
         self._next, watched = (growth, asked, effort), WATCHED.set(False)
         try:
-            ((*_, run),) = self._inner.run([case])
+            (runs,) = self._inner.run([case])
         except Unanswered:
             return Run(Declined("the search's time was up"))
         finally:
             self._next = None
             WATCHED.reset(watched)
-        result = run.result
+        run, result = runs[-1], runs[-1].result
         if isinstance(result, Declined):
             self._chances -= result.reason == NOT_NATIVE and self._chances > 0
             return run
@@ -169,7 +170,10 @@ class Growing:
             if ended or result.kind == "hang":
                 return Run(Declined("the wrapper takes too much time or memory on huge tensors"))
         words = f"{run.remark or 'on huge tensors'}{GROWN}{_sizes(case, growth)}"
-        return Run(result, VARIANT, remark=f"{words}{TO_TAKE}{growth.way.label}")
+        grown = Run(result, VARIANT, remark=f"{words}{TO_TAKE}{growth.way.label}")
+        if UNBUILT.get() == "wait":  # the seed fixes such a search, so spare time must not steer it
+            return grown
+        return replace(grown, reached=runs[0].reached, reachable=runs[0].reachable)
 
     def _described(self, case: Case) -> tuple[Case, Any]:
         sent, program = self._describe(case)
