@@ -123,6 +123,12 @@ def test_rival_stores_pass_and_a_store_that_should_have_waited_does_not(run):
     run("FillThenStore", X + 1, zeros(), 4, collisions="any")
 
 
+def test_threads_may_read_back_a_value_only_if_each_has_stored_that_same_one(run):
+    run("ReadBack", zeros(), zeros(), 4)
+    for mode in ("ReadBack", "ReadBeforeToo", "ReadBackByOne"):
+        assert finding(run, mode, X, zeros(), 4, collisions="any").kind == "race"
+
+
 def test_where_no_collision_is_allowed_equal_values_still_pass(run):
     run("SameValue", X, native.empty(1, np.int32), 4, collisions="none", cores=2)
     found = finding(run, "Rivals", X, native.empty(1, np.int32), 4, collisions="none")

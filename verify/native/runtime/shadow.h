@@ -128,7 +128,7 @@ void settle_collision() {
   collision.at = nullptr;
   const Report& report = collision.report;
   if (!at || !memcmp(at, collision.before, report.bytes)) return;
-  if (report.kind == Kind::sync) stop(g.held.kind == Kind::none ? report : g.held);
+  if (report.kind == Kind::sync || report.other.access == Access::read) stop(g.held.kind == Kind::none ? report : g.held);
   note_collision(report);
 }
 
@@ -155,6 +155,28 @@ __attribute__((cold)) void collide(const Buffer& buffer, uint64_t index, Side no
   Report report = about(g.fenced ? Kind::fenced_race : Kind::race, buffer, offset, bytes, now);
   report.other = side_of(cell.writer, cell.writer_pc, Access::write);
   watch_store(buffer, report);
+}
+
+// Threads may each store one and the same value and read it back: no order gives them another.
+struct {
+  uint32_t actor;
+  const Bytes* at;
+} restored;
+
+inline bool has_restored(const Cell& cell, const Bytes* at) {
+  return cell.read_back && restored.actor == g.actor && restored.at == at;
+}
+
+// Whether the store is watched, to be a race only if it changes what the reader has read back.
+__attribute__((cold)) bool may_restore(const Buffer& buffer, const Cell& cell, uint64_t offset, uint64_t bytes,
+                                       Side now) {
+  const Bytes* at = buffer.data + offset;
+  if (!cell.read_back || bytes > sizeof collision.before || ignored(Kind::race)) return false;
+  Report report = about(g.fenced ? Kind::fenced_race : Kind::race, buffer, offset, bytes, now);
+  report.other = side_of(cell.reader, cell.reader_pc, Access::read);
+  watch_store(buffer, report);
+  restored = {g.actor, at};
+  return collision.at == at && collision.report.other.access == Access::read;
 }
 
 struct Operation {
@@ -198,9 +220,11 @@ __attribute__((always_inline)) inline void check_cells(Buffer& buffer, uint64_t 
       materialize(buffer, i << shift, 1u << shift);
       if (op.access != Access::read) lazy.written.push_back({buffer.data + (i << shift), 1u << shift});
     }
-    if (op.access != Access::write && concurrent(cell.writer))
+    if (op.access != Access::write && concurrent(cell.writer) &&
+        !(op.access == Access::read && has_restored(cell, buffer.data + offset)))
       race(buffer, i, now, side_of(cell.writer, cell.writer_pc, Access::write));
-    if (op.access != Access::read && !op.swaps && concurrent(cell.reader))
+    if (op.access != Access::read && !op.swaps && concurrent(cell.reader) &&
+        !(op.access == Access::write && !op.bulk && !op.value && may_restore(buffer, cell, offset, bytes, now)))
       race(buffer, i, now, side_of(cell.reader, cell.reader_pc, Access::read));
     if (op.access != Access::atomic && concurrent(cell.updater) &&
         !(op.access == Access::read && cell.swapped))
@@ -210,8 +234,10 @@ __attribute__((always_inline)) inline void check_cells(Buffer& buffer, uint64_t 
       const bool defined = is_defined(buffer, cell);
       if (!defined && op.defined_out) memset(op.defined_out + within, 0, 1u << shift);
       else if (!defined) undefined_read(buffer, i, now);
-      if (!concurrent(cell.reader) && (!Judged || cell.reader < kept_readers) && !(op.speculative && i > first))
+      if (!concurrent(cell.reader) && (!Judged || cell.reader < kept_readers) && !(op.speculative && i > first)) {
+        cell.read_back = !op.bulk && cell.writer == g.actor && (cell.reader != g.actor || cell.read_back);
         cell.reader = g.actor, cell.reader_pc = op.pc;
+      }
     } else if (op.access == Access::atomic) {
       if (!is_defined(buffer, cell)) undefined_read(buffer, i, now);
       if (!concurrent(cell.updater)) cell.updater = g.actor, cell.updater_pc = op.pc;
@@ -219,7 +245,7 @@ __attribute__((always_inline)) inline void check_cells(Buffer& buffer, uint64_t 
       cell.undefined = false;
     } else {
       if (!concurrent(cell.writer))
-        cell.writer = g.actor, cell.writer_pc = op.pc, cell.sources = sources;
+        cell.writer = g.actor, cell.writer_pc = op.pc, cell.sources = sources, cell.read_back = false;
       else if (!may_collide(buffer, cell, op.pc, sources))
         collide(buffer, i, now, op.value ? op.value + within : nullptr);
       cell.undefined = op.defined && !op.defined[within];

@@ -112,7 +112,8 @@ struct Sample {
 struct Cell {
   uint32_t reader, reader_pc, writer, writer_pc, updater, updater_pc;
   uint16_t sources;  // The buffers that the writer had just read.
-  bool undefined, swapped;
+  bool undefined, swapped : 1;
+  bool read_back : 1;  // The reader has read nothing here but what it had stored.
 };
 
 struct Mark {

@@ -7,7 +7,7 @@ enum Mode {
     UbFull, CopyOverrun, PaddingOut, PaddingKept, Rivals, RivalsTwice, FillThenStore, SameValue,
     Neighbours, WriteAfterRead, AcrossCores, AcrossBlocks, AtomicThenRead, CasLoop, Fenced,
     ThreadSkips, CoreSkips, Endless, EmptyQueue, NeverFreed, DivideByZero, Recursion, BigBlock,
-    Assertion, Shuffle, Schedule, Poke, ModuloZero
+    Assertion, Shuffle, Schedule, Poke, ModuloZero, ReadBack, ReadBeforeToo, ReadBackByOne
 };
 
 __simt_vf__ inline int32_t Deep(volatile int32_t* above) { volatile int32_t here = *above; return Deep(&here) + here; }
@@ -35,6 +35,16 @@ __simt_vf__ inline void Threads(int32_t* x, int32_t* y, int32_t* ub, int64_t n) 
         y[(t + 1) % n] = x[t];
         break;
     case SameValue: y[0] = 7; break;
+    case ReadBack: Put(ub, x[t]), y[t] = *(volatile int32_t*)ub; break;
+    case ReadBeforeToo:
+        if (!t) y[0] = *(volatile int32_t*)(y + 1);
+        Put(y + 1, 7);
+        if (!t) y[2] = *(volatile int32_t*)(y + 1);
+        break;
+    case ReadBackByOne:
+        if (!t) Put(ub, 7);
+        y[t] = *(volatile int32_t*)ub;
+        break;
     case Neighbours: ((uint8_t*)y)[t] = ((uint8_t*)y)[t] + 1; break;
     case WriteAfterRead:
         ub[t] = x[t];
