@@ -29,11 +29,11 @@ def features(case: Case) -> frozenset[str]:
         nodes = [node for node in case.nodes if node.family == "indexed"] or case.nodes[-1:]
         own = frozenset(tag for node in nodes for tag in _node_tags(case, node))
         case.shared["features"] = own, {name for node in nodes for name in node.index_args}
-    tags: frozenset[str]
-    tags, addresses = case.shared["features"]
+    shared: tuple[frozenset[str], set[str]] = case.shared["features"]
+    tags, addresses = shared
     for name, tensor in case.inputs.items():
         sign = name in addresses and ("negative" if has_negatives(tensor) else "plain")
-        tags |= _tensor_tags(tensor.shape, tensor.strides, tensor.offset, sign)
+        tags = tags.union(_tensor_tags(tensor.shape, tensor.strides, tensor.offset, sign))
     return tags
 
 

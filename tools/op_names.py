@@ -21,9 +21,14 @@ _ALSO_KEYS = {"index", "unique"}  # of operands and case files, so a bare string
 
 _NAMES = [name for name in INDEXED_OPS if name not in PLAIN]
 _OTHER_NAMES = [name for name in aliases() if "_" in name]
-# The prover models NumPy by the names of its functions, some of which ops have too. PyTorch and
-# Triton share those names.
-_NUMPY = ("verify/proofs/python/", "verify/proofs/triton/", "verify/triton/marking.py")
+# The prover and the watcher know NumPy by the names of its functions, some of which ops have too.
+# PyTorch and Triton share those names.
+_NUMPY = (
+    "verify/proofs/python/",
+    "verify/proofs/triton/",
+    "verify/triton/marking.py",
+    "verify/targets/python_watch.py",
+)
 
 _SPELLED = re.compile(
     # in any identifier, path or sentence, also as CamelCase

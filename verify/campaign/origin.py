@@ -17,7 +17,7 @@ def left_behind(state_files: Iterable[Path]) -> Path | None:
     for path in state_files:
         with suppress(OSError, ValueError, LookupError, TypeError):  # its reader will say why
             state = json.loads(path.read_bytes())
-            origin = (path.parent.resolve() / state["way_back"]).resolve()
+            origin: Path = (path.parent.resolve() / state["way_back"]).resolve()
             entries = state.get("entries", {}).values()
             targets = [one["target"] for one in entries] or state["settings"]["targets"]
             parts = {part for target in targets for part in target.split(":")}

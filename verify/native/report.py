@@ -68,7 +68,7 @@ class Reporter:
         if kind == "race":
             return "block barrier" if other.core == now.core else "SyncAll"
         if kind != "sync":
-            return "DataCacheCleanAndInvalid" + " and SyncAll" * (other.core != now.core)
+            return "DataCacheCleanAndInvalid" + " and SyncAll" * bool(other.core != now.core)
         first, second = abi.PIPES[other.pipe], abi.PIPES[now.pipe]
         if first != second:
             return f"SetFlag and WaitFlag of {first}_{second}"
@@ -152,7 +152,7 @@ class Reporter:
 
 
 def _agent(side: abi.Side) -> str:
-    return f"core {side.core}" + f" thread {side.thread}" * (side.thread != abi.SCALAR_CODE)
+    return f"core {side.core}" + f" thread {side.thread}" * bool(side.thread != abi.SCALAR_CODE)
 
 
 def _racing_side(report: abi.RuntimeReport) -> abi.Side:

@@ -97,7 +97,8 @@ def _arange(path: WrapperPath, *ends: Int, dtype: Any = None) -> RegionView:
 
 def _tensor(path: WrapperPath, data: Any, dtype: Any = None) -> RegionView:
     if isinstance(data, RegionView):
-        return _to(data, dtype or data.dtype)
+        converted: RegionView = _to(data, dtype or data.dtype)
+        return converted
     if not isinstance(data, tuple | list):
         return _full(path, (), data, dtype)
     if not data or not all(isinstance(one, int | SymbolicValue) for one in data):
