@@ -11,7 +11,11 @@
 // An API function inlines into its caller and starts with sp_at(), so that a finding names the
 // user's line. Its helpers are not instrumented, and announce their own accesses.
 #define SP_API __attribute__((always_inline)) inline
+#if __has_attribute(no_sanitize_coverage)  // From GCC 12 on. Their branches say nothing about the kernel.
+#define SP_UNCHECKED __attribute__((no_sanitize("thread", "bounds"), no_sanitize_coverage)) inline
+#else
 #define SP_UNCHECKED __attribute__((no_sanitize("thread", "bounds"))) inline
+#endif
 
 // A name that is declared so that the rest of its file builds. Reaching it declines the case.
 #define SP_DECLINE(WHAT) (sp_at(), sp_fail(::sp::Kind::declined, "%s has no stand-in", WHAT))
