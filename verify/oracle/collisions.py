@@ -15,10 +15,10 @@ from strideproof.models.ir.form.patterns import names_in
 from strideproof.models.ir.form.signature import Argument
 from strideproof.models.ir.form.validity import lines, places_of, repeats
 from strideproof.verify.oracle.expected import Expected, Stores, with_unsure
-from strideproof.verify.oracle.probe import Probe
+from strideproof.verify.oracle.plain_call import PlainCall
 
 
-def with_collisions(probe: Probe, results: Sequence[Expected]) -> list[Expected]:
+def with_collisions(probe: PlainCall, results: Sequence[Expected]) -> list[Expected]:
     op, axes, results = probe.op, probe.axes, list(results)
     repeating = [
         one
@@ -55,7 +55,7 @@ def _close(one: Array, other: Array) -> Array:
     return np.isclose(one, other, rtol=1e-9, atol=0, equal_nan=True)
 
 
-def _order_axes(probe: Probe, repeating: Sequence[Argument]) -> set[str]:
+def _order_axes(probe: PlainCall, repeating: Sequence[Argument]) -> set[str]:
     """The axes along which these indices list their entries, and that mean nothing else."""
     arguments, first = probe.axes.arguments, probe.axes.arguments[0]
     fixed = [one.into for one in arguments]
@@ -66,7 +66,7 @@ def _order_axes(probe: Probe, repeating: Sequence[Argument]) -> set[str]:
     return listed - {name for dims in fixed for name in names_in(dims)}
 
 
-def _reversed(probe: Probe, at: int, values: Array, names: set[str]) -> Array:
+def _reversed(probe: PlainCall, at: int, values: Array, names: set[str]) -> Array:
     """An operand that is larger than an axis keeps what lies beyond it."""
     dims = probe.axes.arguments[at].dims[::-1]
     for d, dim in zip(range(-1, -values.ndim - 1, -1), dims, strict=False):
@@ -77,7 +77,7 @@ def _reversed(probe: Probe, at: int, values: Array, names: set[str]) -> Array:
 
 
 def _stores(
-    probe: Probe,
+    probe: PlainCall,
     index: Argument,
     source: int,
     turned: set[str],

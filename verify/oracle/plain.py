@@ -21,7 +21,7 @@ from strideproof.models.ir.shapes import Attrs
 from strideproof.verify.oracle import elementwise
 from strideproof.verify.oracle.collisions import with_collisions
 from strideproof.verify.oracle.expected import Expected, either, identical, joined, with_unsure
-from strideproof.verify.oracle.probe import Probe
+from strideproof.verify.oracle.plain_call import PlainCall
 from strideproof.verify.oracle.rounding import FORMATS, FUNCTION_ULPS, rounded
 
 _NUDGE = 2.0**-30
@@ -31,7 +31,7 @@ _NUDGED_RUNS = 3
 def evaluate(
     op: IndexedOp, axes: NamedAxes, args: Sequence[Expected], attrs: Attrs, float32_sums: bool
 ) -> list[Expected]:
-    probe = Probe(op, axes, [arg.value for arg in args], attrs)
+    probe = PlainCall(op, axes, [arg.value for arg in args], attrs)
     results = [Expected(value) for value in probe.results]
     if any(arg.low is not None or arg.unsure is not None for arg in args):
         return [with_unsure(one, np.ones(one.shape, bool)) for one in results]
@@ -54,7 +54,7 @@ class _Sizes(NamedTuple):
 
 
 class _Bounds:
-    def __init__(self, probe: Probe) -> None:
+    def __init__(self, probe: PlainCall) -> None:
         self._probe = probe
         self._op, self._axes, self._values, self._data = (
             probe.op,

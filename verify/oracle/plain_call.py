@@ -14,7 +14,7 @@ from strideproof.models.ir.form.results import run_plain
 from strideproof.models.ir.shapes import Attrs
 
 
-class Probe:
+class PlainCall:
     """`data` has the positions of the operands that are data."""
 
     def __init__(
