@@ -74,7 +74,7 @@ _COMPILE_COST = 2_000_000
 _BATCH_COST = {"op": 5_000_000, "graphs": 4_000_000, "models": 2_000_000}
 BATCH_CASES = 256
 _ROUND_DRAWS = 5
-_MOST_RELAID_ELEMS = 1024
+_MOST_RELAID_ELEMS = 2048
 _MOST_IDLE_ROUNDS = 60
 # Now and then one tensor is longer than a float32 can count.
 _FAR_ELEMS, _FAR_EVERY_BATCHES = 3 << 23, 64
@@ -103,7 +103,7 @@ def _rounds(choose: Choose, source: Source, number: int) -> Iterator[Case]:
     made = 0
     while spent < budget and made < BATCH_CASES // 2:  # else much of a round would be cut off
         domain = swarm(choose, source.domain, source.steering) if idle % 2 == 0 else source.domain
-        draws = 1 if source.fills else _ROUND_DRAWS - bool(source.layouts)
+        draws = 1 if source.fills else _ROUND_DRAWS - 2 * bool(source.layouts)
         idle += 1
         for size, drawn in engine(generator, domain, draws, choose.integer(0, 1 << 62)):
             if isinstance(drawn, CaseError):

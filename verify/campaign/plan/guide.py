@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from heapq import nsmallest
 from itertools import count, islice, takewhile
-from math import sqrt
+from math import inf, sqrt
 
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.errors import BrokenReference, CaseError
@@ -38,6 +38,9 @@ _MOST_ELEMS = 5 << 19
 _SIDES: tuple[Side, ...] = ("left", "right")
 _PAST = {LESS: -1, EQUAL: 0, GREATER: 1}
 _MOST_DETOURS = 4
+_SMALL_CONSTANT = 8  # up to this, it is mostly a rank or a width
+_DEEP_CASES = 12  # of a shard, at most so many reach a deep place
+_UNMET, _MOST_TRIES = "?", 12
 _PATIENCE = 8  # after so many tries at a goal, half are steps at random
 _NARROW_BITS = (7, 8, 11, 15, 16, 16)  # what 8 and 16 bits count to, as an integer or a float
 _NUMERIC = LESS | EQUAL | GREATER | DIVISION
@@ -45,6 +48,12 @@ _RESTS = {decisions.WHOLE: 0, decisions.ONE_OVER: 1, decisions.ONE_SHORT: -1, de
 
 Goal = tuple[int, int]  # a place and a way
 Draft = tuple[Case, int]  # and how many elements it is worth
+
+
+def is_promising(known: Mapping[str, int]) -> bool:
+    """Whether some goal is still open that few shards have tried."""
+    unmet = ((tag.removesuffix(_UNMET), n) for tag, n in known.items() if tag.endswith(_UNMET))
+    return any(tries < _MOST_TRIES and tag not in known for tag, tries in unmet)
 
 
 class Guide:
@@ -92,6 +101,16 @@ class Guide:
         if aim := self._aims.pop(verdict.case, None):
             self._note_detour(probe, *aim)
 
+    def unmet(self) -> dict[str, int]:
+        """Counts for the campaign: the thresholds and deep goals that this shard did not get to."""
+        tries = {}
+        for place, way in self._open:
+            if not way & DIVISION and self._constant(place, way) > _SMALL_CONSTANT:
+                tries[decisions.tag(place, way) + _UNMET] = 1
+            elif not way & DIVISION and len(self._at[place]) <= _DEEP_CASES:
+                tries[decisions.tag(place, way) + _UNMET] = _MOST_TRIES // 2
+        return tries
+
     def _note_detour(self, probe: WatchedCase, parent: WatchedCase, place: int) -> None:
         """A change may turn an earlier decision too, so that the place is not reached."""
         if place not in probe.decided:
@@ -114,15 +133,17 @@ class Guide:
     def _worth(self, place: int, way: int) -> float:
         """A constant is a threshold. Where two things that both vary are compared, that is mostly
         a check of the input, which no valid case turns."""
-        if not way & _NUMERIC:
-            return 1
-        decision, sides = self._at[place][0].decided[place], _SIDES[bool(way & DIVISION) :]
-        fixed = [
-            getattr(decision, side) for side in sides if self._operand(place, side).is_constant
-        ]
-        if not fixed:
-            return 0.2
-        return 0.7 if way & DIVISION or max(fixed) < 2 else 16 if way == EQUAL else 8
+        constant = self._constant(place, way)
+        if constant == -inf:
+            return 0.2 if way & _NUMERIC else 1
+        return 0.7 if way & DIVISION or constant < 2 else 16 if way == EQUAL else 8
+
+    def _constant(self, place: int, way: int) -> float:
+        """The operand that has never changed, if there is one."""
+        decision = self._at[place][0].decided[place]
+        sides = _SIDES[bool(way & DIVISION) :] if way & _NUMERIC else ()
+        fixed = (side for side in sides if self._operand(place, side).is_constant)
+        return max((abs(getattr(decision, side)) for side in fixed), default=-inf)
 
     def _promise(self, goal: Goal) -> float:
         """A place that few cases come near lies deep."""

@@ -14,7 +14,7 @@ from strideproof.strategies.choose import Seeded, seed_of
 from strideproof.verify.campaign import folder
 from strideproof.verify.campaign.plan import coverage, learned
 from strideproof.verify.campaign.plan.chip_sizes import on_chips
-from strideproof.verify.campaign.plan.guide import GENERATION_CASES, Guide
+from strideproof.verify.campaign.plan.guide import GENERATION_CASES, Guide, is_promising
 from strideproof.verify.campaign.plan.schedule import SHARD_CASES, round_of, settled_for
 from strideproof.verify.campaign.plan.scout import Scout
 from strideproof.verify.campaign.settings import Settings
@@ -28,7 +28,7 @@ from strideproof.verify.targets.reach import CODE_TAGS
 MUTATE_EVERY = 5  # one shard in so many mutates, once there is something to mutate
 _DRAW_FOLDERS_EVERY = 3  # the other shards ask the tiling which cases are worth a run
 MOST_PARENT_ELEMS, MOST_FOLDER_PARENT_ELEMS = 1 << 14, 1 << 18
-_LAYOUTS = 18
+_LAYOUTS = 24
 _PARENTS_PER_SHARD = 6
 _NEIGHBOURS_PER_PARENT = 16
 
@@ -87,6 +87,13 @@ class ShardPlan:
                 count,
             )
         )
+
+
+def _is_guided(settings: Settings, shard: int, branches: Mapping[str, int]) -> bool:
+    """Such shards get most of the time while they promise something, and then about a fifth."""
+    keen, idle = (3, 32) if _has_cheap_calls(settings) else (2, 8)
+    every = 2 if shard < 4 else keen if is_promising(branches) else idle
+    return is_watched(settings) and not shard % every
 
 
 def is_watched(settings: Settings) -> bool:
@@ -168,7 +175,7 @@ class Planner:
         is_folder = bool(settings.ascend.bindings)
         exemplars = exemplars or [(path, 1.0) for path in self._learned]
         again = tuple(map(self._read, self._learned)) if not shard else ()
-        if self._is_guided(shard):
+        if _is_guided(settings, shard, branches):
             choose = Seeded(settings.seed, shard)
             chosen = [choose.weighted(exemplars) for _ in range(GENERATION_CASES - 4) if exemplars]
             parents = again or tuple(map(self._read, dict.fromkeys(chosen)))
@@ -189,17 +196,6 @@ class Planner:
             for _ in range(_PARENTS_PER_SHARD)
         ]
         return ShardPlan(shard, {}, tuple(map(self._read, chosen)), known if is_folder else None)
-
-    def _is_guided(self, shard: int) -> bool:
-        """Such shards get most of the time for as long as they reach new code, and then little."""
-        settings, last_round = self._state.settings, settled_for(shard)
-        if not is_watched(settings):
-            return False
-        firsts = (at // SHARD_CASES for at in self._state.exemplars.values())
-        latest = max((one for one in firsts if round_of(one) <= last_round), default=0)
-        every = 4 if _has_cheap_calls(settings) else 2  # there a drawn shard is soon done
-        every = 2 if shard < 8 else every
-        return not shard % (every if shard < 4 * every + 3 * latest else 4 * every)
 
     def keep_exemplars(self, firsts: Mapping[str, tuple[int, Case]]) -> None:
         """The generator cannot aim at a kernel's paths, but it can vary a case that took one."""

@@ -35,7 +35,7 @@ from strideproof.verify.targets.overtime import Unanswered, building_s, time_up_
 # Batches are sized by the clock. That changes when a shard reports, but never what it holds.
 _BATCH_S = 0.1
 _LATE_S = 0.5  # giving up a batch restarts its target, so a little lateness is cheaper
-_MOST_BATCH_CASES = 128
+_MOST_BATCH_CASES = 64
 _MOST_BATCH_ELEMS = 1 << 21
 _AWAITED_CASES = 2  # a scout's first are too rare to put off
 
@@ -151,7 +151,8 @@ class Shard:
         position = self.span.start + outcome.count
         if position % SHARD_CASES:
             targets.cursor = (position, unrun, cases, guide)
-        outcome.reached = coverage.count(seen)
+        unmet = guide.unmet() if guide and outcome.count and not position % SHARD_CASES else {}
+        outcome.reached = coverage.count(seen) | unmet
         outcome.new_failures = screen.new_failures
         return outcome
 
