@@ -12,8 +12,13 @@ from strideproof.models.ir.casefile import read_case
 from strideproof.verify import compare, oracle
 
 BUGS = Path(__file__).parents[2] / "benchmarks" / "bugs"
-HELD_OUT = BUGS / "held_out"
-INDEX = json.loads((HELD_OUT / "index.json").read_text())
+FOLDERS = ("held_out", "hard")
+HELD_OUT = [
+    pytest.param(BUGS / folder, bug, id=bug["name"])
+    for folder in FOLDERS
+    for bug in json.loads((BUGS / folder / "index.json").read_text())
+]
+RAISED = r"work group|expand|reshape|launch|misaligned|past the array"
 
 
 def is_right(function, case):
@@ -24,19 +29,21 @@ def is_right(function, case):
     return compare.accepted(expected, got).all()
 
 
-@pytest.mark.parametrize("bug", INDEX, ids=lambda bug: bug["name"])
-def test_a_witness_tells_the_fault_from_its_twin(monkeypatch, bug):
+@pytest.mark.parametrize(("folder", "bug"), HELD_OUT)
+def test_a_witness_tells_the_fault_from_its_twin(monkeypatch, folder, bug):
     monkeypatch.setattr(sys, "path", sys.path.copy())  # faulty.py adds to it
-    faults = runpy.run_path(str(HELD_OUT / "faulty.py"))
-    case = read_case(HELD_OUT / "witnesses" / f"{bug['name']}.json")
+    faults = runpy.run_path(str(folder / "faulty.py"))
+    case = read_case(folder / "witnesses" / f"{bug['name']}.json")
     assert is_right(getattr(faults["correct"], bug["op"]), case)
     if bug["symptom"] == "raises":
-        with pytest.raises((RuntimeError, ValueError), match=r"work group|expand|reshape|launch"):
+        with pytest.raises((IndexError, RuntimeError, ValueError), match=RAISED):
             is_right(faults[bug["name"]], case)
     else:
         assert not is_right(faults[bug["name"]], case)
 
 
-def test_no_source_is_shared_with_the_main_set():
-    sources = [bug["source"] for bug in INDEX + json.loads((BUGS / "index.json").read_text())]
-    assert all(sources.count(bug["source"]) == 1 for bug in INDEX)
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_no_source_is_shared_with_another_fault(folder):
+    everywhere = "".join(path.read_text() for path in BUGS.rglob("index.json"))
+    for bug in json.loads((BUGS / folder / "index.json").read_text()):
+        assert everywhere.count(json.dumps(bug["source"])) == 1
