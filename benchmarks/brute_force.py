@@ -14,7 +14,7 @@ from collections import Counter
 from pathlib import Path
 from random import Random
 
-from strideproof.verify.proofs import engine
+from strideproof.verify.proofs import engine, suspects
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support import brute_force, cpp_programs
@@ -29,7 +29,7 @@ CPP_PROGRAMS_A_FILE = 50
 
 
 def main(kind: str = "rules", count: str = "20000", first_seed: str = "0") -> int:
-    engine._SPOT_CHECKS = 0
+    engine._SPOT_CHECKS = suspects.DRAWS = 0
     warnings.simplefilter("ignore")
     verdicts: Counter[str] = Counter()
     began, search_path = time.process_time(), list(sys.path)

@@ -1,4 +1,4 @@
-"""A layout rule with a bug, and the same rule mended. docs/proving.md walks through both."""
+"""A layout rule with a bug, and the same rule mended."""
 
 
 def accepts(shape, strides):

@@ -26,11 +26,13 @@ from strideproof.models.address.domain import (
 )
 from strideproof.models.address.layout import offset, span
 from strideproof.verify.proofs.cpp.function import cpp
+from strideproof.verify.proofs.cpp.simt_kernel import GmBuffer, simt_kernel
 from strideproof.verify.proofs.engine import prove
 from strideproof.verify.proofs.proof import Proof
 from strideproof.verify.proofs.theorem import Outcome, Theorem, theorem
 
 __all__ = [
+    "GmBuffer",
     "Outcome",
     "Proof",
     "Theorem",
@@ -48,6 +50,7 @@ __all__ = [
     "offset",
     "prove",
     "select",
+    "simt_kernel",
     "span",
     "theorem",
     "wrap_signed",

@@ -40,6 +40,9 @@ def test_the_commands_of_a_page_run(page, tmp_path):
         need("torch")
     for folder in ("corpus", "examples", "benchmarks"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
+    saved = re.findall(r"^```\w+ (\w+\.\w+)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    for name, text in saved:  # a block that is headed by a file's name
+        (tmp_path / name).write_text(text)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     for command in commands(page):
         ran = subprocess.run(

@@ -128,6 +128,8 @@ def compiled(bodies, parameters, result, folder, prelude=PRELUDE):
 
 
 class _Picked(CppFunction):
+    _record = None
+
     def __init__(self, whole, which):
         self.__name__, self._whole, self._which = "rule", whole, which
 

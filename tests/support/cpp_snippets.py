@@ -19,7 +19,7 @@ struct View {
 static int64_t spoil(Big big) { return big.x[0] = 9; }
 static int64_t fib(int64_t n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }
 static std::optional<int> positive(int n) { if (n > 0) return n; return {}; }
-static const Dims kLimits{4, 5, 6};
+inline const Dims kLimits{4, 5, 6};
 static int calls;
 """
 
@@ -54,6 +54,9 @@ uint32_t halves[2]; std::memcpy(halves, &a, 8); return halves[1] % 5 + std::bit_
 unsigned mask = 0; if (a > 0) mask |= 1; if (b > 0) mask |= 2; return std::popcount(mask) + (mask & (a + 2));
 if (a > 0) return b;
 return (a & (a - 1)) == 0;
+if (b > 1) return 0; static const std::vector<Dims> kRows{{1, 2}, {3, kLimits[1]}}; return kRows[a > 0][1] + b;
+int64_t v[] = {a, b, 1}; qsort(v, 3, 8, [](const void* x, const void* y) { return int(*(int64_t*)x - *(int64_t*)y); }); return v[0] + 3 * v[1];
+std::string why = "axis " + std::to_string(kLimits[a > 0]) + " overlaps another"; return why[5] + b;
 std::set<int64_t> seen{a, b, 1}; return seen.size() + 10 * *seen.begin() + seen.count(2);
 std::map<int64_t, int> by; by[a] = 1; by[b] += 2; by[0]++; int n = 0; for (auto [k, v] : by) n = 4 * n + v; return n + by.rbegin()->first;
 std::string why = a > 0 ? "up" : "a longer reason than fits within"; return why.size() + why.empty() + b;
@@ -66,6 +69,9 @@ int64_t* p = new int64_t[2]{a, b}; int64_t r = p[a & 3]; delete[] p; return r;
 Dims v{a}; int64_t& first = v[0]; v.push_back(b); return first;
 return a + ++calls;
 static int64_t first = a; return first;
+Dims v{a > 0}; static int64_t first = v[0]; return first;
+const int64_t* p = &kLimits[a > 0]; static int64_t first = *p; return first;
+static Dims seen{1}; seen[0] += a; return seen[0];
 try { if (a > 0) throw 1; } catch (int) { return 5; } return b;
 return std::rand() + a;
 return std::to_string(a).size();

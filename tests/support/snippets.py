@@ -164,6 +164,7 @@ texts = f'{a:>4} {b!r}', str(a), '%d' % a, '{}'.format(b)¶logging.debug(texts)�
 _NUMBERS = """
 return (a < 0.5) + 2 * (a == 2.0) + 4 * (b >= -1.5) + math.ceil((a + 3) / 2) + round(b)
 return a.bit_length() + (a & -2) + (b >> 1) + (~a ^ 3) + a**2 + pow(b, 2) + math.gcd(a, b)
+return sorted([a, b, 1], key=functools.cmp_to_key(lambda x, y: y - x))[0] + sum(itertools.compress([1, 2], [a, b]))
 return bisect.bisect_left([0, 2], a) + operator.index(b) + operator.itemgetter(1)((a, b))
 """
 _NUMPY = """
@@ -175,6 +176,9 @@ x = np.array([a, b])¶return np.append(x, 1).prod() + np.logical_or(x == 1, x ==
 x = np.array([a, b])¶return np.insert(x, 0, 5)[1] + np.nonzero(x)[0].size
 x = np.array([a, b]).astype(np.int64)¶return np.int64(a) + np.flatnonzero(x > 0).size + len(x)
 x = np.array([a, b, 1])¶return np.lexsort((x, x % 2))[0] + np.ndim(x)
+x = np.ones(3, dtype=np.int64)¶x[1:] = [a, b]¶if a > 0: x[0] = x[-1] * 2¶return x[0] + 3 * x[1]
+x = np.array([a, b])¶y = np.array(x)¶y[0] = True¶return x[0] + 5 * y.sum()
+return np.r_[[a, b], 1][1] + 3 * np.roll([a, b, 2], 1)[1] + np.take([a, b], [1])[0] + np.hstack([a, [b]])[0]
 return np.iinfo(np.int8).max + np.dtype('float16').itemsize * a + np.arange(9)[b]
 """
 FOLLOWED = _bodies(
@@ -224,6 +228,9 @@ return np.int8(100) * np.int8(a) > 0
 return np.array([a], dtype=np.uint8)[0] if a >= 0 else 0
 return np.array([a + 2**62]).sum() * 4 > 0
 return np.array([a, b]) // 0 == 0
+x = np.array([a, b])¶y = x[:1]¶x[0] = 5¶return y[0]
+x = np.zeros(2, int)¶y = x if a > 0 else np.ones(2, int)¶x[0] = b¶return y[0]
+x = y = np.array([a, b])¶x[0] = 5¶return y[0]
 x = np.array([a, b])¶y = x[:1]¶x += 1¶return y[0]
 x = np.zeros(2, int)¶np.add(x, 1, x)¶x[1] = a¶return x.sum()
 x = np.array([a, b])¶return [x] == [x.copy()]

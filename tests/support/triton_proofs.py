@@ -42,7 +42,7 @@ def verdicts(folder):
 def _mutate(choose, function):
     nodes = [one for statement in function.body for one in ast.walk(statement)]
     names = [one.id for one in nodes if isinstance(one, ast.Name) and isinstance(one.ctx, ast.Load)]
-    names = [name for name in names if name not in ("tl", "torch", "triton", "math")]
+    names = [name for name in names if name not in ("tl", "torch", "triton", "math", "np")]
     while True:
         node = choose.choice(nodes)
         if isinstance(node, ast.BinOp):

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 import triton
 import triton.language as tl
@@ -202,6 +203,28 @@ def guarded_fill(x, index, value, axis):
     return out
 
 
+@triton.jit
+def _ordered(x, index, order, out, cols, total, BLOCK: tl.constexpr):
+    at = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
+    row = tl.load(index + at // cols, mask=at < total, other=0)
+    to = tl.load(order + at // cols, mask=at < total, other=0)
+    piece = tl.load(x + row * cols + at % cols, mask=at < total)
+    tl.store(out + to * cols + at % cols, piece, mask=at < total)
+
+
+def sorts_first(x, index):
+    if x.dtype is not torch.float32:
+        raise NotImplementedError
+    flat, cols = index.reshape(-1).long(), x.shape[1]
+    flat, order = torch.sort(flat)
+    flat = torch.cat([flat.flip(0)[order], flat.new_zeros(1)]).type(torch.int64)
+    total = int(np.prod((*index.shape, cols))) if type(cols) is int else 0
+    out = x.new_empty(total)
+    tensors = x.contiguous(), flat, order.contiguous(), out
+    _ordered[(triton.cdiv(total, 32),)](*tensors, cols, total, 32)
+    return torch.nan_to_num(out / 1).unflatten(0, (*index.shape, cols))
+
+
 # Each function's op and rank, and its slips: what to write in place of what.
 PROVED = {
     "strided_gather": (
@@ -227,6 +250,18 @@ PROVED = {
         [("place // block_size)", "token // block_size)"), ("target += BLOCK", "target += 33")],
     ),
     "cache_write": ("paged_scatter", 3, [("if slot < 0", "if slot == -1")]),
+    "sorts_first": (
+        "embedding",
+        2,
+        [
+            ("type(torch.int64)", 'type("torch.CharTensor")'),
+            (
+                "total = int(np",
+                "flat = flat + (type(cols) is int and cols == 777)\n    total = int(np",
+            ),
+            ("[flat.flip(0)[order], flat.new_zeros(1)]", "[flat.new_ones(1), flat]"),
+        ],
+    ),
     "points": ("gather_nd", 2, [("j + n1", "j + n0")]),
     "guarded_fill": (
         "index_fill",

@@ -11,6 +11,7 @@ from strideproof.models.address.domain import Bool, Int, both, either, negate
 from strideproof.models.address.layout import offset, span
 from strideproof.verify.proofs.cpp.function import CppFunction
 from strideproof.verify.proofs.proof import Proof, SymbolicProof
+from strideproof.verify.proofs.suspects import suspect_layouts
 from strideproof.verify.proofs.theorem import Theorem
 
 Rule = Callable[[Any, Any], object]
@@ -146,6 +147,7 @@ def classifier_theorem(
         f"{CLAIMS[claim].scope} The rule ends without raising. {_range(rank, rule)}",
         vacuous=f"the rule accepts nothing at rank {rank}; does it return its answer?",
         inputs=_LAYOUT,
+        suspects=partial(suspect_layouts, rule, rank),
     )
 
 
@@ -156,4 +158,5 @@ def agreement_theorem(rule: Rule, other: Rule, rank: int, name: str) -> Theorem:
         f"The rules accept the same layouts, and end without raising. {_range(rank, rule, other)}",
         vacuous=f"each rule accepts nothing at rank {rank}; do they return their answers?",
         inputs=_LAYOUT,
+        suspects=partial(suspect_layouts, None, rank),
     )

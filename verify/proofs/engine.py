@@ -26,6 +26,7 @@ _NARROWED = (
     " Layouts on which NumPy's int64 overflows are left out; there is none whose strides, span and "
     "element count are below 2^48."
 )
+_SEARCH_S = 5.0
 _TELLING_TRIES = 100  # paths
 _SMALL_BOUNDS = (256, 16, 4, 2)
 
@@ -94,6 +95,12 @@ class _Attempt:
             self._is_example(run)
             if run.error == Overrun.__name__:
                 return
+
+    def search(self) -> None:
+        """Where the proof is stuck, running the code on likely inputs may still refute it."""
+        ends = min(self.solver.deadline, time.monotonic() + _SEARCH_S)
+        for values in self.theorem.suspects(ends) if self.theorem.suspects else ():
+            self._is_example(replay(self.theorem.body, {}, values))
 
     def _paths(self, parameters: Parameters) -> Iterator[SymbolicProof]:
         scripts: list[list[bool]] = [[]]
@@ -168,10 +175,11 @@ class _Attempt:
 
         def is_real(model: Model) -> bool:
             result = run(model)
-            return result.violated is not None or (not owed.is_claim and result.error is not None)
+            raised = result.error not in (None, Overrun.__name__)
+            return result.violated is not None or (raised and not owed.is_claim)
 
-        if unconfirmable:
-            answer = self.solver.settle(proof.path, owed.conditions, lambda _: True, 1)
+        if unconfirmable:  # a model may be spurious, so each encoding gets its turn
+            answer = self.solver.settle(proof.path, owed.conditions, lambda _: False, 1)
         else:
             answer = self.solver.settle(proof.path, owed.conditions, is_real)
         if answer.status == "unsat":
@@ -228,6 +236,8 @@ def prove(
     try:
         for parameters in theorem.instances:
             attempt.prove_instance(parameters)
+        if attempt.doubt:
+            attempt.search()
     except _Refuted as refuted:
         witness = shrink(theorem.body, refuted.witness, attempt.solver.deadline)
         proposals = (replay(theorem.body, *p) for p in (theorem.smaller or tuple)())

@@ -60,7 +60,8 @@ class Theorem:
     `smaller` proposes other inputs for a counterexample, where shrinking cannot find them.
     `vacuous` is the reason to give if no input meets the assumptions. `inputs` names the
     values to list in an example, if not all. A `prover` does the work in place of `body`: it gets
-    the timeout, and whether to keep the queries.
+    the timeout, and whether to keep the queries. `suspects` gives inputs to run if the proof is
+    stuck, until a time on the monotonic clock.
     """
 
     name: str
@@ -74,6 +75,7 @@ class Theorem:
     vacuous: str = "no input meets the assumptions and reaches the claims"
     inputs: tuple[str, ...] = ()
     prover: "Callable[[float, bool], Outcome] | None" = None
+    suspects: Callable[[float], Iterator[Mapping[str, int]]] | None = None
 
 
 @dataclass(frozen=True, slots=True)

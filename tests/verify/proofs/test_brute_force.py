@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from strideproof.proofs import prove, theorem
-from strideproof.verify.proofs import engine
+from strideproof.verify.proofs import engine, suspects
 from strideproof.verify.proofs.python.flow import Flow
 from strideproof.verify.proofs.symbolic.terms import SymbolicValue
 from support import snippets
@@ -27,6 +27,7 @@ SPOT_CHECKS = engine._SPOT_CHECKS
 def without_spot_checks(monkeypatch):
     """They could hide a wrong translation."""
     monkeypatch.setattr(engine, "_SPOT_CHECKS", 0)
+    monkeypatch.setattr(suspects, "DRAWS", 0)
 
 
 @pytest.mark.parametrize("check", [check_random_rule, check_random_theorem])

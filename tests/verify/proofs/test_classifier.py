@@ -7,7 +7,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from strideproof.verify.proofs import replay
+from strideproof.verify.proofs import replay, suspects
 from strideproof.verify.proofs.classifier import CLAIMS, agreement_theorem, classifier_theorem
 from strideproof.verify.proofs.collisions import find_overlap
 from strideproof.verify.proofs.engine import prove
@@ -76,12 +76,28 @@ def test_no_mutant_that_accepts_an_overlap_is_proved(tmp_path):
         ("it = iter(shape)\nif strides[0]: next(it)\nreturn next(it) < 0", 4, "used twice"),
     ],
 )
-def test_what_cannot_be_followed_or_raises_is_unknown(body, line, reason, tmp_path):
+def test_what_cannot_be_followed_or_raises_is_unknown(body, line, reason, tmp_path, monkeypatch):
+    monkeypatch.setattr(suspects, "DRAWS", 0)
     text = f"def rule(shape, strides):\n{textwrap.indent(body, '    ')}\nSEEN = []\n"
     outcome = verdict(rule_from(text, "rule", tmp_path), 2)
     assert outcome.status == "unknown"
     assert reason in outcome.reason
     assert f".py, line {line or ''}" in outcome.reason
+
+
+def test_a_rule_that_cannot_be_followed_is_still_run():
+    def by_floats(shape, strides):
+        return strides[1] == 1 and np.float32(strides[0]) >= np.float32(shape[1])
+
+    found = verdict(by_floats, 2).counterexample
+    assert found["shape"][1] > found["strides"][0] >= 2**24
+
+
+def test_a_product_of_some_sizes_fits_numpy():
+    def packed(shape, strides):
+        return np.array_equal(np.append(np.cumprod(shape[:0:-1])[::-1], 1), strides)
+
+    assert verdict(packed, 4).status == "proved"
 
 
 def test_code_that_no_layout_reaches_does_not_matter():
@@ -172,5 +188,5 @@ def test_a_stale_source_file_proves_nothing(tmp_path):
     path = tmp_path / "stale.py"
     path.write_text("def rule(shape, strides):\n    return False\n")
     names = {}
-    exec(compile("def rule(shape, strides):\n    return shape[0] > 10**6\n", path, "exec"), names)
+    exec(compile("def rule(shape, strides):\n    return shape[0] == 10**6\n", path, "exec"), names)
     assert "source is missing" in verdict(names["rule"], 2).reason

@@ -9,7 +9,7 @@ from random import Random
 import pytest
 
 from strideproof.proofs import cpp, prove, theorem
-from strideproof.verify.proofs import engine
+from strideproof.verify.proofs import engine, suspects
 from strideproof.verify.proofs.classifier import agreement_theorem, classifier_theorem
 from strideproof.verify.proofs.collisions import find_overlap
 from strideproof.verify.proofs.cpp.integers import MachineIntegers
@@ -80,7 +80,8 @@ def test_signed_overflow_refutes_a_rule_with_its_line(compiled_rules):
     ("other", "status"), [(rules.span_style, "proved"), (rules.with_helper, "refuted")]
 )
 def test_a_port_is_compared_with_its_python(other, status, compiled_rules):
-    assert prove(agreement_theorem(compiled_rules["span_style"], other, 3, "port")).status == status
+    outcome = prove(agreement_theorem(compiled_rules["span_style"], other, 3, "port"))
+    assert outcome.status == status, outcome.reason
 
 
 @pytest.mark.parametrize("body", SNIPPETS, ids=range(len(SNIPPETS)))
@@ -90,8 +91,14 @@ def test_ordinary_code_is_read_as_it_runs_or_refused_with_its_line(body, snippet
     assert verdict == "same" or is_refused, verdict
 
 
+@pytest.mark.parametrize("body", [body for body in SNIPPETS if "static int64_t first" in body])
+def test_a_static_that_depends_on_the_first_call_is_refused(body, snippets):
+    assert re.search("first call|never set", cpp_programs.check_reading(snippets[body], body))
+
+
 def test_generated_programs_get_the_right_verdict(tmp_path, monkeypatch):
     monkeypatch.setattr(engine, "_SPOT_CHECKS", 0)
+    monkeypatch.setattr(suspects, "DRAWS", 0)
     assert Counter(cpp_programs.check_random_functions(Random(0), tmp_path, 40))["same"] >= 35
     seen = Counter(cpp_programs.check_random_rules(Random(0), tmp_path, 6))
     assert seen["proved"] and seen["refuted"]

@@ -3,8 +3,9 @@
 import re
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from strideproof.models.ir.errors import InputError
 
@@ -19,11 +20,20 @@ _FLAGS = (
     *(f"-fsanitize={_CHECKS}", "-fno-sanitize-recover=all", "-D_GLIBCXX_ASSERTIONS"),
     *("-fsigned-char", "-fPIC", "-fno-stack-protector", "-U_FORTIFY_SOURCE"),
     *("-Wno-c++11-narrowing", "-Dmain=strideproof_users_main"),
+    *("-include", "stddef.h", "-include", "stdint.h"),  # other libraries let these go unsaid
 )
 _LINK_FLAGS = (
     *("-std=gnu++20", "-w", "-fPIC", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"),
     f"-DSTRIDEPROOF_MAX_NUMBERS={MAX_NUMBERS}",
 )
+
+
+class BuildExtras(NamedTuple):
+    """More flags for the user's file, a change to its IR, and more sources for the program."""
+
+    flags: Sequence[str] = ()
+    rewrite: Callable[[str], str] = str
+    sources: Sequence[Path] = ()
 
 
 def rule_call(name: str, rank: int) -> str:
@@ -62,16 +72,18 @@ def _first_error(log: str) -> str:
     return line
 
 
-def build(source: Path, call: str, folder: Path) -> tuple[str, Path]:
+def build(source: Path, call: str, folder: Path, extras: BuildExtras) -> tuple[str, Path]:
     """The IR and the program. `call` is the body of `strideproof_entry`."""
     text, ir, program = (folder / name for name in ("call.cpp", "call.ll", "call"))
     head = "void strideproof_entry(const __int128* in, const __int128* end)"
     text.write_text(f"{head} {{\n{call}\n}}\n")
     included = ("-include", source.resolve(), "-include", Path(__file__).with_name("entry.h"))
     try:
-        _clang(source, *_FLAGS, *included, "-S", "-emit-llvm", text, "-o", ir)
+        _clang(source, *_FLAGS, *extras.flags, *included, "-S", "-emit-llvm", text, "-o", ir)
     except InputError:  # an open bracket in the file would be blamed on what comes after it
-        _clang(source, *_FLAGS, "-fsyntax-only", "-x", "c++", source.resolve())
+        _clang(source, *_FLAGS, *extras.flags, "-fsyntax-only", "-x", "c++", source.resolve())
         raise
-    _clang(source, *_LINK_FLAGS, ir, Path(__file__).with_name("serve.cpp"), "-o", program)
-    return ir.read_text(errors="replace"), program
+    ir.write_text(extras.rewrite(ir.read_text(errors="replace")))
+    sources = (Path(__file__).with_name("serve.cpp"), *extras.sources)
+    _clang(source, *_LINK_FLAGS, ir, *sources, "-o", program)
+    return ir.read_text(), program

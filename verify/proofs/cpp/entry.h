@@ -15,6 +15,18 @@ void strideproof_put(uint64_t bits, bool is_signed);
 void strideproof_put_truth(bool value);
 [[noreturn]] void strideproof_wrong_arguments();
 [[noreturn]] void strideproof_argument_overflow();
+
+// The C library's has no IR. Like glibc's, this one keeps equal items in their order.
+inline void qsort(void* items, size_t count, size_t size, int (*compare)(const void*, const void*)) {
+  char *first = static_cast<char*>(items), held[size];
+  for (size_t next = 1; next < count; next++) {
+    for (char* at = first + next * size; at != first && compare(at - size, at) > 0; at -= size) {
+      __builtin_memcpy(held, at, size);
+      __builtin_memcpy(at, at - size, size);
+      __builtin_memcpy(at - size, held, size);
+    }
+  }
+}
 }
 
 namespace strideproof_calls {

@@ -10,6 +10,7 @@ from strideproof.verify.proofs.cpp.integers import MAX_CHOICES, MachineIntegers
 from strideproof.verify.proofs.cpp.memory import Heap
 from strideproof.verify.proofs.cpp.running import ARGUMENT_OVERFLOW, CHECKS, WRONG_ARGUMENTS
 from strideproof.verify.proofs.cpp.states import RunState
+from strideproof.verify.proofs.cpp.statics import Statics
 from strideproof.verify.proofs.cpp.syntax import NONZERO, UNSET, NoModel, Shape
 from strideproof.verify.proofs.cpp.trees import Tree
 
@@ -38,7 +39,7 @@ _MODELS = {
     rf"__ubsan_handle_({'|'.join(CHECKS)})(?:_abort)?": "_undefined",
     r"__assert_fail|_ZSt\d+__glibcxx_assert_fail.*|_ZSt20__replacement_assert.*": "_assertion",
     r"__cxa_allocate_exception|_ZSt\d+__throw_.*|abort|exit|llvm\.trap": "_exception",
-    r"__cxa_guard_acquire": "_static",
+    r"__cxa_guard_(acquire|release)": "_static",
 }
 
 
@@ -54,7 +55,7 @@ def _model(name: str) -> tuple[str, tuple[Any, ...]] | None:
 
 class Externals:
     def __init__(self, integers: MachineIntegers, heap: Heap) -> None:
-        self._integers, self._heap = integers, heap
+        self._integers, self._heap, self._statics = integers, heap, Statics(heap)
 
     def model_of(self, name: str, is_defined: bool) -> Callable[..., Any] | None:
         """It takes a state and the arguments. A user's own `abs` or `operator new` is followed."""
@@ -186,5 +187,5 @@ class Externals:
     def _exception(self, *_: Any) -> None:
         raise GoesWrong("raises an exception, or exits; no `catch` is followed")
 
-    def _static(self, *_: Any) -> None:
-        raise NoModel("a static variable that is set by the first call; make it constexpr")
+    def _static(self, edge: str, state: RunState, guard: Any) -> Any:
+        return (self._statics.begin if edge == "acquire" else self._statics.end)(state, guard)

@@ -31,7 +31,7 @@ def is_cpp(spec: str) -> bool:
     return (found[1] if found else spec.rstrip(":")).lower().endswith(build.SUFFIXES)
 
 
-def _split(spec: str, folder: FilePath) -> tuple[FilePath, str]:
+def split_spec(spec: str, folder: FilePath) -> tuple[FilePath, str]:
     found = _SPEC.fullmatch(spec)
     if not found:
         raise InputError(f"{spec!r} names no function; write FILE.cpp:FUNC")
@@ -40,7 +40,7 @@ def _split(spec: str, folder: FilePath) -> tuple[FilePath, str]:
     return folder / found[1], found[2]
 
 
-def _numbers(args: Sequence[Any]) -> list[Int]:
+def as_numbers(args: Sequence[Any]) -> list[Int]:
     """As `entry.h` reads them."""
     numbers: list[Any] = []
     for arg in args:
@@ -58,12 +58,19 @@ def _remove(folder: str, owner: int) -> None:
 class CppFunction:
     """A call runs the compiled code. The prover follows the IR that it was compiled from."""
 
-    def __init__(self, source: FilePath, name: str, call: str, fields: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        source: FilePath,
+        name: str,
+        call: str,
+        fields: Sequence[str] = (),
+        extras: build.BuildExtras | None = None,
+    ) -> None:
         self.__name__ = name
         self._record: Any = namedtuple("Result", fields) if fields else None
         folder = tempfile.mkdtemp(prefix="strideproof-")
         weakref.finalize(self, _remove, folder, os.getpid())
-        text, program = build.build(source, call, FilePath(folder))
+        text, program = build.build(source, call, FilePath(folder), extras or build.BuildExtras())
         self._module, self._program = Module(text), CompiledProgram(program)
 
     def _result(self, values: Sequence[Any]) -> Any:
@@ -72,11 +79,11 @@ class CppFunction:
         return values[0] if len(values) == 1 else tuple(values)
 
     def __call__(self, *args: Any) -> Any:
-        return self._result(self._program.run(_numbers(args)))
+        return self._result(self._program.run(as_numbers(args)))
 
     def cases(self, path: Path, *args: Any) -> list[tuple[Bool, tuple[Any, ...]]]:
         """The numbers that it returns, under each of some disjoint conditions."""
-        return IrExecutor(self._module, path).run(_numbers(args))
+        return IrExecutor(self._module, path).run(as_numbers(args))
 
     def follow(self, path: Path, *args: Any) -> Any:
         """The result. What follows supposes that the call returned."""
@@ -94,7 +101,7 @@ class CppFunction:
 
 
 def cpp_rule(spec: str, rank: int) -> CppFunction:
-    source, name = _split(spec, FilePath())
+    source, name = split_spec(spec, FilePath())
     return CppFunction(source, name, build.rule_call(name, rank))
 
 
@@ -105,7 +112,7 @@ def cpp(spec: str, *, fields: Sequence[str] = ()) -> Callable[..., Any]:
     or a tuple of several. For a struct, `fields` names the members to return as a named tuple.
     """
     caller = FilePath(sys._getframe(1).f_globals.get("__file__", "."))
-    source, name = _split(spec, caller.parent)
+    source, name = split_spec(spec, caller.parent)
     if isinstance(fields, str) or not all(field.isidentifier() for field in fields):
         raise InputError(f"fields is {fields!r}; give a list of the struct's members")
     return CppFunction(source, name, build.function_call(name, fields), fields)

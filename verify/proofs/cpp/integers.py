@@ -24,6 +24,7 @@ _MAX_MISSES = 3  # states in which a value may wrap, before it is taken to in al
 _RING = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
 _BITWISE = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
 _NUMBERS = (int, bool, IntTerm, Condition)
+_ORDERS = ("lt", "le", "gt", "ge")
 _TRUTHS = (bool, Condition)
 
 
@@ -114,6 +115,7 @@ class MachineIntegers:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._magnitudes = _Magnitudes(path)
+        self._order: dict[tuple[int | str, int | str], Bool] = {}
         self._evident: dict[int, bool] = {}
         self._misses: Counter[tuple[Polynomial, int, int]] = Counter()
         self._intervals: dict[Polynomial, tuple[Any, Any]] = {}
@@ -189,6 +191,8 @@ class MachineIntegers:
         return wrap_signed(value, after) if type(value) is int else value
 
     def binary(self, state: RunState, name: str, a: Any, b: Any, bits: int) -> Any:
+        if type(a) is type(b) is Pointer and a.block != b.block and name[1:] in _ORDERS:
+            return self.decide(state, self._lies_before(a.block, b.block)) == (name[1] == "l")
         if type(a) not in _NUMBERS or type(b) not in _NUMBERS:
             return _on_others(name, a, b)
         if name in _RING:
@@ -210,6 +214,13 @@ class MachineIntegers:
         if bits == 1:
             return self.cast(state, "trunc", result, 8, 1)
         return wrap_signed(result, bits) if type(result) is int else result
+
+    def _lies_before(self, a: int | str, b: int | str) -> Bool:
+        """Either allocation may come first, so the claim must hold for both."""
+        if (a, b) not in self._order:
+            self._order[a, b] = self.path.unspecified("two allocations")
+            self._order[b, a] = self.path.opposite(self._order[a, b])
+        return self._order[a, b]
 
     def overflows(self, state: RunState, name: str, a: Any, b: Any, bits: int) -> list[Any]:
         """The result of `smul.with.overflow` and its kin, and whether it wrapped."""

@@ -27,11 +27,11 @@ MAX_TURNS = 100_000  # jumps back in one call
 _FREE_TURNS = 8  # how often a branch forks a family before the solver is asked whether it can
 _FREE_FORKS = 80
 _ENTRY = -1  # the place before a block's first instruction, where states merge
-_OURS = ("entry.h", "call.cpp")
+_OURS = ("entry.h", "call.cpp", "kernel_operator.h")
 Outcomes = list[tuple[RunState, Any]]
 
 
-class _Call:
+class CallStates:
     """The states within one call, by where each goes on."""
 
     def __init__(self, routine: Routine) -> None:
@@ -51,9 +51,9 @@ class _Call:
 
 
 class IrExecutor:
-    def __init__(self, module: Module, path: Path) -> None:
+    def __init__(self, module: Module, path: Path, integers: MachineIntegers | None = None) -> None:
         self._module, self._path = module, path
-        self._integers = MachineIntegers(path)
+        self._integers = integers or MachineIntegers(path)
         self._heap = Heap(module, self._integers)
         self._externals = Externals(self._integers, self._heap)
         self._merger = Merger(path, self._integers.choose)
@@ -102,7 +102,7 @@ class IrExecutor:
             raise NoModel(f"a call of {name[1:]}, whose source is not in the file")
         if len(self._stack) > MAX_CALL_DEPTH:
             raise NoModel(f"calls nested over {MAX_CALL_DEPTH} deep; a recursion may not end")
-        call, registers = _Call(routine), dict(zip(routine.parameters, args, strict=False))
+        call, registers = CallStates(routine), dict(zip(routine.parameters, args, strict=False))
         for parameter, size in routine.copied.items():
             cells = self._heap.read(state, registers[parameter], size)
             registers[parameter] = self._heap.allocate(state, size)
@@ -123,7 +123,7 @@ class IrExecutor:
                 state.memory.pop(block, None)
         return call.returned
 
-    def _advance(self, call: _Call, state: RunState, label: str, at: int) -> None:
+    def _advance(self, call: CallStates, state: RunState, label: str, at: int) -> None:
         """To the end of the block."""
         block, registers = call.routine.blocks[label], state.registers
         while True:
@@ -172,7 +172,7 @@ class IrExecutor:
             self._stack.pop()
 
     def _split(
-        self, call: _Call, state: RunState, one: Instruction, condition: Condition
+        self, call: CallStates, state: RunState, one: Instruction, condition: Condition
     ) -> list[RunState]:
         """A part that no input reaches only costs time, so the solver is asked only in a loop."""
         opposite = self._path.opposite(condition)
@@ -197,7 +197,7 @@ class IrExecutor:
             return str(targets[hit])
         return str(targets[bool(args) and not integers.decide(state, args[0])])
 
-    def _jump(self, call: _Call, state: RunState, block: BasicBlock, label: str) -> None:
+    def _jump(self, call: CallStates, state: RunState, block: BasicBlock, label: str) -> None:
         registers, target = state.registers, call.routine.blocks[label]
         if moves := block.moves.get(label):
             registers |= {r: registers.get(x, UNSET) if type(x) is str else x for r, x in moves}
@@ -208,7 +208,7 @@ class IrExecutor:
             raise NoModel(f"over {MAX_TURNS:,} turns; a loop may not end")
         call.wait(state, target.last + 1 / (2 + target.rank), label, _ENTRY)  # inner loops first
 
-    def _result(self, call: _Call, state: RunState, one: Instruction, args: list[Any]) -> Any:
+    def _result(self, call: CallStates, state: RunState, one: Instruction, args: list[Any]) -> Any:
         integers, heap, detail = self._integers, self._heap, one.detail
         match one.operation:
             case "load":

@@ -49,6 +49,18 @@ class Heap:
         self._lasting |= state.memory
         state.memory, self.is_sealed = {}, True
 
+    def unseal(self, state: RunState, name: str) -> None:
+        """Let one state write to a global, until it is kept again."""
+        shape, _ = self._module.initial_value(name)
+        cells = self.allocation(state, Pointer(name, 0), 0).cells
+        state.memory[name] = MemoryBlock(shape.size, dict(cells), state.token)
+
+    def keep(self, blocks: dict[int | str, MemoryBlock]) -> None:
+        self._lasting |= blocks
+
+    def is_lasting(self, block: int | str) -> bool:
+        return type(block) is str or block in self._lasting
+
     def allocate(self, state: RunState, size: int) -> Pointer:
         if not 0 <= size <= MAX_ALLOCATION_BYTES:
             raise NoModel(f"an allocation of over {MAX_ALLOCATION_BYTES:,} bytes")

@@ -19,6 +19,10 @@ CHECKS = {
     "out_of_bounds": "index outside an array",
     "missing_return": "missing return",
 }
+THREAD_CHECKS = {
+    "stray_access": "an access outside its GM buffer",
+    "inexact_division": "an operand too large for UintDiv",
+}
 
 
 class Aborted(RuntimeError):
@@ -60,6 +64,8 @@ class CompiledProgram:
             case [check, line, *file] if check in CHECKS:
                 place = f"{Path(' '.join(file)).name}, line {line}"
                 raise UndefinedBehaviour(f"there is no {CHECKS[check]} ({place})")
+            case [check] if check in THREAD_CHECKS:
+                raise UndefinedBehaviour(f"no thread has {THREAD_CHECKS[check]}")
             case ["argument_overflow"]:
                 raise UndefinedBehaviour(f"there is no {ARGUMENT_OVERFLOW}")
             case ["wrong_arguments"]:

@@ -46,6 +46,7 @@ void strideproof_put(uint64_t bits, bool is_signed) {
 void strideproof_put_truth(bool value) {
   dprintf(replies, value ? "True " : "False ");
 }
+void strideproof_reply(const char* text) { reply(text); }
 void strideproof_wrong_arguments() { reply("wrong_arguments"); }
 void strideproof_argument_overflow() { reply("argument_overflow"); }
 

@@ -62,13 +62,13 @@ def implied(conditions: Iterable[Bool]) -> frozenset[int]:
     return frozenset(numbers)
 
 
-def _is_same(a: Any, b: Any) -> bool:
+def is_same(a: Any, b: Any) -> bool:
     if a is b or type(a) is not type(b):
         return a is b or ({type(a), type(b)} == {int, bool} and a == b)
     if type(a) is IntTerm:
         return bool(a.polynomial == b.polynomial)
     if isinstance(a, list | tuple):
-        return len(a) == len(b) and all(map(_is_same, a, b))
+        return len(a) == len(b) and all(map(is_same, a, b))
     return type(a) is not Condition and bool(a == b)
 
 
@@ -103,7 +103,7 @@ class Merger:
             if first is not second:
                 for offset in first.cells.keys() | second.cells.keys():
                     x, y = (one.cells.get(offset, (0, UNSET)) for one in (first, second))
-                    if not _is_same(x, y):
+                    if not is_same(x, y):
                         yield block, offset, x, y
 
     def _are_rivals(self, a: RunState, b: RunState) -> bool:
@@ -120,7 +120,7 @@ class Merger:
         if a.memory.keys() != b.memory.keys() or len(a.results) != len(b.results):
             return None
         values = (*pairs.values(), *zip(a.results, b.results, strict=True))
-        if not all(_is_same(x, y) or self._can_merge(x, y) for x, y in values):
+        if not all(is_same(x, y) or self._can_merge(x, y) for x, y in values):
             return None
         cells = list(self._cells(a, b))
         if not all(x[0] == y[0] and self._can_merge(x[1], y[1]) for _, _, x, y in cells):
@@ -129,7 +129,7 @@ class Merger:
         first, second = (path.conjoin(one.guard[shared:]) for one in (a, b))
 
         def pick(x: Any, y: Any) -> Any:  # no input is in both states
-            return x if _is_same(x, y) else self._choose(first, x, y)
+            return x if is_same(x, y) else self._choose(first, x, y)
 
         memory = dict(a.memory)
         for block in {block for block, *_ in cells}:

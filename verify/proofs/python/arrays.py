@@ -84,6 +84,9 @@ class Arrays:
             "append": lambda a, b: self._joined(self.of(a), self.of(b)),
             "insert": self._insert,
             "flip": lambda a: self.element(a, slice(None, None, -1)),
+            "take": self.element,
+            "roll": self._rolled,
+            "hstack": self.stacked,
             "lexsort": self._lexsort,
             "ndim": lambda a: self.of(a).stand_in().ndim,
             "size": lambda a: len(self.of(a).items),
@@ -238,6 +241,30 @@ class Arrays:
 
     def _concatenate(self, values: Any) -> SymbolicArray:
         return self._joined(*self._several(values))
+
+    def stacked(self, values: Any) -> SymbolicArray:
+        """`np.hstack` and `np.r_`, which take scalars too."""
+        if type(values) not in (tuple, list) or not values:
+            self.path.refuse("symbolic NumPy vectors that are not in a tuple or a list")
+        return self._joined(*map(self.of, values))
+
+    def _rolled(self, value: Any, shift: Any) -> SymbolicArray:
+        if type(shift) is not int:
+            self.path.refuse("np.roll other than by a constant")
+        return self.element(value, np.roll(np.arange(len(self._vector(value).items)), shift))
+
+    def changed(self, container: Any, key: Any, value: Any) -> SymbolicArray:
+        """A copy, after `container[key] = value`."""
+        array, new = self._vector(container), self.of(value)
+        is_one = type(key) is int and new.is_scalar
+        if not (is_one or type(key) is slice) or (array.is_bool and not new.is_bool):
+            self.path.refuse("this assignment to a NumPy array")
+        items = list(array.items)
+        places = [range(len(items))[key]] if is_one else range(len(items))[key]
+        given = new.items * len(places) if len(new.items) == 1 else new.items
+        for at, item in zip(places, given, strict=True):
+            items[at] = item if array.is_bool else +item
+        return SymbolicArray(tuple(items), array.is_bool)
 
     def _insert(self, value: Any, at: Any, more: Any) -> SymbolicArray:
         items = self._numbers(value)

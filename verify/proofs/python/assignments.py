@@ -2,14 +2,19 @@
 
 import ast
 from collections.abc import Callable
+from copy import copy
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from strideproof.verify.proofs.python.arrays import is_numpy
 from strideproof.verify.proofs.python.expressions import Expressions
 from strideproof.verify.proofs.python.flow import UNBOUND, Either
 from strideproof.verify.proofs.python.kinds import MISSING, Scope, type_name
 from strideproof.verify.proofs.python.operators import BINARY
+
+_MAKERS = ("ones", "zeros", "full", "array")
 
 
 class Assignments(Expressions):
@@ -22,12 +27,35 @@ class Assignments(Expressions):
             self.path.refuse(f"a change to {name}, which outlives the call")
         variable.assign(self.flow, value)
 
+    def _is_unshared(self, name: str, scope: Scope) -> bool:
+        return bool(self.unshared) and (
+            id(self.flow.resolve(self._look_up(name, scope))) in self.unshared
+        )
+
+    def assigned_value(self, node: ast.Assign, scope: Scope) -> Any:
+        """What `x = np.ones(...)` and its like make has no other name, until `x` is next read."""
+        value = self.merged(node.value, scope)
+        match node.targets, node.value:
+            case [ast.Name()], ast.Call(ast.Attribute(ast.Name() as owner, maker), _, words):
+                is_new = maker in _MAKERS and all(word.arg == "dtype" for word in words)
+                if is_new and is_numpy(value) and self.merged(owner, scope) is np:
+                    value = copy(value)  # a symbolic array's copy is that very array
+                    self.unshared[id(value)] = value
+        return value
+
     def assign(self, target: ast.expr, value: Any, scope: Scope) -> None:
         match target:
             case ast.Name():
                 self._bind(target.id, value, scope)
             case ast.Tuple() | ast.List():
                 self._unpack(target.elts, list(self.values.plain(self.flow.resolve(value))), scope)
+            case ast.Subscript(value=ast.Name(id=name)) if self._is_unshared(name, scope):
+                key = self.values.integer(self.value(target.slice, scope))
+                array = self.flow.resolve(self._look_up(name, scope))
+                if id(array) not in self.unshared:
+                    self.path.refuse("a change to an array that may have another name or a view")
+                array = self.values.arrays.changed(array, key, self.flow.resolve(value))
+                self._bind(name, self.unshared.setdefault(id(array), array), scope)
             case ast.Subscript():
                 self._store(self.value(target.value, scope), self.value(target.slice, scope), value)
             case ast.Attribute():

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from strideproof.models.address.domain import Bool
-from strideproof.verify.proofs.python.flow import DEAD, Flow
+from strideproof.verify.proofs.python.flow import DEAD, Either, Flow
 from strideproof.verify.proofs.python.kinds import MISSING, Closure, Scope, UnreadableText
 from strideproof.verify.proofs.python.natives import Natives
 from strideproof.verify.proofs.python.objects import Objects, Super
@@ -28,6 +28,7 @@ class Expressions(ABC):
         self.operators = Operators(self.values)
         self.objects = Objects(self.operators)
         self.natives = Natives(self.objects)
+        self.unshared: dict[int, Any] = {}  # arrays with one name and no view, which may change
 
     @abstractmethod
     def attribute(self, owner: Any, name: str) -> Any: ...
@@ -66,7 +67,7 @@ class Expressions(ABC):
             case ast.Constant():
                 return node.value
             case ast.Name():
-                return self._look_up(node.id, scope)
+                return self._shared(self._look_up(node.id, scope))
             case ast.BinOp():
                 left, right = value(node.left), value(node.right)
                 return self.operators.binary(BINARY[type(node.op)], left, right)
@@ -95,6 +96,11 @@ class Expressions(ABC):
                 for key, item in zip(node.keys, node.values, strict=True):
                     pairs += [(value(key), value(item))] if key else dict.items(value(item))
                 return self.natives.methods.as_dict(pairs)
+            case ast.Subscript(value=ast.Name(id=name)):
+                container, key = self.flow.resolve(self._look_up(name, scope)), value(node.slice)
+                if type(key) is not int:
+                    self._shared(container)
+                return self.values.element(container, key)
             case ast.Subscript():
                 return self.values.element(value(node.value), value(node.slice))
             case ast.Slice():
@@ -130,6 +136,13 @@ class Expressions(ABC):
                 if type(spec) is str:
                     return self.values.text(format, shown, spec)
         self.path.refuse(f"`{ast.unparse(node)[:60]}`")
+
+    def _shared(self, value: Any) -> Any:
+        if self.unshared and type(value) is Either:
+            self._shared(value.then)
+            self._shared(value.otherwise)
+        self.unshared.pop(id(value), None)
+        return value
 
     def _call(self, node: ast.Call, scope: Scope) -> Any:
         function = self.value(node.func, scope)

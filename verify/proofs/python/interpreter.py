@@ -16,6 +16,7 @@ from typing import Any
 from strideproof.models.address.domain import Bool
 from strideproof.verify.proofs.python.assignments import Assignments
 from strideproof.verify.proofs.python.flow import UNBOUND, Dead, Region
+from strideproof.verify.proofs.python.in_python import IN_PYTHON
 from strideproof.verify.proofs.python.kinds import (
     MISSING,
     Closure,
@@ -71,6 +72,7 @@ class Interpreter(Assignments):
     def call(self, function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         if function is bool and len(args) == 1 and not keywords:
             return self.values.truth(args[0])
+        function = IN_PYTHON.get(id(function), function)
         model = function.call if type(function) is Method else self.natives.model_of(function)
         if model is None and type(function) is FunctionType:
             if definition := definition_of(function):
@@ -141,7 +143,7 @@ class Interpreter(Assignments):
             case ast.Expr():
                 self.merged(node.value, scope)
             case ast.Assign():
-                value = self.merged(node.value, scope)
+                value = self.assigned_value(node, scope)
                 for target in node.targets:
                     self.assign(target, value, scope)
             case ast.AnnAssign(value=ast.expr() as source):

@@ -192,7 +192,7 @@ class Natives:
             if is_atom(function) or kind is EnumMeta:
                 return self.methods.on_plain_values(function, *args, **keywords)
             return self.objects.construct(function, *args, **keywords)
-        if kind is CppFunction and not keywords:
+        if issubclass(kind, CppFunction) and not keywords:
             given = [self._for_cpp(arg) for arg in args]
             return function.follow(self.path, *given)
         if kind is np.ufunc:

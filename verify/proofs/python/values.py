@@ -257,6 +257,8 @@ class ValueRules:
             return self.natively(container.__getitem__, self.integer(key))
         if kind in (np.ndarray, EnumMeta) and is_plain(key) and is_plain(container):
             return self.natively(kind.__getitem__, container, key)
+        if container is np.r_ and type(key) is tuple:
+            return self.arrays.stacked(key)
         if kind in (SymbolicArray, np.ndarray):
             return self.arrays.element(container, key)
         if (found := self.special(container, "__getitem__", key)) is MISSING:

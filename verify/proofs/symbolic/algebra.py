@@ -36,6 +36,7 @@ class Algebra(ABC):
         self.atoms: list[Atom] = []
         self.intervals: list[Interval] = []
         self.products: dict[tuple[Polynomial, Polynomial], Polynomial] = {}
+        self.quotients: dict[int, tuple[Int, Int]] = {}  # the operands, by the quotient's atom
         self._conditions: dict[tuple[Any, ...], Condition] = {}
         self._made: dict[tuple[Any, ...], Any] = {}
         self._remainders: dict[Polynomial, Int] = {}
@@ -218,6 +219,7 @@ class Algebra(ABC):
                 0 if a_high < 0 else a_high if a_high == inf else a_high // least,
             )
             remainders = (0, max(0, min(d_high - 1, a_high if a_low >= 0 else inf)))
+        self.quotients[len(self.atoms)] = a, d
         quotient, first = self.atom("quotient", quotients)
         remainder, second = self.atom("remainder", remainders)
         whole = polynomial.multiply(self.lift(quotient), self.lift(d))

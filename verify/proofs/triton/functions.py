@@ -6,6 +6,7 @@ Integers and truth values are followed element by element. Other results are kno
 import operator
 from collections.abc import Callable
 from functools import partial
+from math import inf
 from typing import Any
 
 import torch
@@ -15,11 +16,13 @@ from strideproof.models.ir.dtypes import INTEGERS
 from strideproof.verify.proofs.symbolic.terms import Condition, SymbolicValue
 from strideproof.verify.proofs.triton import views
 from strideproof.verify.proofs.triton.kinds import OpenDtype, fits
+from strideproof.verify.proofs.triton.rearranging import REARRANGING
 from strideproof.verify.proofs.triton.regions import Guard, Ints, RegionView, is_dense
 from strideproof.verify.proofs.triton.run import WrapperPath
 from strideproof.verify.proofs.triton.views import allocated, axis_of, demand, listed
 
 Function = Callable[..., Any]
+_DTYPES = torch.dtype | OpenDtype | type
 _PLACING = ("device", "requires_grad", "pin_memory", "layout", "non_blocking")
 _CASTS = {"long": "int64", "int": "int32", "short": "int16", "bool": "bool", "float": "float32"}
 _CASTS |= {"double": "float64", "half": "float16", "bfloat16": "bfloat16", "byte": "uint8"}
@@ -42,11 +45,13 @@ def _stored(path: WrapperPath, value: Any, dtype: OpenDtype, line: str) -> Any:
     if not dtype.is_integer:
         return None
     value = +value
-    kept = fits(value, dtype.kinds)
+    kinds = dtype.kinds
+    kept = fits(value, kinds)
     if kept is True or path.holds((), kept):
         return value
     key = ("wrapped", line, path.lift(value), dtype)
-    other = path.once(key, lambda: path.any_value(f"an integer that wraps at {line}"))
+    what = f"an integer that wraps at {line}"
+    other = path.once(key, lambda: path.any_value(what, (-inf, inf), lambda v: fits(v, kinds)))
     return select(kept, value, other)
 
 
@@ -119,7 +124,7 @@ def _to(
     x: RegionView, *args: Any, copy: bool = False, memory_format: Any = None, **named: Any
 ) -> Any:
     given = [one.dtype if isinstance(one, RegionView) else one for one in (*args, *named.values())]
-    wanted = next((one for one in given if isinstance(one, torch.dtype | OpenDtype)), x.dtype)
+    wanted = next((one for one in given if isinstance(one, _DTYPES)), x.dtype)
     kind, line = dtype_of(x.path, wanted, x.dtype), x.path.here()
     if not copy and memory_format in (None, torch.preserve_format):
         if kind is x.dtype or x.dtype.narrow(kind.settled()):
@@ -129,6 +134,12 @@ def _to(
     made = views.like(x, kind, memory_format, **views.copy_of(x))
     made.region.element = lambda at, guard: _stored(x.path, x.at(at, guard), kind, line)
     return made
+
+
+def _type(x: RegionView, dtype: Any = None, **_: Any) -> Any:
+    if not isinstance(dtype, torch.dtype | OpenDtype):
+        x.path.refuse("Tensor.type with anything but a dtype")
+    return _to(x, dtype)
 
 
 def _result_dtype(path: WrapperPath, args: tuple[Any, ...]) -> OpenDtype:
@@ -325,7 +336,7 @@ FUNCTIONS: dict[str, Function] = {
     **dict.fromkeys(("transpose", "swapaxes"), views.transpose),
     **dict.fromkeys(("movedim", "moveaxis"), views.movedim),
     **dict.fromkeys(("clamp", "clip", "clamp_min"), _clamp),
-    **dict.fromkeys(("to", "type", "type_as"), _unplaced(_to)),
+    **dict.fromkeys(("to", "type_as"), _unplaced(_to)),
     **{
         one.__name__: one
         for one in (views.clone, views.contiguous, views.reshape, views.flatten, views.permute)
@@ -338,7 +349,8 @@ FUNCTIONS: dict[str, Function] = {
     "isin": _isin,
     "where": _where,
     "select": views.select_at,
-    "__getitem__": views.subscript,
+    "type": _type,
+    **REARRANGING,
     "full_like": _unplaced(_like),
     "new_full": _unplaced(
         lambda x, size, fill_value, dtype=None: _new(fill_value, x, size, dtype=dtype)

@@ -23,10 +23,10 @@ from strideproof.verify.proofs.triton.kinds import PYTHON, OpenDtype
 from strideproof.verify.proofs.triton.lanes import Address, LaneValue
 from strideproof.verify.proofs.triton.regions import RegionView
 from strideproof.verify.proofs.triton.run import LeftOut, WrapperPath
+from strideproof.verify.proofs.triton.shadows import builtins_as
 from strideproof.verify.proofs.triton.stand_ins import (
     Fraction,
     WrapperInt,
-    builtins_as,
     unwrapped,
     wrapped,
 )
@@ -56,6 +56,7 @@ class Launches:
 
     path: WrapperPath
     proves: bool = True
+    texts: list[str] = field(default_factory=list)  # the path's, at its last launch
     seen: list[SeenLaunch] = field(default_factory=list)
     followed: list[FollowedLaunch] = field(default_factory=list)
 
@@ -86,6 +87,7 @@ class Launches:
         bound.apply_defaults()
         sizes = (*unwrapped(grid(dict(bound.arguments)) if callable(grid) else grid), 1, 1)[:3]
         values = {name: unwrapped(value) for name, value in bound.arguments.items()}
+        self.texts = [*self.path.texts]
         self.seen.append(SeenLaunch(kernel.__name__, sizes, values))
         limits = zip(sizes, GRID_LIMITS, strict=True)
         self.path.assume(both(*(both(size >= 0, size <= most) for size, most in limits)))

@@ -30,7 +30,8 @@ from strideproof.verify.proofs.triton.launches import Launches, SeenLaunch
 from strideproof.verify.proofs.triton.operands import SymbolicCall
 from strideproof.verify.proofs.triton.regions import RegionView
 from strideproof.verify.proofs.triton.run import LeftOut, RememberingSolver, WrapperPath
-from strideproof.verify.proofs.triton.stand_ins import Restart, symbolic_torch, wrapped
+from strideproof.verify.proofs.triton.shadows import Restart
+from strideproof.verify.proofs.triton.stand_ins import symbolic_torch, wrapped
 from strideproof.verify.proofs.triton.views import Rejected
 from strideproof.verify.triton import marking
 from strideproof.verify.triton.device import simulated_cuda
@@ -83,6 +84,7 @@ class KernelProof:
         self.solver = RememberingSolver(time.monotonic() + timeout_s)
         self.doubts: dict[str, None] = {}
         self.left_out: dict[str, None] = {}
+        self.texts: dict[str, None] = {}
         self.proved: set[str] = set()
         self.apart: dict[str, bool] = {}  # by kernel
         self._tries = Counter[str | None]()  # by claim or doubt
@@ -138,6 +140,7 @@ class KernelProof:
                     continue
                 for launch in launches.followed:
                     self._prove_launch(call, launch)
+                self.texts |= dict.fromkeys(launches.texts)
                 self.queries |= dict.fromkeys(path.side_proofs)
                 news = doubt or left_out
                 if news and news not in self.doubts | self.left_out and self._can_happen(path):
@@ -343,6 +346,8 @@ def prove_launches(
             words += f" {verb}: that no two programs of {', '.join(kernels)} store to one place."
     if proof.left_out:
         words += f" Calls end early, with no further access, where {'; '.join(proof.left_out)}."
+    if proof.texts:
+        words += f" Assumed: text made from a size steers nothing ({', '.join(proof.texts)})."
     head = f"; {name}\n(set-logic ALL)\n(set-info :status unsat)\n"
     queries = tuple(f"{head}{script}(check-sat)\n" for script in proof.queries if keep_queries)
     return Outcome(

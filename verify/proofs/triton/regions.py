@@ -8,7 +8,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 from strideproof.models.address.domain import Bool, Int, both, either, implies, maximum
-from strideproof.verify.proofs.triton.hints import atoms_of, divided
+from strideproof.verify.proofs.symbolic.hints import atoms_of, divided
 from strideproof.verify.proofs.triton.kinds import OpenDtype
 from strideproof.verify.proofs.triton.run import WrapperPath
 

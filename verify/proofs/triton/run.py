@@ -9,6 +9,7 @@ from typing import Any, NoReturn, TypeVar
 from strideproof.models.address.domain import Bool, Int, both, either, implies
 from strideproof.verify.proofs.symbolic import polynomial
 from strideproof.verify.proofs.symbolic.encode import Query
+from strideproof.verify.proofs.symbolic.hints import divided, hints_for
 from strideproof.verify.proofs.symbolic.path import Infeasible, Path
 from strideproof.verify.proofs.symbolic.polynomial import Interval, Polynomial
 from strideproof.verify.proofs.symbolic.solver import QUICK_EFFORT, Answer, Solver
@@ -18,7 +19,6 @@ from strideproof.verify.proofs.symbolic.terms import (
     IntTerm,
     Unfollowable,
 )
-from strideproof.verify.proofs.triton.hints import Hints, divided, literals
 
 T = TypeVar("T")
 _POWER_BITS = 62
@@ -56,8 +56,8 @@ class WrapperPath(Path):
         self.extents: list[Bool] = []
         self.loose: dict[int, str] = {}
         self.looked_at: dict[Hashable, list[Any]] = defaultdict(list)  # entries, by their shape
+        self.texts: list[str] = []  # the lines that have turned a size into text
         self.refusal: str | None = None
-        self._quotients: dict[int, tuple[Int, Int]] = {}
         self._exponents: dict[Polynomial, Int] = {}
         self._power_atoms: set[int] = set()
 
@@ -98,9 +98,11 @@ class WrapperPath(Path):
         atom.facts += [fact(value) for fact in facts]
         return value
 
-    def any_value(self, what: str, bounds: Interval = (-inf, inf)) -> Int:
+    def any_value(
+        self, what: str, bounds: Interval = (-inf, inf), *facts: Callable[[Int], Bool]
+    ) -> Int:
         self.loose[len(self.atoms)] = what
-        return self.atom("any", bounds)[0]
+        return self.fresh("any", bounds, *facts)
 
     def below(self, name: str, size: Int, most: float = inf) -> Int:
         """Any of `range(size)`, if that has any."""
@@ -148,10 +150,6 @@ class WrapperPath(Path):
     def divide_by_nonzero(self, a: Any, d: Any) -> tuple[Int, Int]:
         whole, rest = divided(self.lift(a), self.lift(d))
         return super().divide_by_nonzero(a, d) if rest else (self.term(whole), 0)
-
-    def _quotient(self, a: Int, d: Int) -> tuple[Int, Int]:
-        self._quotients[len(self.atoms)] = a, d
-        return super()._quotient(a, d)
 
     def power_above(self, value: Int) -> Int:
         """The least power of two above a value that is not negative."""
@@ -226,11 +224,7 @@ class WrapperPath(Path):
         return Query(self, list(conditions), 0).atoms
 
     def hints(self, guard: Sequence[Bool], goal: Bool) -> tuple[Bool, ...]:
-        hints = Hints(self, [*self.assumed, *guard], self._quotients, self.inputs)
-        for literal in literals([goal]):
-            if polynomial.interval(literal, self.intervals)[1] > 0:
-                hints.uppers(literal)
-        return tuple(hints.found.values())
+        return hints_for(self, [*self.assumed, *guard], goal, self.inputs)
 
     def holds(self, guard: Sequence[Bool], goal: Bool) -> bool:
         """Whether a quick query proves the goal wherever the guard holds."""

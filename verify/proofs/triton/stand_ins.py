@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from functools import cache, partial
 from inspect import isroutine
 from math import prod
-from types import FrameType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -20,17 +19,14 @@ from strideproof.models.address.domain import Int, both
 from strideproof.verify.proofs.symbolic.terms import Condition, IntTerm
 from strideproof.verify.proofs.triton import views
 from strideproof.verify.proofs.triton.functions import FACTORIES, FUNCTIONS, dtype_of, number_in
+from strideproof.verify.proofs.triton.pointwise import pointwise
 from strideproof.verify.proofs.triton.regions import RegionView
 from strideproof.verify.proofs.triton.run import WrapperPath
+from strideproof.verify.proofs.triton.shadows import builtins_as, look_for_type, shadow
 from strideproof.verify.triton.device_names import NAMES
 
 _BINARY = "add sub mul floordiv mod lshift rshift and or xor pow"
 _TAKE_A_DTYPE = {*FACTORIES, "to", *(n for n in FUNCTIONS if n.startswith("new_") or "_like" in n)}
-_SHADOWED: list[dict[str, Any]] = []  # the globals of modules that call `len` or `int` on a size
-
-
-class Restart(BaseException):
-    """The path must be run again, since a module has only now got `len` and `int` of its own."""
 
 
 class WrapperInt:
@@ -55,6 +51,8 @@ class WrapperInt:
         return wrapped(function(*pair[:: -1 if reflected else 1]))
 
     def __truediv__(self, other: Any) -> "Fraction":
+        if isinstance(other, torch.Tensor):
+            self.term.algebra.refuse("a size divided by a tensor")
         return Fraction(self.term.algebra, self.term, unwrapped(other))
 
     def __rtruediv__(self, other: Any) -> "Fraction":
@@ -67,7 +65,7 @@ class WrapperInt:
         return int(self.term.algebra.plain(self.term, "a count, a position or a float"))
 
     def __int__(self) -> int:
-        _shadow(sys._getframe(1))
+        shadow(sys._getframe(1))
         return self.__index__()
 
     def __hash__(self) -> int:
@@ -77,6 +75,8 @@ class WrapperInt:
         return repr(self)
 
     def __repr__(self) -> str:
+        path = self.term.algebra
+        path.texts.append(path.here())
         return f"<size {hash(self.term.polynomial):x}>"
 
     def bit_length(self) -> Any:
@@ -134,7 +134,7 @@ class Fraction:
         return wrapped((top + bottom - 1) // bottom)
 
     def __int__(self) -> int:
-        _shadow(sys._getframe(1))
+        shadow(sys._getframe(1))
         self._refuse()
 
     def _refuse(self, *_: Any) -> NoReturn:
@@ -166,13 +166,17 @@ class WrapperTensor(torch.Tensor):  # type: ignore[misc]
     region_view: RegionView
     is_cuda, is_cpu, is_meta, is_sparse, requires_grad = True, False, False, False, False
     layout, grad_fn, __hash__ = torch.strided, None, object.__hash__
-    shape = property(lambda self: wrapped(self.region_view.shape))
     ndim = property(lambda self: len(self.region_view.shape))
     device = property(lambda self: torch.device(NAMES[-1], 0))
     itemsize = property(lambda self: self.element_size())
     data = property(lambda self: self)
     T = property(lambda self: self.permute(list(range(self.ndim))[::-1]))
     mT = property(lambda self: self.transpose(-2, -1))
+
+    @property
+    def shape(self) -> Any:
+        look_for_type(sys._getframe(1))
+        return wrapped(self.region_view.shape)
 
     @property
     def dtype(self) -> Any:
@@ -184,7 +188,7 @@ class WrapperTensor(torch.Tensor):  # type: ignore[misc]
 
     def __len__(self) -> int:
         if isinstance(size := self.region_view.shape[0], IntTerm):
-            _shadow(sys._getframe(1))
+            shadow(sys._getframe(1))
         return self.region_view.path.plain(size, "a length")
 
     def __iter__(self) -> Iterator[Any]:
@@ -195,7 +199,7 @@ class WrapperTensor(torch.Tensor):  # type: ignore[misc]
         return bool(number_in(self.region_view))
 
     def __int__(self) -> int:
-        _shadow(sys._getframe(1))
+        shadow(sys._getframe(1))
         return self.__index__()
 
     def __index__(self) -> int:
@@ -218,12 +222,16 @@ class WrapperTensor(torch.Tensor):  # type: ignore[misc]
 
 
 def _called(name: str, /, *args: Any, **named: Any) -> Any:
+    look_for_type(sys._getframe(2))
     plain = unwrapped(args)
-    if name not in FUNCTIONS or "out" in named:
+    function = FUNCTIONS.get(name) or pointwise(name)
+    if function is None or "out" in named:
         _ACTIVE[-1].refuse(f"PyTorch's {name}")
-    made = FUNCTIONS[name](*plain, **{key: unwrapped(value) for key, value in named.items()})
+    made = function(*plain, **{key: unwrapped(value) for key, value in named.items()})
     if name == "item" and made is None:
         return Fraction(_ACTIVE[-1])
+    if name == "sort":
+        return torch.return_types.sort(wrapped(made))
     return args[0] if plain and made is plain[0] else wrapped(made)
 
 
@@ -285,6 +293,14 @@ def _len(value: Any) -> Any:
     return value.shape[0] if isinstance(value, WrapperTensor) else len(value)
 
 
+class _PassesForType(type):
+    def __instancecheck__(cls, value: Any) -> bool:
+        return isinstance(value, type)
+
+    def __call__(cls, *args: Any) -> Any:
+        return _REAL_TYPES.get(real := type(*args), real)
+
+
 class _PassesForInt(type):
     def __instancecheck__(cls, value: Any) -> bool:
         return isinstance(value, int)
@@ -303,31 +319,9 @@ class _PassesForInt(type):
         return value if type(value) is WrapperInt else int(value, *rest)
 
 
-_SHADOWS = {"len": _len, "int": _PassesForInt("int", (int,), {})}
-
-
-def _shadow(frame: FrameType) -> None:
-    """Python's own `len` and `int` must give a plain integer, so the module gets others."""
-    scope = frame.f_globals
-    if all(scope is not known for known in _SHADOWED) and scope.keys().isdisjoint(_SHADOWS):
-        _SHADOWED.append(scope)
-        raise Restart
-
-
-@contextmanager
-def builtins_as(names: dict[str, Any]) -> Iterator[None]:
-    """Within it, the wrapper's modules see these in place of the builtins."""
-    scopes = list(_SHADOWED)
-    before = [{name: scope.pop(name) for name in _SHADOWS if name in scope} for scope in scopes]
-    for scope in scopes:
-        scope.update(names)
-    try:
-        yield
-    finally:
-        for scope, old in zip(scopes, before, strict=True):
-            for name in names:
-                del scope[name]
-            scope.update(old)
+_INT = _PassesForInt("int", (int,), {})
+_SHADOWS = {"len": _len, "int": _INT, "type": _PassesForType("type", (), {})}
+_REAL_TYPES = {int: _INT, WrapperInt: _INT, Fraction: float, WrapperTensor: torch.Tensor}
 
 
 def _in_place_of(name: str, original: Any, *args: Any, **named: Any) -> Any:
@@ -346,16 +340,26 @@ _ORIGINALS = {
     for name in (*FACTORIES, *FUNCTIONS)
     if isroutine(vars(torch).get(name)) and not name.startswith("_")
 }
+_NUMPY_PROD = np.prod
 _REPLACEMENTS = {name: partial(_in_place_of, name, one) for name, one in _ORIGINALS.items()}
+
+
+def _prod(values: Any, *args: Any, **named: Any) -> Any:
+    """`np.prod` of a shape."""
+    if args or named or not isinstance(values, tuple | list) or WrapperInt not in map(type, values):
+        return _NUMPY_PROD(values, *args, **named)
+    return prod(values) if abs(prod(values)) < 1 << 63 else _ACTIVE[-1].refuse("np.prod past int64")
 
 
 @contextmanager
 def symbolic_torch(path: WrapperPath) -> Iterator[None]:
     _ACTIVE.append(path)
     vars(torch).update(_REPLACEMENTS)
+    vars(np)["prod"] = _prod
     try:
         with builtins_as(_SHADOWS):
             yield
     finally:
         vars(torch).update(_ORIGINALS)
+        vars(np)["prod"] = _NUMPY_PROD
         _ACTIVE.pop()

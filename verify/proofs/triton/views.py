@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from strideproof.models.address.domain import Bool, Int, both, implies, maximum, minimum, select
-from strideproof.verify.proofs.triton.hints import atoms_of
+from strideproof.verify.proofs.symbolic.hints import atoms_of
 from strideproof.verify.proofs.triton.kinds import OpenDtype
 from strideproof.verify.proofs.triton.regions import (
     Guard,

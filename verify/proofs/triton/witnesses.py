@@ -15,10 +15,10 @@ from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.form.operands import Data, Index, Integers, Lengths, Mask, Offsets
 from strideproof.models.ir.tensor import Tensor, reach, row_major
 from strideproof.verify.proofs.symbolic.encode import Query
+from strideproof.verify.proofs.symbolic.hints import atoms_of
 from strideproof.verify.proofs.symbolic.solver import QUICK_EFFORT, Model
 from strideproof.verify.proofs.symbolic.terms import SymbolicValue
 from strideproof.verify.proofs.triton.claims import OpenClaim
-from strideproof.verify.proofs.triton.hints import atoms_of
 from strideproof.verify.proofs.triton.operands import SymbolicCall
 from strideproof.verify.proofs.triton.stand_ins import Fraction
 

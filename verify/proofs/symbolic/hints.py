@@ -6,7 +6,7 @@ choice of steps costs time and never soundness.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
 from strideproof.models.address.domain import Bool, Int, both, implies
 from strideproof.verify.proofs.symbolic import polynomial
@@ -55,18 +55,20 @@ def literals(conditions: Iterable[Bool], holds: bool = True) -> Iterator[Polynom
             yield from (one.polynomial, negated(one.polynomial))
 
 
-class Hints:
-    """`known` are the conditions in force. `quotients` has the operands of each quotient, and
-    `inputs` the atoms that stand for sizes and strides."""
+def hints_for(
+    algebra: Algebra, known: Iterable[Bool], goal: Bool, inputs: set[int]
+) -> tuple[Bool, ...]:
+    """`known` are the conditions in force, and `inputs` the atoms of sizes and strides."""
+    hints = _Hints(algebra, known, inputs)
+    for literal in literals([goal]):
+        if polynomial.interval(literal, algebra.intervals)[1] > 0:
+            hints.uppers(literal)
+    return tuple(hints.found.values())
 
-    def __init__(
-        self,
-        algebra: Algebra,
-        known: Iterable[Bool],
-        quotients: Mapping[int, tuple[Int, Int]],
-        inputs: set[int],
-    ) -> None:
-        self._algebra, self._quotients, self._inputs = algebra, quotients, inputs
+
+class _Hints:
+    def __init__(self, algebra: Algebra, known: Iterable[Bool], inputs: set[int]) -> None:
+        self._algebra, self._quotients, self._inputs = algebra, algebra.quotients, inputs
         self._limits: dict[int, dict[Polynomial, None]] = defaultdict(dict)
         self._opened: set[int] = set()
         self._uppers: dict[Polynomial, list[Polynomial]] = {}
