@@ -34,6 +34,7 @@ _HELD_KINDS = ("sync", "misaligned")
 _TRIAL_TIMEOUT_S = 0.1
 _AMPLE_UB_BYTES = 1 << 19
 _REFUSALS = ("assertion failed", "the kernel calls Trap")
+_NO_ROOM_FOR_THREADS = "but a kernel with threads has"
 
 
 def load(path: Path, chip: str | None, options: FolderOptions) -> Backend:
@@ -92,14 +93,13 @@ class _Server:
             raise Declined("only the tiling ran")
         if deterministic and case.held and cores == 1:
             return
-        REMARK.set(self._where(cores, ub_bytes) + " in deterministic mode" * deterministic)
         try:
-            plan = self._operator.plan(tensors, cores, ub_bytes, deterministic)
+            plan = self._plan(tensors, cores, ub_bytes, deterministic)
         except NotImplementedError:
             if deterministic:
                 return
             raise
-        if ub_bytes < self._chip.ub_bytes < (plan.local_bytes or 0):  # a difference has wrapped
+        if call.witness == "capacity" and plan.ub_bytes > ub_bytes:
             raise Declined("the tiling sets more UB aside than this case's machine has")
         if plan != case.plan:
             REMARK.set(f"tiling key {plan.key}, {REMARK.get()}")
@@ -109,6 +109,14 @@ class _Server:
             site = self._part(plan, marks) + " in deterministic mode" * deterministic
             case.plan, case.remark = plan, REMARK.get() + THEN_SITE + site
             case.results = bound.results(case.tensors.outputs)
+
+    def _plan(self, tensors: Tensors, cores: int, ub_bytes: int, deterministic: bool) -> Plan:
+        """With the chip's UB, if the tiling sets more aside than `ub_bytes` and the rest wraps."""
+        REMARK.set(self._where(cores, ub_bytes) + " in deterministic mode" * deterministic)
+        plan = self._operator.plan(tensors, cores, ub_bytes, deterministic)
+        if ub_bytes < self._chip.ub_bytes < (plan.local_bytes or 0):
+            return self._plan(tensors, cores, self._chip.ub_bytes, deterministic)
+        return plan
 
     def _part(self, plan: Plan, marks: Marks) -> str:
         """The kernel's files that have run, or its key if that is only the entry's.
@@ -159,6 +167,8 @@ class _Server:
             except Finding as finding:
                 if call.guessed and not call.witness and any(map(finding.message.count, _REFUSALS)):
                     raise Declined("the kernel's assertion refuses a guessed input") from None
+                if _NO_ROOM_FOR_THREADS in finding.message:  # each start of threads would be news
+                    finding.site = finding.site.rpartition(":")[0]
                 if finding.kind in _HELD_KINDS and finding.kind not in ignore:
                     ignore.append(finding.kind)
                 elif finding.kind == "out_of_bounds" and plan is not ample and not call.witness:
