@@ -7,7 +7,11 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 
+import numpy as np
+
+from strideproof.models.ir.case import Case
 from strideproof.models.ir.errors import InputError
+from strideproof.models.ir.form.operands import Data
 from strideproof.models.ir.ops import OPS, indexed_op
 from strideproof.models.ir.textfile import read_text, write_atomic
 from strideproof.strategies.choose import Seeded
@@ -19,7 +23,7 @@ from strideproof.verify.fit.trial import KernelDoesNotBuild, Score, Trials, smal
 from strideproof.verify.native.build_cache import cache_folder, digest
 from strideproof.verify.native.folder.definition import Definition
 from strideproof.verify.native.folder.layout import OperatorFolder
-from strideproof.verify.native.folder.scripts import IsolatedScript, script_of
+from strideproof.verify.native.folder.scripts import IsolatedScript, compares_by_itself, script_of
 from strideproof.verify.targets.folder_options import GUESSED_OP, Binding
 from strideproof.verify.targets.reach import KEY
 from strideproof.verify.user_code import load_ops
@@ -85,6 +89,24 @@ def _kept(drafts: list[_Draft]) -> list[_Draft]:
     best = min((one.rank for one in drafts), default=_UNFIT)
     kept = [one for one in drafts if one.rank == best != _UNFIT]
     return kept[: 1 if best == _FAILING else _FIRST_OPS]
+
+
+def _with_zero_data(case: Case) -> Case:
+    (node,) = case.nodes
+    zeros = {
+        name: replace(case.inputs[name], source=np.zeros_like(case.inputs[name].storage()))
+        for name, one in zip(node.args, case.axes(node).arguments, strict=True)
+        if isinstance(one.operand, Data)
+    }
+    return case.with_values({**case.inputs, **zeros})
+
+
+def _from_zeros(declaration: Declaration, definition: Definition) -> dict[str, str]:
+    """A binding for each output that is no input."""
+    texts = {
+        one.name: declaration.values.get(one.name, "empty(None)") for one in definition.outputs
+    }
+    return {k: f"{v[:-1]}, zeros=True)" for k, v in texts.items() if v.startswith("empty(")}
 
 
 def _news(tags: frozenset[str]) -> tuple[int, int]:
@@ -221,7 +243,10 @@ class Drafting:
         more: dict[str, str] = {}
         self._trials_left -= 1
         clean = self._score(declaration, False)
-        if not clean.agreed and any(one.kind == "unwritten" for one in clean.results):
+        if clean.ran and self._leaves_reserves(declaration, clean):
+            more = _from_zeros(declaration, self._definition)
+            clean = self._score(declaration, False, **more)
+        elif not clean.agreed and clean.has_gaps:
             blank = {k: v for k, v in declaration.values.items() if v.startswith("empty(")}
             partly = {k: f"{v[:-1]}, complete=False)" for k, v in blank.items()}
             if len(partly) > 1 and (other := self._score(declaration, False, **partly)).agreed:
@@ -236,6 +261,15 @@ class Drafting:
             declaration = replace(declaration, returns=())
             clean = compared = self._score(declaration, True)  # it alone knows the shapes
         return _Draft(declaration, more, clean, compared)
+
+    def _leaves_reserves(self, declaration: Declaration, clean: Score) -> bool:
+        """Whether outputs have room for the most results that there could be, as the script's own
+        comparison suggests. Data of zeros tends to give the fewest."""
+        if not (self._golden and compares_by_itself(self._golden)):
+            return False
+        cases = map(_with_zero_data, small_cases(on_trial(_ON_TRIAL), _FIRST_CASES))
+        binding = declaration.binding(_ON_TRIAL, False)
+        return clean.has_gaps or self._trials.score(binding, cases).has_gaps
 
     def _score(self, declaration: Declaration, golden: bool, /, **more: str) -> Score:
         try:

@@ -48,6 +48,10 @@ class Score:
         return 0 < self.ran == self.agreed
 
     @property
+    def has_gaps(self) -> bool:
+        return any(one.kind == "unwritten" for one in self.results)
+
+    @property
     def problem(self) -> str:
         """What went wrong with the first case that failed, or else that was declined."""
         failures = (one.message for one in self.results if one.status == "fail")

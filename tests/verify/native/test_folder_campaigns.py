@@ -155,6 +155,18 @@ def test_ub_stays_above_what_the_tiling_sets_aside(tmp_path):
     assert 32768 <= options.least_ub_bytes <= 49152
 
 
+def test_a_case_gets_the_real_ub_where_the_tiling_sets_more_aside_than_it_has(tmp_path):
+    folder, path = example("pick_rows", tmp_path), tmp_path / "case.json"
+    less = "if (tiling->picks > 999) context->SetLocalMemorySize(ubBytes -= 200000);"
+    right = "tiling->tileLength ="
+    plant(folder / "op_host/pick_rows_tiling.cpp", right, f"{less} {right}")
+    x, index = Tensor.dense(np.ones((2, 8), "float32")), Tensor.dense(np.ones(1000, "int32"))
+    inputs = {"x": x, "index": index}
+    write_case(Case.single("take", inputs, {"axis": 0}, machine=Machine(2, 1 << 16)), path)
+    ran = cli("check", path, "--target", f"ascend:{folder}")
+    assert "2 pass, 0 fail, 0 known, 0 declined" in ran.out
+
+
 def test_a_crash_of_the_tiling_on_empty_tensors_names_its_line_and_is_listed_apart(tmp_path):
     folder = example("pick_rows", tmp_path)
     line = plant(
@@ -261,6 +273,20 @@ def test_a_golden_script_is_the_reference_where_no_op_fits(tmp_path):
     finding = first_finding(folder, tmp_path, "--max-elements", 500)
     assert finding["kind"] == "mismatch"
     assert cli("check", finding["path"], "--target", f"ascend:{folder}").status == 1
+
+
+def test_gaps_count_as_zeros_only_where_the_golden_script_compares_by_itself(tmp_path):
+    golden = "def golden(a, b, **kwargs):\n    return (2 * a + b) * (a != 0)\n"
+    folder = blend(tmp_path, golden + "def compare(*outputs): ...\n")
+    plant(
+        folder / "op_kernel/blend.cpp", "((float*)c)[i] =", "if (((float*)a)[i]) ((float*)c)[i] ="
+    )
+    small = ("--max-elements", 500)
+    ran = fuzz(folder, tmp_path / "spared", *small, cases=60)
+    assert (ran.status, ran.json["values_compared"]) == (0, True)
+
+    (folder / "tests/assets/golden.py").write_text(golden)
+    assert first_finding(folder, tmp_path, *small)["kind"] == "unwritten"
 
 
 @pytest.mark.parametrize("golden", [None, "import os\ndef golden(a, b):\n    os.abort()\n"])

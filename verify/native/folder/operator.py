@@ -31,10 +31,14 @@ _MOST_OUTPUT_ELEMS = 1 << 25
 
 @dataclass(frozen=True, slots=True)
 class Blank:
-    """An output with no first value. `shape` serves if the inference gives none."""
+    """An output that is no input. `shape` serves if the inference gives none.
+
+    With `zeros` it starts from those, so that a gap counts as 0.
+    """
 
     shape: Sequence[int] | None = None
     complete: bool = True
+    zeros: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -268,7 +272,7 @@ def _output(
         raise Finding("mismatch", message, "shape")
     if prod(shape) > _MOST_OUTPUT_ELEMS and GROWN_CALL.get() is None:
         raise Declined("an output would be too large")
-    if dry:
+    if dry or blank.zeros:
         return np.zeros(shape, DTYPES[dtype])
     if port.init_values is not None:
         return np.full(shape, port.init_values[column]).astype(DTYPES[dtype])

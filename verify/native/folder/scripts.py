@@ -30,6 +30,12 @@ def script_of(folder: Path, role: Role) -> Path | None:
     return path if path.is_file() else None
 
 
+def compares_by_itself(path: Path) -> bool:
+    """Whether a golden script has a comparison of its own, which may pass over some elements."""
+    text = path.read_text(encoding="utf-8", errors="replace")
+    return bool(re.search(r"^\s*(def (pre_)?compare\(|(pre_)?compare\s*=)", text, re.MULTILINE))
+
+
 def load(path: Path, role: Role) -> Script:
     """It takes the inputs in the definition's order, and the attributes, and gives a list."""
     function = _function(vars(import_file(path)), role)
