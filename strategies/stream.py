@@ -20,7 +20,7 @@ from strideproof.strategies.choose import Choose, Seeded, seed_of
 from strideproof.strategies.domain import EVERYTHING, Domain, EmptyDomain
 from strideproof.strategies.draw import machines, one_op, op_shapes
 from strideproof.strategies.draw.refill import refill
-from strideproof.strategies.weights import Entry, TargetKind
+from strideproof.strategies.weights import DrawKind, TargetKind
 
 Engine = Literal["hypothesis", "random"]
 
@@ -182,7 +182,7 @@ _Generator = Callable[[Choose, Domain], _Draft]
 
 
 def _draft(
-    entries: Sequence[tuple[Entry, float]],
+    entries: Sequence[tuple[DrawKind, float]],
     classes: Sequence[tuple[SizeClass, float]],
     on_machine: bool,
     choose: Choose,

@@ -29,7 +29,7 @@ _FOR_GRAPHS: tuple[tuple[Generators, float], ...] = (
 )
 
 
-class Entry(NamedTuple):
+class DrawKind(NamedTuple):
     """`op` is None for a graph. Without a generator, the op's own problems are drawn."""
 
     op: str | None
@@ -38,7 +38,7 @@ class Entry(NamedTuple):
 
 def entries(
     domain: Domain, audience: TargetKind, steering: Mapping[str, float]
-) -> list[tuple[Entry, float]]:
+) -> list[tuple[DrawKind, float]]:
     """Each way to draw a case of the domain, with its weight."""
     own = {op: getattr(OPS[op], "odds", 1.0) * steering.get(f"op:{op}", 1.0) for op in domain.ops}
     if audience == "op":
@@ -52,14 +52,14 @@ def entries(
     return weighted + [pair for some, share in aimed for pair in _aimed(domain, some, share)]
 
 
-def _singles(weights: Mapping[str, float], share: float) -> list[tuple[Entry, float]]:
+def _singles(weights: Mapping[str, float], share: float) -> list[tuple[DrawKind, float]]:
     total = sum(weights.values())
-    return [(Entry(op), share * weight / total) for op, weight in weights.items()]
+    return [(DrawKind(op), share * weight / total) for op, weight in weights.items()]
 
 
-def _aimed(domain: Domain, generators: Generators, share: float) -> list[tuple[Entry, float]]:
+def _aimed(domain: Domain, generators: Generators, share: float) -> list[tuple[DrawKind, float]]:
     fitting = [
-        Entry(op, generator)
+        DrawKind(op, generator)
         for op, generator in generators.values()
         if op in domain.ops or (op is None and domain.graphs)
     ]

@@ -56,7 +56,7 @@ class Way(NamedTuple):
         return f"{self.role} past 2^{self.limit[0]} {self.limit[1]} by {self.how}{core}"
 
 
-class Block(NamedTuple):
+class GrownTensor(NamedTuple):
     """A grown tensor, in which the small one lies from `start` on."""
 
     shape: Shape
@@ -88,7 +88,7 @@ class Growth(NamedTuple):
     """
 
     way: Way
-    blocks: dict[str, Block]
+    blocks: dict[str, GrownTensor]
     values: dict[str, Array]
     attrs: dict[str, Any]
     axes: NamedAxes
@@ -146,7 +146,7 @@ def _growable(case: Case, node: Node) -> Iterator[tuple[How, str | tuple[str, in
 
 def _blocks(
     case: Case, node: Node, how: How, what: str | tuple[str, int], by: int
-) -> tuple[dict[str, Block], NamedAxes]:
+) -> tuple[dict[str, GrownTensor], NamedAxes]:
     axes = after = case.axes(node)
     if isinstance(what, str):
         more = {what: by}
@@ -158,6 +158,8 @@ def _blocks(
     blocks = {}
     patterns = [*(one.dims for one in axes.arguments), *axes.frame.results]
     names = [*node.args, *(out for out in node.outs if out not in node.written)]
+    # A result that is not declared stays as it is, and a rehearsal tells whether it may.
+    patterns += [()] * (len(names) - len(patterns))
     for name, dims in zip(names, patterns, strict=True):
         small = tuple(map(int, case.types[name].shape))
         start = [0] * len(small)
@@ -173,7 +175,9 @@ def _blocks(
                 strides[what[1]] *= 1 + by
             else:
                 shape[what[1]] += by
-        blocks[name] = Block(tuple(shape), tuple(strides or row_major(shape)), tuple(start), small)
+        blocks[name] = GrownTensor(
+            tuple(shape), tuple(strides or row_major(shape)), tuple(start), small
+        )
     return blocks | {out: blocks[name] for out, name in node.written.items()}, after
 
 

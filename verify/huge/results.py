@@ -9,14 +9,14 @@ from strideproof.models.ir.dtypes import INTEGERS, NAMES, Array, integer_range
 from strideproof.models.ir.outcome import Finding
 from strideproof.models.ir.tensor import reach
 from strideproof.verify.huge.grown_call import GrownCall
-from strideproof.verify.huge.growth import Block, Growth
+from strideproof.verify.huge.growth import GrownTensor, Growth
 from strideproof.verify.huge.numpy_calls import SparseArray
 from strideproof.verify.huge.sparse import LARGE_ELEMS, flat_zeros, nonzero
 
 VARIANT = "huge tensors"  # the site of a wrong value
 
 
-def laid_out(block: Block, values: Array) -> Array:
+def laid_out(block: GrownTensor, values: Array) -> Array:
     """Its `base` is its flat storage, as with any input."""
     step, flat = values.itemsize, flat_zeros(block.span, values.dtype)
     first = -reach(block.shape, block.strides)[0] * step
@@ -57,7 +57,7 @@ def cut_back(name: str, made: object, small: Array, growth: Growth, call: GrownC
     return np.where(stored, whole[block.window], small)
 
 
-def _check_strays(name: str, whole: Array, block: Block, sources: Iterable[Array]) -> None:
+def _check_strays(name: str, whole: Array, block: GrownTensor, sources: Iterable[Array]) -> None:
     """One of the case's values outside the block is wrong, however much was left out. Values that
     a kernel may store for a while, as a mark or a reduction's start, do not count."""
     places = nonzero(whole)

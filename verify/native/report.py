@@ -54,7 +54,7 @@ class Reporter:
             return None
         first, second = (
             Touch(
-                _agent(side) + f", pipe {abi.PIPES[side.pipe]}" * (kind == "sync"),
+                _agent(side) + (f", pipe {abi.PIPES[side.pipe]}" if kind == "sync" else ""),
                 _VERBS[side.access],
                 self._where(side),
             )

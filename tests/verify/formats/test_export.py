@@ -36,9 +36,10 @@ HOSTILE = "=1+1\n\"\"\"'''\\\r; import os; os.mkdir('ran') # ../取"
 
 @cache
 def small_corpus():
-    """Cases under promises have tests of their own."""
+    """Cases under promises, and those that need huge tensors, have tests of their own."""
     found = corpus.cases(shipped_corpus())
-    plain = ((p, c) for p, c in found if not (c.finding and c.finding.options.keys() & PROMISES))
+    apart = {*PROMISES, "huge"}
+    plain = ((p, c) for p, c in found if not (c.finding and c.finding.options.keys() & apart))
     return [(path, case) for path, case in plain if case.elements <= SMALL_ELEMS]
 
 

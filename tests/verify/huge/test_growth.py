@@ -11,13 +11,13 @@ import pytest
 
 from strideproof import Domain, read_case
 from strideproof.models.ir.dtypes import itemsize
-from strideproof.models.ir.ops import OPS
+from strideproof.models.ir.ops import BUILT_IN_OPS, OPS
 from strideproof.models.ir.outcome import CannotCheck, Run
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.draw import one_op
 from strideproof.verify.check import judge
 from strideproof.verify.huge.grown_call import GrownCall
-from strideproof.verify.huge.growth import Block, ways, worked_out
+from strideproof.verify.huge.growth import GrownTensor, ways, worked_out
 from strideproof.verify.huge.numpy_calls import sparse_numpy
 from strideproof.verify.huge.results import laid_out
 from strideproof.verify.huge.sparse import nonzero
@@ -26,6 +26,7 @@ from strideproof.verify.targets.growing import Growing
 from strideproof.verify.targets.grown_job import GrownJob
 from strideproof.verify.targets.protocol import TargetSpec
 from strideproof.verify.targets.resolve import open_target
+from support import own_ops
 from support.cases import index, single, tensor, view
 from support.cli import cli
 
@@ -39,7 +40,7 @@ NEVER_HUGE = {
 }
 
 
-@pytest.mark.parametrize("op", [name for name, op in OPS.items() if hasattr(op, "signature")])
+@pytest.mark.parametrize("op", [name for name in BUILT_IN_OPS if hasattr(OPS[name], "signature")])
 def test_each_operand_of_each_op_passes_each_limit(op):
     wanted = set(OPS[op].args) - NEVER_HUGE.get(op, set())
     missing = {
@@ -61,6 +62,14 @@ def test_each_operand_of_each_op_passes_each_limit(op):
         if not missing:
             break
     assert not missing
+
+
+def test_an_op_that_declares_no_result_grows_where_the_result_stays():
+    case = single(own_ops.lookup.name, tensor([[2, 3, 4], [5, 6, 7]]), index([1, 0]))
+    grown = [one for way in ways(case) if (one := worked_out(case, way))]
+    assert {(one.way.role, one.way.how, one.comparable) for one in grown} == {
+        ("table", "an indexed axis", True)
+    }
 
 
 def test_results_are_compared_only_where_the_oracle_confirms_that_they_stay():
@@ -97,7 +106,10 @@ def copied_to(x):
     ],
 )
 def test_a_copy_of_a_huge_array_has_its_values_and_takes_no_memory(make):
-    block, values = Block((2**31, 3), (3, 1), (2**31 - 2, 0), (2, 3)), ROWS.inputs["a0"].view()
+    block, values = (
+        GrownTensor((2**31, 3), (3, 1), (2**31 - 2, 0), (2, 3)),
+        ROWS.inputs["a0"].view(),
+    )
     with GrownCall(frozenset()).running(), sparse_numpy():
         x = laid_out(block, values)
         y = make(x)

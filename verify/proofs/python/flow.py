@@ -26,7 +26,7 @@ class Dead(BaseException):
 
 
 @dataclass(slots=True, eq=False)
-class Region:
+class GuardPart:
     """One construct's part of the guard. `left` says that something has jumped to its end."""
 
     conditions: list[Condition] = field(default_factory=list)
@@ -45,7 +45,7 @@ class Either:
 class Flow:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._regions: list[Region] = []
+        self._regions: list[GuardPart] = []
         self._steps = 0
         self._merges = False
 
@@ -77,15 +77,15 @@ class Flow:
         self.path.guard = tuple(c for region in self._regions for c in region.conditions)
 
     @contextmanager
-    def region(self) -> Iterator[Region]:
-        self._regions.append(Region())
+    def region(self) -> Iterator[GuardPart]:
+        self._regions.append(GuardPart())
         try:
             yield self._regions[-1]
         finally:
             self._regions.pop()
             self._update()
 
-    def narrow(self, region: Region, condition: Bool) -> None:
+    def narrow(self, region: GuardPart, condition: Bool) -> None:
         """Only what meets the condition goes on within the region."""
         condition = self.settle(condition)
         if not isinstance(condition, Condition):
@@ -98,12 +98,12 @@ class Flow:
         region.conditions.append(condition)
         self._update()
 
-    def reached(self, region: Region) -> Bool:
+    def reached(self, region: GuardPart) -> Bool:
         """Given that a run is still in the region, whether it gets to the current statement."""
         inner = self._regions[self._regions.index(region) + 1 :]
         return self.path.conjoin(c for one in inner for c in one.conditions)
 
-    def leave(self, region: Region) -> NoReturn:
+    def leave(self, region: GuardPart) -> NoReturn:
         region.left = True
         staying = self.path.opposite(self.reached(region))
         if isinstance(staying, Condition):

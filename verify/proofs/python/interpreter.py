@@ -15,7 +15,7 @@ from typing import Any
 
 from strideproof.models.address.domain import Bool
 from strideproof.verify.proofs.python.assignments import Assignments
-from strideproof.verify.proofs.python.flow import UNBOUND, Dead, Region
+from strideproof.verify.proofs.python.flow import UNBOUND, Dead, GuardPart
 from strideproof.verify.proofs.python.in_python import IN_PYTHON
 from strideproof.verify.proofs.python.kinds import (
     MISSING,
@@ -43,9 +43,9 @@ class _Frame:
     """`loops` has, for each open loop, the regions that `break` and `continue` leave."""
 
     scope: Scope
-    body: Region
+    body: GuardPart
     returns: list[tuple[Bool, Any]] = field(default_factory=list)
-    loops: list[tuple[Region, Region]] = field(default_factory=list)
+    loops: list[tuple[GuardPart, GuardPart]] = field(default_factory=list)
 
 
 class Interpreter(Assignments):
@@ -118,7 +118,9 @@ class Interpreter(Assignments):
                 self._refuse(closure.definition, scope)
             return self.merged(closure.definition.body, scope)
         if yields:
-            return Lazy(self.flow, self._yields(closure.definition.body, _Frame(scope, Region())))
+            return Lazy(
+                self.flow, self._yields(closure.definition.body, _Frame(scope, GuardPart()))
+            )
         with self.flow.region() as body:
             frame = _Frame(scope, body)
             try:
@@ -309,7 +311,7 @@ class Interpreter(Assignments):
                 return jump
         return None
 
-    def _turn(self, body: Sequence[ast.stmt], frame: _Frame, loop: Region) -> None:
+    def _turn(self, body: Sequence[ast.stmt], frame: _Frame, loop: GuardPart) -> None:
         with self.flow.region() as turn:
             frame.loops.append((loop, turn))
             try:

@@ -53,7 +53,7 @@ class RealRun(NamedTuple):
     launches: Sequence[LaunchNote]
 
 
-class Subject(Protocol):
+class ProvedTarget(Protocol):
     """The wrapper under proof."""
 
     def call(self, tensors: Sequence[Any], attrs: Mapping[str, Any]) -> None:
@@ -79,7 +79,7 @@ class _Walk(NamedTuple):
 
 
 class KernelProof:
-    def __init__(self, subject: Subject, scope: ClaimScope, timeout_s: float) -> None:
+    def __init__(self, subject: ProvedTarget, scope: ClaimScope, timeout_s: float) -> None:
         self.subject, self.scope = subject, scope
         self.solver = RememberingSolver(time.monotonic() + timeout_s)
         self.doubts: dict[str, None] = {}
@@ -317,7 +317,7 @@ def _described(case: Case) -> dict[str, Any]:
 
 def prove_launches(
     name: str,
-    subject: Subject,
+    subject: ProvedTarget,
     scope: ClaimScope,
     words: str,
     timeout_s: float,
