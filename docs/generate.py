@@ -28,7 +28,7 @@ unmodified, or for S3 and S4 [transcribed](models-templates.md#compared-with-ups
 
 ```console
 $ strideproof faults
-$ strideproof check corpus/faults/simd_no_repack.json --fault F1
+$ strideproof check corpus/faults/simd_no_repack.json --fault F1    # exits 1
 ```
 """
 _OPS_INTRO = """\

@@ -1,4 +1,4 @@
-"""Writes a working kernel, its adapter and its settings, for a user to start from.
+"""Writes files for a user to start from: a kernel with its adapter and settings, or the examples.
 
 An op's folder of templates holds its SIMT kernel. Its `simd` folder, if it has one, holds a kernel
 `DIALECT_CHIP.cpp` for each other dialect and chip, and the files that those share.
@@ -20,8 +20,21 @@ _TEMPLATES = files("strideproof.models") / "starters"
 def write_starter(
     folder: Path, op: str | None = None, dialect: str | None = None, chip: str = DEFAULT_CHIP
 ) -> list[Path]:
+    return _write_new(folder, _files(op, dialect, chip_named(chip)))
+
+
+def write_examples(folder: Path) -> list[Path]:
+    """Copy the manual's examples to `folder/examples`, where its commands look for them."""
+    home = Path(str(files("strideproof.examples")))
+    shipped = [one for one in home.rglob("*.*") if one.is_file() and one.suffix != ".pyc"]
+    shipped.remove(home / "__init__.py")
+    contents = {f"examples/{one.relative_to(home)}": one.read_bytes() for one in shipped}
+    return _write_new(folder, contents)
+
+
+def _write_new(folder: Path, by_name: dict[str, bytes]) -> list[Path]:
     """Nothing is written if any of the files exists with other content."""
-    contents = {folder / name: text for name, text in _files(op, dialect, chip_named(chip)).items()}
+    contents = {folder / name: text for name, text in by_name.items()}
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; name a folder")
     for path, content in contents.items():
