@@ -6,6 +6,9 @@ from importlib import import_module
 
 PACKAGES = ("strideproof", "strideproof.native", "strideproof.proofs", "strideproof.strategies")
 NAMED_BY_THE_MANUAL = (
+    "strideproof.models.passes.templates.plan",
+    "strideproof.strategies.graphs.gather_graph",
+    "strideproof.strategies.graphs.general_graph",
     "strideproof.verify.campaign.folder.load",
     "strideproof.verify.cli.main",
 )
