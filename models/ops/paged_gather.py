@@ -1,4 +1,7 @@
-"""Rows of a 2-D cache, found through a block table, and of each row a range of columns."""
+"""Rows of a 2-D cache, found through a block table, and of each row a range of columns.
+
+Entry `i` of the index names row `block_table[i // block_size] * block_size + i % block_size`.
+"""
 
 import numpy as np
 
