@@ -41,6 +41,8 @@ def test_the_commands_of_a_page_exit_as_it_says(page, tmp_path):
     text = "\n".join(command for command, _ in commands(page))
     if re.search(r"c\+\+|\binit\b(?! --examples)|native|ascend:", text):
         need_program("g++")
+    if re.search(r"prove .*\.cpp", text):
+        need_program("clang++")
     if "strideproof capture" in text:
         need("torch")
     if "triton:" in text:
