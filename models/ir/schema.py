@@ -36,10 +36,7 @@ class FillDoc(_Strict):
 
 
 class TensorDoc(_Strict):
-    """A view of flat storage. Without `strides` it is row-major.
-
-    `file` stands in for `data`: raw little-endian elements, in a file beside the case file.
-    """
+    """A view of flat storage, row-major without `strides`. A raw `file` can stand in for `data`."""
 
     dtype: str
     shape: list[Extent]

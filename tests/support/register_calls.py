@@ -8,7 +8,7 @@ from ml_dtypes import bfloat16, float8_e4m3fn, float8_e5m2
 
 
 def where(mask, values, otherwise=0):
-    return np.where(mask, values, otherwise).astype(values.dtype)
+    return np.where(mask, values, np.asarray(otherwise).astype(values.dtype))
 
 
 def zipped(*rows):

@@ -13,7 +13,7 @@ from support.extras import need, need_program
 
 NARROW = Path(__file__).parents[3] / "benchmarks" / "bugs" / "narrow"
 TARGETS = """
-import functools
+import functools, itertools, os
 import numpy as np
 
 def right(x, index, axis):
@@ -21,6 +21,13 @@ def right(x, index, axis):
 
 def wrong_if(condition, y):
     return np.append(y, 0) if condition else y
+
+CALLS = itertools.count()
+KILLS = {9: functools.partial(os.system, "rm armed 2>/dev/null && kill -9 $PPID")}
+
+def killed_once(x, index, axis):
+    KILLS.get(next(CALLS), int)()  # with no branch of its own to report
+    return right(x, index, axis) if x.size % 5 else right(x.copy(), index, axis)
 
 def on_a_stride(x, index, axis):
     return wrong_if(x.ndim == 2 and x.strides[0] == 1112 and len(x) > 1, right(x, index, axis))
@@ -106,6 +113,13 @@ def test_the_cases_depend_on_no_worker_and_no_pause():
     fuzz(*words, "--cases", 100, "--jobs", 2, out="two")
     cli("fuzz", "--resume", "--out", "two", "--cases", 700, "--jobs", 2)
     assert len(hashes("one")) > 600 and hashes("one") == hashes("two")
+
+
+def test_a_target_that_is_killed_from_outside_changes_no_later_case():
+    fuzz("killed_once", "--cases", 60, out="calm")
+    Path("armed").touch()
+    fuzz("killed_once", "--cases", 60, out="killed")
+    assert not Path("armed").exists() and hashes("calm") == hashes("killed")
 
 
 @pytest.mark.slow

@@ -121,12 +121,12 @@ def test_address_maps_show_gaps_and_overlaps(tensor, styles):
 KERNEL = """import numpy as np
 
 def wrong(x, index, axis):
-    return np.take(x, np.where(index < 0, 0, index), axis)
+    return np.take(x, np.where(index < 0, 0, index).astype(int), axis)
 
 def raises(x, index, axis):
     if x.size > 1:
         raise ValueError("<b>no</b>")  # the <i>line</i>
-    return np.take(x, index, axis)
+    return np.take(x, index.astype(int), axis)
 """
 
 

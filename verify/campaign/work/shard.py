@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, islice
 from math import inf
@@ -129,7 +129,7 @@ class Shard:
                 position = self.span.start + outcome.count
                 outcome.count += 1
                 if guide:
-                    guide.note(verdict)
+                    verdict = _guided(guide, verdict, targets)
                 foremost = self.plan.known is not None and position % SHARD_CASES < _AWAITED_CASES
                 if verdict and foremost and _is_put_off(verdict):
                     with if_unbuilt("wait"):
@@ -167,7 +167,8 @@ class Shard:
         if guide:  # it must learn again what the earlier cases reported
             for case in islice(cases, self.span.start % SHARD_CASES):
                 with searching(settings.domain, watched=True):
-                    guide.note(next(iter(_judge([case], targets, Tally(), inf)), None))
+                    first = next(iter(_judge([case], targets, Tally(), inf)), None)
+                _guided(guide, first, targets)
             return [], cases, guide
         if self.hurried and (hangs := self.causes.idle_hangs):
             cases = (case for case in cases if not any(map(traits(case).issuperset, hangs)))
@@ -206,6 +207,20 @@ class Shard:
             for tag in news:
                 outcome.firsts.setdefault(tag, (position, case))
         return features(case) | reached
+
+
+def _guided(guide: Guide, verdict: Verdict | None, targets: OpenTargets) -> Verdict | None:
+    """Tells the guide. A kill may have come from outside, and must not steer the later cases."""
+    steady = verdict
+    if verdict and any(one.site.startswith("SIGKILL") for one in verdict.results):
+        with searching(targets.settings.domain, watched=True):
+            steady = next(iter(_judge([verdict.case], targets, Tally(), inf)), None)
+        if steady:
+            pairs = zip(verdict.results, steady.results, strict=True)
+            results = tuple(replace(one, reached=again.reached) for one, again in pairs)
+            verdict = replace(verdict, results=results)
+    guide.note(steady)
+    return verdict
 
 
 def _left_in_generation(position: int) -> int:
