@@ -16,14 +16,14 @@ from strideproof.models.ir.case import Case
 from strideproof.models.ir.dtypes import itemsize
 from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.form.attributes import Choice
-from strideproof.models.ir.form.operands import Data
+from strideproof.models.ir.form.operands import Data, Index
 from strideproof.models.ir.form.signature import Argument
 from strideproof.models.ir.ops import indexed_op
 from strideproof.models.ir.tensor import Shape, Tensor
 from strideproof.strategies import thresholds
 from strideproof.strategies.choose import Choose
 from strideproof.strategies.domain import Domain, EmptyDomain
-from strideproof.strategies.draw import layouts, one_op, op_shapes, sizes
+from strideproof.strategies.draw import indices, layouts, one_op, op_shapes, sizes
 from strideproof.strategies.draw.refill import filled, refill
 from strideproof.strategies.traits import Layout, layout_of
 
@@ -72,7 +72,26 @@ def rebuilt(
     if op.sized_by_values or op.constrained:
         return refill(choose, domain, made)
     kept = inputs.keys() - stale - (steering if shapes or attrs else set())
-    return made.with_values(filled(choose, domain, node, made.axes(node), inputs, kept))
+    inputs = filled(choose, domain, node, made.axes(node), inputs, kept)
+    for name, argument in operands(made).items():
+        is_free = isinstance(argument.operand, Index) and not op.partly_used
+        if is_free and name not in fresh and choose.chance(0.75):
+            limit = min(made.axes(node).limits(argument), default=0)
+            inputs[name] = _in_pattern(choose, case.inputs[name], inputs[name], limit)
+    return made.with_values(inputs)
+
+
+def _in_pattern(choose: Choose, old: Tensor, new: Tensor, limit: int) -> Tensor:
+    """A ramp or a constant goes on at the new size, since a kernel may have taken a short cut."""
+    view, reach = layout_of(new), indices.reachable(new.dtype, limit)
+    if not 0 < min(old.size, new.size) <= max(old.size, view.storage_elems) <= _MOST_REPEATED_ELEMS:
+        return new
+    places = old.view().astype(np.int64).reshape(-1)
+    if len(steps := np.unique(np.diff(places))) < 2:
+        places = places[0] + np.arange(new.size) * (steps[0] if len(steps) else 1)
+    if len(places) != new.size or layouts.shares(view) or places.min() < 0 or places.max() >= reach:
+        return new
+    return indices.laid_out(choose, new.dtype, view, places.reshape(new.shape), reach)
 
 
 def _repeated(tensor: Tensor, view: Layout) -> Any:

@@ -11,6 +11,7 @@ from strideproof.strategies.draw import layouts, one_op
 from strideproof.strategies.quantities import quantities, with_value
 from strideproof.strategies.traits import layout_kinds
 from strideproof.verify import oracle
+from support.cases import index, single, tensor
 
 
 @pytest.mark.parametrize("op", INDEXED_OPS)
@@ -40,6 +41,13 @@ def test_a_quantity_gets_the_value_that_is_asked():
         assert quantities(moved)[key].value == 1200, key
 
 
+def test_a_ramp_mostly_goes_on_when_its_index_grows():
+    case = single("take", tensor(list(range(50))), index([4, 5, 6]), axis=0)
+    choose, domain, size = Seeded(3), Domain().around("take"), quantities(case)["index", "all"]
+    grown = (with_value(choose, domain, case, size, 20).inputs["a1"] for _ in range(20))
+    assert 10 < sum(one.view().tolist() == list(range(4, 24)) for one in grown) < 20
+
+
 def test_a_resized_layout_is_of_the_same_kind():
     choose = Seeded(2)
     for _ in range(200):
@@ -52,5 +60,5 @@ def test_other_layouts_hold_the_same_values():
     case = one_op.single(choose, domain, "scatter_elements", 64)
     others = list(nearby.in_other_layouts(choose, domain, case, 12))
     assert len({one.digest() for one in (case, *others)}) == 13
-    for name, tensor in case.inputs.items():
-        assert {one.inputs[name].view().tobytes() for one in others} == {tensor.view().tobytes()}
+    for name, own in case.inputs.items():
+        assert {one.inputs[name].view().tobytes() for one in others} == {own.view().tobytes()}

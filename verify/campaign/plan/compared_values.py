@@ -10,7 +10,7 @@ from typing import Literal
 from strideproof.models.ir.case import Case
 from strideproof.strategies.choose import Choose
 from strideproof.strategies.quantities import Key, Quantity, quantities
-from strideproof.verify.decisions import DIVISION, EQUAL, Decision
+from strideproof.verify.decisions import DIVISION, EQUAL, WHOLE, Decision
 
 Side = Literal["left", "right"]
 _WITNESSES = 8
@@ -41,8 +41,9 @@ class WatchedCase:
 
     @cached_property
     def pinned(self) -> set[str]:
-        """The sizes behind an equality, which a change of other sizes should spare."""
-        met = {one.left for one in self.decided.values() if one.ways == EQUAL and one.left > _SMALL}
+        """The sizes behind an equality or whole tiles, which a change of others should spare."""
+        exact = (one for one in self.decided.values() if one.ways in (EQUAL, WHOLE))
+        met = {one.left for one in exact if one.right > _SMALL}
         return {name for one in self.quantities.values() if one.value in met for name in one.names}
 
 
@@ -115,23 +116,25 @@ class ComparedValue:
         for key in keys:
             steps = list(pairwise(self._points(key)))
             kept = sum(v <= w and (q < r or v == w) for (q, v), (r, w) in steps)
-            odds.append((key, 100 if self._slope(key) else ((1 + kept) / (1 + len(steps))) ** 8))
+            odds.append((key, 100 if self.slope(key) else ((1 + kept) / (1 + len(steps))) ** 8))
         return odds
 
     def _points(self, key: Key) -> list[tuple[int, int]]:
         held = ((probe.quantities.get(key), had) for probe, had in self._seen)
         return sorted((one.value if one else 1, had) for one, had in held)
 
-    def _slope(self, key: Key) -> float:
-        """The size for each unit of the operand, if all witnesses lie on one line. Else 0."""
-        (first, had), *later = dict.fromkeys(self._points(key))
+    def slope(self, key: Key) -> float:
+        """The size for each unit of the operand, if all witnesses lie on one line. Else 0.
+        Any two do, so their line must pass through zero."""
+        points = list(dict.fromkeys(self._points(key)))
+        (first, had), *later = points if len(points) > 2 else [(0, 0), *points]
         slopes = {(size - first) / (value - had or inf) for size, value in later}
         return slopes.pop() if len(later) > 1 == len(slopes) else 0
 
     def guess(self, choose: Choose, probe: WatchedCase, key: Key, wanted: int) -> int:
         """A value for a size that it grows with, at which it may be the one that is wanted."""
         size, had = probe.quantities[key].value, self.of(probe)
-        if slope := self._slope(key):
+        if slope := self.slope(key):
             return size + round((wanted - had) * slope)
         slopes = [
             (q - size) / (v - had) for q, v in self._points(key) if (q - size) * (v - had) > 0

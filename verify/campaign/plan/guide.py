@@ -39,7 +39,7 @@ _SIDES: tuple[Side, ...] = ("left", "right")
 _PAST = {LESS: -1, EQUAL: 0, GREATER: 1}
 _MOST_DETOURS = 4
 _SMALL_CONSTANT = 8  # up to this, it is mostly a rank or a width
-_DEEP_CASES = 12  # of a shard, at most so many reach a deep place
+_LEAST_WORTH = 0.2
 _UNMET, _MOST_TRIES = "?", 12
 _PATIENCE = 8  # after so many tries at a goal, half are steps at random
 _NARROW_BITS = (7, 8, 11, 15, 16, 16)  # what 8 and 16 bits count to, as an integer or a float
@@ -68,11 +68,14 @@ class Guide:
         self._aims: dict[Case, tuple[WatchedCase, int]] = {}  # the parent, and the place aimed at
         self._detours: list[tuple[WatchedCase, Goal]] = []
         self._made: set[str] = set()
+        self._steered: set[Case] = set()
+        self._shallow: set[int] = set()  # the places that a fresh case has reached
         self._tried: Counter[Goal] = Counter()
         self._spare_elems = _SPARE_ELEMS
 
     def cases(self, parents: Sequence[Case], fresh: Iterator[Case]) -> Iterator[Case]:
         parents = [one for one in parents if self._domain.admits(one)]
+        self._steered.update(parents)
         yield from parents
         made = len(parents)
         if parents:  # the rest of their generation cannot count on what they report
@@ -98,6 +101,8 @@ class Guide:
             for way in decision.taken:
                 self._went[place, way].append(probe)
                 self._open.pop((place, way), None)
+        if verdict.case not in self._steered:
+            self._shallow.update(probe.decided)
         if aim := self._aims.pop(verdict.case, None):
             self._note_detour(probe, *aim)
 
@@ -107,8 +112,8 @@ class Guide:
         for place, way in self._open:
             if not way & DIVISION and self._constant(place, way) > _SMALL_CONSTANT:
                 tries[decisions.tag(place, way) + _UNMET] = 1
-            elif not way & DIVISION and len(self._at[place]) <= _DEEP_CASES:
-                tries[decisions.tag(place, way) + _UNMET] = _MOST_TRIES // 2
+            elif place not in self._shallow and self._worth(place, way) > _LEAST_WORTH:
+                tries[decisions.tag(place, way) + _UNMET] = _MOST_TRIES // 4
         return tries
 
     def _note_detour(self, probe: WatchedCase, parent: WatchedCase, place: int) -> None:
@@ -135,7 +140,7 @@ class Guide:
         a check of the input, which no valid case turns."""
         constant = self._constant(place, way)
         if constant == -inf:
-            return 0.2 if way & _NUMERIC else 1
+            return _LEAST_WORTH if way & _NUMERIC else 1
         return 0.7 if way & DIVISION or constant < 2 else 16 if way == EQUAL else 8
 
     def _constant(self, place: int, way: int) -> float:
@@ -181,6 +186,7 @@ class Guide:
             with suppress(CaseError, BrokenReference):
                 made, most_elems = draft(way)
                 if self._affords(made.elements, most_elems) and self._domain.admits(made):
+                    self._steered.add(made)
                     yield made
 
     def _near(self, place: int, way: int) -> Sequence[WatchedCase]:
@@ -270,7 +276,9 @@ class Guide:
                 return choose.integer(1, tile - 1)
             if way & DIVISION:
                 return tile * max(1, whole // tile + choose.pick((0, 0, 1, 2))) + _RESTS[way]
-            return tile + _PAST[way] if moving is left else whole - _PAST[way]
+            # A round step keeps the alignment that earlier decisions may have asked for.
+            edge, past = (tile, _PAST[way]) if moving is left else (whole, -_PAST[way])
+            return edge + past * choose.pick((1, 1, max(1, (edge & -edge) // 4)))
 
         if (moved := self._moved(moving, probes, wanted)) is None:
             return self._stepped(probes)
@@ -281,7 +289,8 @@ class Guide:
         self._made.add(key)
         if again:
             self._aims[made] = parent, place
-        return made, _MOST_ELEMS if exact else self._spare_elems // 6
+        is_sure = exact and (not again or self._worth(place, way) > 1)
+        return made, _MOST_ELEMS if is_sure else self._spare_elems // 6
 
     def _moved(
         self,
@@ -309,4 +318,4 @@ class Guide:
         value = wanted(parent) if exact else operand.guess(choose, parent, key, wanted(parent))
         quantity = parent.quantities[key]
         made = with_value(choose, self._domain, parent.case, quantity, value, parent.pinned)
-        return parent, made, exact and operand.is_telling
+        return parent, made, operand.is_telling and (exact or bool(operand.slope(key)))
