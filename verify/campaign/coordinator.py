@@ -28,6 +28,7 @@ from strideproof.verify.findings.grouping import family
 from strideproof.verify.findings.log import FindingLog, Search
 from strideproof.verify.findings.saved import Found, SavedFinding, Status
 from strideproof.verify.findings.triage import Examine, Examined, Replay, Replayed
+from strideproof.verify.results import Signature
 from strideproof.verify.targets.call_context import COMPILE_TIMEOUT_S
 from strideproof.verify.targets.conditions import versions
 from strideproof.verify.targets.isolated import MOST_TIMEOUTS
@@ -74,6 +75,7 @@ class Coordinator:
         self._losses: Counter[object] = Counter()
         self._losses_in_a_row = 0
         self._triage_s = 0.0
+        self._triaged = Counter[Signature]()  # pending cases, by family
         self._clock = time.monotonic()
         self._unsaved = False
         self._save_at = 0.0
@@ -183,7 +185,7 @@ class Coordinator:
         waiting = [one for one in log.findings.values() if not one.found.examined]
         if spent != "findings":
             allowed_s = _TRIAGE_S * (2 if spent else 1) + _TRIAGE_SHARE * state.seconds
-            for one in log.pending.values():
+            for one in sorted(log.pending.values(), key=self._turn):
                 # With no peers, or only known ones, the exit status hangs on this case.
                 decisive = spent and not any(p.fails_run for p in log.peers(one.signature))
                 if decisive or self._triage_s < allowed_s:
@@ -195,7 +197,12 @@ class Coordinator:
         seconds = min(120.0, max(10.0, (state.budget.time_s or 0) / 20))
         seconds *= _COMPILE_PATIENCE if state.settings.fills else 1
         pending = finding.name in log.pending
+        self._triaged[family(finding.signature)] += pending
         return Examine(finding.path, finding.case, finding.signature, pending, log.causes, seconds)
+
+    def _turn(self, pending: SavedFinding) -> tuple[int, bool]:
+        """Time may not suffice for all, so families take turns, and wrong values go first."""
+        return self._triaged[family(pending.signature)], pending.signature.kind != "mismatch"
 
     def _next_shard(self) -> Shard | None:
         """No more is out than could be compared, so `--cases` ends at one fixed position."""
