@@ -59,6 +59,7 @@ class OperatorFacts:
     definition: Definition
     words: frozenset[str]
     bound: Mapping[str, str]
+    reads_strides: bool = False  # its host code asks for those of an input
 
     def free_inputs(self, made: Candidate) -> list[Port]:
         return [port for port in self.definition.inputs if port.name not in made.values]

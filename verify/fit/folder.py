@@ -18,6 +18,7 @@ from strideproof.verify.fit.own_ops import PLAIN, Drafting, on_trial
 from strideproof.verify.fit.progress import FitProgress, TrialsTimedOut
 from strideproof.verify.fit.trial import Trials, small_cases
 from strideproof.verify.native.chips import chip_named
+from strideproof.verify.native.folder.definition import Definition
 from strideproof.verify.native.folder.layout import OperatorFolder, read_folder
 from strideproof.verify.native.folder.operator import open_host, usable_columns
 from strideproof.verify.native.folder.scripts import script_of
@@ -68,7 +69,7 @@ def fit(
             raise InputError(f"ascend.bind.{name}: {folder.name} has only {', '.join(known)}")
     progress.begin_trials()
     with closing(Trials(folder.path, folder.chip, own, progress)) as trials:
-        facts = OperatorFacts(definition, _strings(folder), bound)
+        facts = _facts(folder, definition, bound)
         search = OpSearch(facts, trials, wanted, script_of(folder.path, "golden") is not None)
         try:
             if options.op is not None:
@@ -85,9 +86,10 @@ def fit(
             ) from None
 
 
-def _strings(folder: OperatorFolder) -> frozenset[str]:
-    texts = (path.read_text(encoding="utf-8", errors="replace") for path in folder.host_files)
-    return frozenset(word for text in texts for word in re.findall(r'"(\w{1,12})"', text))
+def _facts(folder: OperatorFolder, definition: Definition, bound: dict[str, str]) -> OperatorFacts:
+    code = "".join(path.read_text(encoding="utf-8", errors="replace") for path in folder.host_files)
+    words = frozenset(re.findall(r'"(\w{1,12})"', code))
+    return OperatorFacts(definition, words, bound, "InputStride" in code)
 
 
 def _named(target: str, name: str, search: OpSearch) -> Tried:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import product
 from typing import Any, NamedTuple
 
 from strideproof.models.ir.case import Case
@@ -33,6 +35,7 @@ _ENOUGH = 0.5  # of the cases, for a kernel with a bug still to be recognised
 _MOSTLY = 0.75
 _LIKED = ("float32", "float16", "int32", "int64")
 _VIEWS = ("offset", "permuted", "gapped", "broadcast")
+_VIEW_RANKS = (1, 2, 3)
 
 
 class Guess(NamedTuple):
@@ -250,12 +253,31 @@ class OpSearch:
                 made, tried.narrowed, lambda c, r=roles: _is_strided(c, r), layouts=_VIEWS
             )
             if self._serves(tried, viewing, cases):
-                made, keys["layouts"] = viewing, _VIEWS
-                break
+                return viewing, keys | {"layouts": _VIEWS}, left_out
+        if read and self.facts.reads_strides and (some := self._by_ranks(tried, made, read)):
+            return some, keys | {"layouts": _VIEWS}, left_out
         return made, keys, left_out
 
+    def _by_ranks(self, tried: Tried, made: Candidate, names: Sequence[str]) -> Candidate | None:
+        """With views at those ranks that take them. At others, the layer above must copy them."""
+        roles = {name: made.values[name] for name in names}
+        viewing = made.given(**{name: f"view({role})" for name, role in roles.items()})
+        told = [role for role in roles.values() if role not in made.op.optional]
+        is_strided = partial(_is_strided, roles=list(roles.values()))
+        groups: dict[tuple[int, ...], list[Case]] = {}
+        for rank, index_rank in product(_VIEW_RANKS, repeat=2):
+            more = {"layouts": _VIEWS, "ranks": [rank], "index_ranks": [index_rank]}
+            for case in self.cases(made, tried.narrowed, is_strided, **more):
+                named = dict(zip(case.nodes[0].roles, case.nodes[0].args, strict=True))
+                ranks = tuple(len(case.inputs[named[role]].shape) for role in told)
+                groups.setdefault(ranks, []).append(case)
+        able = [k for k, cases in groups.items() if self._serves(tried, viewing, cases[:_CASES])]
+        test = f"[{', '.join(f'{role}.ndim' for role in told)}] in {list(map(list, able))}"
+        texts = {name: f"view({role}, {test})" for name, role in roles.items()}
+        return made.given(**texts) if able else None
+
     def _serves(self, tried: Tried, candidate: Candidate, cases: Sequence[Case]) -> bool:
-        score = self.trials.score(candidate.binding, cases)
+        score = self.trials.score(candidate.binding, cases, "inputs")
         return score.agreed >= _FIRST_CASES // 2 and score.share >= _MOSTLY * tried.kernel.share
 
 

@@ -24,8 +24,9 @@ from strideproof.verify.targets.runner import Backend
 
 # A trial asks only whether the values agree with the kernel's or the golden script's, and soon
 # gives up. Only one of the `capacity` minds whether the buffers fit in UB. The `tiling` alone
-# gives no values, but what it compared.
-Witness = Literal["kernel", "capacity", "golden", "tiling"]
+# gives no values, but what it compared. One of more `inputs` for a settled binding minds no
+# fault in shape inference.
+Witness = Literal["kernel", "inputs", "capacity", "golden", "tiling"]
 PASSES = 3  # see native/folder/serve.py
 NO_SCRIPT = "the golden script does not load"
 _ZEROS = Fill(0, 0, 1)

@@ -206,3 +206,19 @@ def test_the_package_that_a_script_lacks_is_named(tmp_path):
     with closing(script), pytest.raises(NotImplementedError) as raised:
         script(1)
     assert str(raised.value) == "golden.py imports no_such_framework, which is not installed"
+
+
+@pytest.mark.parametrize("reads_strides", [False, True])
+def test_views_are_passed_at_the_only_ranks_that_take_them(reads_strides):
+    def score(binding, cases, witness):
+        ranks = [[len(case.inputs[k].shape) for k in ("x", "index")] for case in cases]
+        return Score(len(cases), ranks.count([2, 1]))
+
+    facts = OperatorFacts(
+        defined({"x": "float32", "index": "int32"}), frozenset(), {}, reads_strides
+    )
+    made = next(candidates(facts, indexed_op("take"), {}))
+    search = OpSearch(facts, SimpleNamespace(score=score), EVERYTHING, False)
+    widened, keys, _ = search.widened(Tried(made, {}, Score(20, 20)))
+    wanted = "view(x, [x.ndim, index.ndim] in [[2, 1]])" if reads_strides else "x"
+    assert (widened.values["x"], "gapped" in keys["layouts"]) == (wanted, reads_strides)

@@ -1,5 +1,6 @@
 """A binding's expressions on one case: the operator's operands, and the op's results."""
 
+import re
 from collections.abc import Mapping
 from functools import cache
 from math import prod
@@ -17,11 +18,14 @@ from strideproof.verify.native.folder.operator import Blank, Operator, Tensors
 from strideproof.verify.targets.folder_options import NO_RESULT
 from strideproof.verify.targets.folder_target import FolderCall
 
-_HELPERS = {
-    "np": np,
-    "empty": Blank,
-    "view": lambda array: array if array.flags.c_contiguous else arrays.view(array),
-}
+_AN_OPERAND = re.compile(r"view\((\w+)(?:,.*)?\)|\(*(\w+)\)*")
+
+
+def _view(array: Array, wanted: bool = True) -> Array | arrays.ViewArgument:
+    return arrays.view(array) if wanted and not array.flags.c_contiguous else array
+
+
+_HELPERS = {"np": np, "empty": Blank, "view": _view}
 
 
 class BoundCall:
@@ -59,9 +63,8 @@ class BoundCall:
                     name,
                 )
                 given[name] = given[twin] = given[name] if self._dry else _copy(given[name])
-        exact = [
-            k for k, text in texts.items() if text.removeprefix("view").strip("()") in self._names
-        ]
+        plain = ((k, _AN_OPERAND.fullmatch(text)) for k, text in texts.items())
+        exact = [k for k, match in plain if match and (match[1] or match[2]) in self._names]
         shaped = self._making and any(isinstance(one, Blank) for one in given.values())
         results = None if shaped or self._making == NO_RESULT else list(self._results.values())
         return operator.tensors(given, exact, results, infer, self._dry)

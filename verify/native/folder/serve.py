@@ -131,8 +131,8 @@ class _Server:
         try:
             return bound.tensors(self._operator, case.infers)
         except Finding as finding:
-            if case.call.witness and finding.kind == "mismatch":  # it tells against the binding
-                raise
+            if case.call.witness not in (None, "inputs") and finding.kind == "mismatch":
+                raise  # it tells against the binding
             case.infers, case.held = False, None if case.call.witness else (finding, "")
             try:
                 return bound.tensors(self._operator, infer=False)
@@ -153,7 +153,7 @@ class _Server:
             REMARK.set(f"{REMARK.get()}; the entry has no branch for this key")
         marks.tags.append(f"{KEY}{plan.key}")
         ample = replace(plan, ub_bytes=_AMPLE_UB_BYTES, local_bytes=None)
-        plan = ample if call.witness == "kernel" else plan
+        plan = ample if call.witness in ("kernel", "inputs") else plan
         ignore = [*self._options.ignore, *("race", *_HELD_KINDS) * bool(call.witness)]
         options = {
             "collisions": "any" if call.collisions else "none",
