@@ -12,7 +12,7 @@ fuzz: .venv/.core  ## a short campaign on the built-in models
 test: .venv/.test  ## tests that need a missing extra are skipped
 	$(BIN)/pytest -n auto -q -m "not slow" $(ARGS)
 
-test-slow: .venv/.test  ## the rest: campaigns on operator folders, killed campaigns, the manual
+test-slow: .venv/.test  ## the rest: long campaigns, killed campaigns, the manual
 	$(BIN)/pytest -n auto -q -m slow $(ARGS)
 
 prove: .venv/.core

@@ -84,6 +84,7 @@ def accept(bug):
         ("long", "expanded", False),
     ],
 )
+@pytest.mark.slow
 def test_a_mark_hides_no_second_bug(known, second, raises):
     if raises:
         Path("raises").touch()
@@ -92,6 +93,7 @@ def test_a_mark_hides_no_second_bug(known, second, raises):
 
 
 @pytest.mark.parametrize("bug", ["strided", "not_4_bytes", "repeats", "long"])
+@pytest.mark.slow
 def test_a_mark_covers_the_other_cases_of_its_bug(bug):
     accept(bug)
     assert night(bug, "second", "--corpus", "corpus", "--seed", 2) == (0, ["known"])

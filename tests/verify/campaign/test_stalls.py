@@ -49,6 +49,7 @@ def impatient(monkeypatch):
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.slow
 def test_a_stall_that_outlasts_the_budget_is_saved_and_stays_undecided(jobs):
     ran = cli(*fuzz_words("hangs_late", *LATE, "--jobs", jobs))
     assert (ran.status, ran.json["findings"]) == (3, []) and ran.json["cases"]
@@ -81,6 +82,7 @@ def test_a_slow_call_may_end_after_the_budget_and_earns_the_next_more_time():
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.slow
 def test_a_stall_that_is_interrupted_runs_again_though_the_time_is_spent(number):
     """One worker stalls on its first case, while the other spends the budget."""
     Path("first.py").write_text(STALLS_FIRST)

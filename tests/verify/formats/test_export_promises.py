@@ -161,6 +161,7 @@ def test_a_torch_script_keeps_the_promises(case, options):
     assert ("index_add_(" in Path("r.py").read_text()) == (options == IN_PLACE)
 
 
+@pytest.mark.slow
 def test_an_inductor_script_fails_exactly_where_check_does():
     """Compiled, `index_select` has taken a -1 that it refuses eagerly."""
     need("torch")

@@ -45,6 +45,7 @@ def kernel(source):
     return native.Kernel(source)
 
 
+@pytest.mark.slow
 def test_a_build_follows_the_content_of_its_headers(tmp_path, monkeypatch):
     folder = tmp_path / 'a $b #1 "c" é'
     folder.mkdir()

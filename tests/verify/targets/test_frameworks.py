@@ -128,6 +128,7 @@ def on(target, cases, **options):
         return [verdict.results[0] for verdict in judge(cases, [opened])]
 
 
+@pytest.mark.slow
 def test_the_strict_checks_tell_inductor_from_eager():
     cases = [shipped("inductor_take_result_strides"), shipped("inductor_take_minus_one")]
     strict = {"fresh_result": True, "out_of_range": "raise"}
