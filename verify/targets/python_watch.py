@@ -59,7 +59,7 @@ def has_twins() -> bool:
 
 def _note(slot: int, value: T) -> T:
     seen = _NOTED[slot]
-    numbers = (value,) if type(value) is int or type(value) is bool else _numbers(value)
+    numbers = (int(value),) if type(value) is int or type(value) is bool else _numbers(value)
     seen[_MOST_HITS - 1 :] = (numbers,)  # type: ignore[assignment]
     return value
 

@@ -28,6 +28,9 @@ class Tiler:
         """Doc."""
         return -(-n // self.__hidden)
 
+def has_tail(n):
+    return (n % 4 > 0) == 1
+
 def scaled(by):
     return lambda n: n * by if n > 9 else n
 
@@ -90,3 +93,10 @@ def test_a_file_that_has_changed_is_not_run(module):
     plain = module.kernel(50)
     Path("watched.py").write_text(SOURCE.replace("77", "7"))
     assert watched(module.kernel, 50)[0] == plain
+
+
+def test_a_truth_value_is_compared_as_an_integer(module):
+    """The runner's message to the worker holds integers and nothing else."""
+    _, decided = watched(module.has_tail, 5)
+    assert (decisions.EQUAL, 1, 1) in decided
+    assert {type(number) for one in decided for number in one} == {int}
