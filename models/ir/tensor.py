@@ -135,6 +135,11 @@ class Tensor:
             object.__setattr__(self, "_storage", values)
         return values
 
+    def forget_fill(self) -> None:
+        """Give back the memory of a computed fill, until it is next used."""
+        if isinstance(self.source, Fill):
+            object.__setattr__(self, "_storage", None)
+
     def view(self) -> Array:
         """The tensor as a read-only NumPy view with its real strides."""
         return self.view_of(self.storage())

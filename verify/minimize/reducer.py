@@ -13,6 +13,7 @@ from strideproof.verify.compare import DERIVED_BOUND, Tolerance
 from strideproof.verify.minimize import graph_passes, shape_passes, value_passes
 from strideproof.verify.minimize.edit import Edit, tidy_names
 from strideproof.verify.minimize.order import complexity
+from strideproof.verify.minimize.parts import PART_ELEMS
 from strideproof.verify.oracle import IndexOutOfRange
 from strideproof.verify.results import Result
 from strideproof.verify.targets.call_context import if_unbuilt
@@ -104,6 +105,9 @@ class _Reducer:
                 result = self._run(candidate)
         except BrokenReference:  # a user's op may allow less than it declares
             return False
+        for tensor in candidate.inputs.values():  # the next run needs the room
+            if tensor.size > PART_ELEMS:
+                tensor.forget_fill()
         if result.status != "fail" or result.signature != self.result.signature:
             return False
         self.case, self.result, self._size = candidate, result, size

@@ -169,6 +169,7 @@ class IsolatedTarget:
         memory[start:stop] = pickled
         for at, raw in batch.storages:
             memory[at : at + len(raw)] = raw
+        batch.storages.clear()  # the batch outlives its run
         for job in batch.jobs:
             memory[job.note_start_bytes] = PENDING
         return len(memory), start, stop

@@ -16,7 +16,7 @@ from strideproof.models.ir.dtypes import DTYPES, Array
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.outcome import KINDS, Declined, Finding
 from strideproof.verify.targets import crash_site
-from strideproof.verify.targets.call_context import GUARD, MARKS, REMARK, SERVING
+from strideproof.verify.targets.call_context import CALL, GUARD, MARKS, REMARK, SERVING
 from strideproof.verify.targets.call_watcher import CallWatcher
 from strideproof.verify.targets.guards import Arenas
 from strideproof.verify.targets.shared_batch import DONE, Job, Note, SharedBatch, Slot
@@ -86,6 +86,7 @@ def _run_job(backend: Backend, job: Job, memory: memoryview, arenas: Arenas) -> 
         note = Declined(crash_site.first_line(error) or "NotImplementedError")
     except BaseException as error:
         note = crash_site.raised(error)
+    CALL.set(None)  # or it would keep these inputs in memory until the next call
     damage = None
     for one in placed:
         damage = damage or one.damage()
