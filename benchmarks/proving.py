@@ -1,6 +1,7 @@
 """Times the theorem library and users' rules, beside Z3 on the direct nonlinear query.
 
-Run it as `python benchmarks/proving.py`. Times are those of whole commands, start-up included.
+Run it as `python benchmarks/proving.py [PART...]`, of `library`, `python`, `cpp`, `triton` and
+`direct`. Times are those of whole commands, start-up included.
 """
 
 import json
@@ -8,6 +9,7 @@ import re
 import resource
 import subprocess
 import sys
+import tempfile
 import time
 from collections import Counter
 from pathlib import Path
@@ -16,6 +18,17 @@ import z3
 
 RULES = Path(__file__).parents[1] / "examples" / "proofs" / "rule.py"
 CPP_RULES = Path(__file__).parents[1] / "tests" / "support" / "rules.cpp"
+KERNELS = Path(__file__).parents[1] / "examples" / "triton" / "kernels.py"
+WRAPPERS = {
+    "embedding": (["--op", "embedding"], (2,)),
+    "index_add": (["--op", "index_add"], (1, 2, 3)),
+    "write_cache": (["--op", "paged_scatter", "--in-place"], (2, 3)),
+}
+SLIPS = {
+    "an unmasked tail": ("value, mask=live)", "value)"),
+    "an ignored stride": ("cols * col_stride", "cols"),
+    "a 32-bit product": ("program_id(0).to(tl.int64)", "program_id(0)"),
+}
 RANK = 8
 DIRECT_LIMIT_S = 20
 
@@ -48,11 +61,42 @@ def direct() -> None:
     print(f"direct query, rank {RANK}: CPU {time.process_time() - began:.2f} s, {answer}")
 
 
-if __name__ == "__main__":
-    timed("library, 2 jobs", "--jobs", "2")
+def python_rules() -> None:
     for rule in ("mended", "accepts"):
         timed(f"{rule}, rank {RANK}", "--classifier", f"{RULES}:{rule}", "--rank", str(RANK))
+
+
+def cpp() -> None:
     for rule in re.findall(r"bool (\w+)\(const (?:Dims&|int64_t\*) shape", CPP_RULES.read_text()):
         name = "layout::" * (rule == "multiples") + rule
         timed(f"{name} in C++, rank 4", "--classifier", f"{CPP_RULES}:{name}", "--rank", "4")
-    direct()
+    timed("the SIMT gather", str(RULES.with_name("simt_gather.py")))
+
+
+def triton() -> None:
+    for name, (flags, ranks) in WRAPPERS.items():
+        for rank in map(str, ranks):
+            target = f"triton:{KERNELS}:{name}"
+            timed(f"{name}, rank {rank}", "--target", target, *flags, "--rank", rank)
+    for slip, change in SLIPS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "slip.py").write_text(KERNELS.read_text().replace(*change, 1))
+            flags = ["--target", f"triton:{folder}/slip.py:embedding", "--op", "embedding"]
+            timed(f"embedding with {slip}", *flags, "--rank", "2", "--out", folder)
+            for case in Path(folder).glob("*.json"):
+                command = [sys.executable, "-m", "strideproof", "check", str(case), *flags]
+                status = subprocess.run(command, capture_output=True, check=False).returncode
+                print(f"  check of its case: exit {status}")
+
+
+PARTS = {
+    "library": lambda: timed("library, 2 jobs", "--jobs", "2"),
+    "python": python_rules,
+    "cpp": cpp,
+    "triton": triton,
+    "direct": direct,
+}
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()

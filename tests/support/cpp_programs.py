@@ -171,13 +171,19 @@ def check_reading(function, text, centres=(0, 0), timeout_s=120):
     return "undecided" if status != "unsat" else f"unknown: {reached}" if reached else "same"
 
 
-def check_random_functions(rng, folder, count, timeout_s=120):
+def random_functions(rng, folder, count):
+    """Each with its text, and the centres of its inputs."""
     bodies = [CppWriter(rng, ["a", "b"]).body(2) for _ in range(count)]
-    for body, function in zip(
-        bodies, compiled(bodies, "int64_t a, int64_t b", "int64_t", folder), strict=True
-    ):
-        verdict = check_reading(function, body, rng.choices(_CENTRES, k=2), timeout_s)
-        yield verdict.partition(":")[0]
+    functions = compiled(bodies, "int64_t a, int64_t b", "int64_t", folder)
+    return [(*pair, rng.choices(_CENTRES, k=2)) for pair in zip(functions, bodies, strict=True)]
+
+
+def check_functions(functions, timeout_s=120):
+    return (check_reading(*one, timeout_s).partition(":")[0] for one in functions)
+
+
+def check_random_functions(rng, folder, count, timeout_s=120):
+    return check_functions(random_functions(rng, folder, count), timeout_s)
 
 
 def check_random_rules(rng, folder, count, timeout_s=120):

@@ -167,3 +167,13 @@ bool trusts_one_layout(const Dims& shape, const Dims& strides) {
 bool overflows(const Dims& shape, const Dims& strides) {
   return strides[0] * strides[1] >= 0 && span_style(shape, strides);
 }
+
+bool padded_rows(const Dims& shape, const Dims& strides) {
+  int64_t expected = 1;
+  for (size_t d = shape.size(); d--;) {
+    if (strides[d] != expected) return false;
+    expected *= shape[d];
+    if (d + 1 == shape.size()) expected = (expected + 15) & ~int64_t{15};
+  }
+  return true;
+}

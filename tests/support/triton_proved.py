@@ -1,5 +1,6 @@
 """Sound Triton kernels in the styles that people write, each with slips that make it unsound."""
 
+import functools
 import math
 
 import numpy as np
@@ -203,6 +204,11 @@ def guarded_fill(x, index, value, axis):
     return out
 
 
+@functools.cache
+def _block_for(cols):
+    return 32 if cols < 100 else 64
+
+
 @triton.jit
 def _ordered(x, index, order, out, cols, total, BLOCK: tl.constexpr):
     at = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
@@ -221,7 +227,7 @@ def sorts_first(x, index):
     total = int(np.prod((*index.shape, cols))) if type(cols) is int else 0
     out = x.new_empty(total)
     tensors = x.contiguous(), flat, order.contiguous(), out
-    _ordered[(triton.cdiv(total, 32),)](*tensors, cols, total, 32)
+    _ordered[(triton.cdiv(total, 32),)](*tensors, cols, total, _block_for(cols))
     return torch.nan_to_num(out / 1).unflatten(0, (*index.shape, cols))
 
 

@@ -25,6 +25,7 @@ SOUND = (
     "dense_by_permutation",
     "layout::multiples",
     "equals_packed",
+    "padded_rows",
 )
 UNSOUND = ("off_by_one", "narrow_structs", "counts_elements", "capped_sizes", "trusts_one_layout")
 BY_POINTERS = {"contiguous": True, "sorted_pairs": True, "span_in_an_int": False}
@@ -96,21 +97,26 @@ def test_a_static_that_depends_on_the_first_call_is_refused(body, snippets):
     assert re.search("first call|never set", cpp_programs.check_reading(snippets[body], body))
 
 
-def test_generated_programs_get_the_right_verdict(tmp_path, monkeypatch):
+@pytest.fixture(scope="module")
+def functions(clang, tmp_path_factory):
+    return cpp_programs.random_functions(Random(0), tmp_path_factory.mktemp("functions"), 40)
+
+
+def test_generated_programs_get_the_right_verdict(functions, tmp_path, monkeypatch):
     monkeypatch.setattr(engine, "_SPOT_CHECKS", 0)
     monkeypatch.setattr(suspects, "DRAWS", 0)
-    assert Counter(cpp_programs.check_random_functions(Random(0), tmp_path, 40))["same"] >= 35
+    assert Counter(cpp_programs.check_functions(functions))["same"] >= 35
     seen = Counter(cpp_programs.check_random_rules(Random(0), tmp_path, 6))
     assert seen["proved"] and seen["refuted"]
 
 
-def test_a_bug_planted_in_the_prover_is_seen(tmp_path, monkeypatch):
+def test_a_bug_planted_in_the_prover_is_seen(functions, monkeypatch):
     def rounds_down(self, state, a, d, signed):
         return self._divide(a, d)
 
     monkeypatch.setattr(MachineIntegers, "_truncating", rounds_down)
     with pytest.raises(WrongVerdict):
-        list(cpp_programs.check_random_functions(Random(0), tmp_path, 40))
+        list(cpp_programs.check_functions(functions))
 
 
 def test_a_theorem_calls_cpp_within_its_parameters(tmp_path):

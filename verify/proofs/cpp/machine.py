@@ -174,10 +174,12 @@ class IrExecutor:
     def _split(
         self, call: CallStates, state: RunState, one: Instruction, condition: Condition
     ) -> list[RunState]:
-        """A part that no input reaches only costs time, so the solver is asked only in a loop."""
+        """A part that no input reaches only costs time, so the solver is asked only in a loop,
+        and in a long one only now and then."""
         opposite = self._path.opposite(condition)
-        call.forks[id(one), state.family] += 1
-        if call.forks[id(one), state.family] > _FREE_TURNS or state.forks > _FREE_FORKS:
+        call.forks[key := (id(one), state.family)] += 1
+        is_due = call.forks[key] <= 2 * _FREE_TURNS or not call.forks[key] % _FREE_TURNS
+        if is_due and (call.forks[key] > _FREE_TURNS or state.forks > _FREE_FORKS):
             for side in (condition, opposite):
                 if self._integers.is_evident(side, state):
                     state.known |= implied((side,))

@@ -9,7 +9,7 @@ from itertools import combinations, count
 from typing import Any
 
 from strideproof.models.address.domain import Bool
-from strideproof.verify.proofs.cpp.syntax import UNSET
+from strideproof.verify.proofs.cpp.syntax import UNSET, Pointer
 from strideproof.verify.proofs.symbolic.path import Path
 from strideproof.verify.proofs.symbolic.terms import Condition, IntTerm
 
@@ -107,10 +107,13 @@ class Merger:
                         yield block, offset, x, y
 
     def _are_rivals(self, a: RunState, b: RunState) -> bool:
-        """A single byte is a flag, or the result of `<=>`, and soon forgotten."""
+        """A single byte is a flag, or the result of `<=>`, and soon forgotten. So is a lone
+        pointer, such as the iterator of a loop that `break` has left."""
         return any(
-            min(x[0], y[0]) > 1 and not self._can_merge(x[1], y[1])
-            for _, _, x, y in self._cells(a, b)
+            min(x[0], y[0]) > 1
+            and not self._can_merge(x[1], y[1])
+            and not (type(x[1]) is type(y[1]) is Pointer and a.memory[block].size == x[0])
+            for block, _, x, y in self._cells(a, b)
         )
 
     def _merged(self, a: RunState, b: RunState, live: frozenset[str]) -> RunState | None:

@@ -39,6 +39,7 @@ class Query:
         self._lemmas = list(self._multiplied_definitions()) if depth > 1 else []
         for factor, cofactors in self._groups().items() if depth else ():
             self._lemmas += self._order_lemmas(factor, list(cofactors))
+        self._lemmas += self._multiplied_equations() if depth else ()
         self.linear = self._script()
 
     def _gather(self, conditions: Iterable[Bool]) -> None:
@@ -69,6 +70,19 @@ class Query:
                     product = polynomial.multiply(zero, rest)
                     self.monomials.update(m for m, _ in product if len(m) > 1)
                     self._gather([condition])
+                    yield f"(=> {self._truth(condition)} (= {self._sum(product)} 0))"
+
+    def _multiplied_equations(self) -> Iterator[str]:
+        """`stride == a + b`, times an atom, where that brings in no new product."""
+        factors: dict[Monomial, set[int]] = defaultdict(set)
+        for monomial in self.monomials:
+            for atom in monomial:
+                factors[polynomial.cofactor(monomial, (atom,)) or ()].add(atom)
+        for _, condition in sorted(self._conditions.items()):
+            parts = [factors[monomial] for monomial, _ in condition.polynomial if monomial]
+            if condition.operator == "=" and len(condition.polynomial) > 2:
+                for atom in sorted(set.intersection(*parts)):
+                    product = polynomial.multiply(condition.polynomial, polynomial.single((atom,)))
                     yield f"(=> {self._truth(condition)} (= {self._sum(product)} 0))"
 
     def _groups(self) -> dict[Polynomial, dict[Polynomial, None]]:

@@ -42,6 +42,33 @@ def builtins_as(names: dict[str, Any]) -> Iterator[None]:
             scope.update(old)
 
 
+def _caches(scope: dict[str, Any]) -> dict[str, Any]:
+    return {name: one for name, one in scope.items() if type(one) is type(_calls_type)}
+
+
+def look_for_caches(frame: FrameType) -> None:
+    """A size is used as a key, which may be for `functools.cache`."""
+    if not _is_library(frame) and _caches(frame.f_globals):
+        shadow(frame)
+
+
+@contextmanager
+def without_caches() -> Iterator[None]:
+    """Within it, the cached functions of the wrapper's modules run at every call."""
+    found = [(scope, _caches(scope)) for scope in _SHADOWED]
+    for scope, cached in found:
+        scope.update({name: one.__wrapped__ for name, one in cached.items()})
+    try:
+        yield
+    finally:
+        for scope, cached in found:
+            scope.update(cached)
+
+
+def _is_library(frame: FrameType) -> bool:
+    return frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES
+
+
 @cache
 def _calls_type(file: str) -> bool:
     return bool(re.search(r"(?<![\w.])type\(", "".join(linecache.getlines(file))))
@@ -49,6 +76,5 @@ def _calls_type(file: str) -> bool:
 
 def look_for_type(frame: FrameType) -> None:
     """A call of `type` cannot be noticed, so each module that asks about a tensor is searched."""
-    is_library = frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES
-    if not is_library and _calls_type(frame.f_code.co_filename):
+    if not _is_library(frame) and _calls_type(frame.f_code.co_filename):
         shadow(frame)

@@ -22,7 +22,13 @@ from strideproof.verify.proofs.triton.functions import FACTORIES, FUNCTIONS, dty
 from strideproof.verify.proofs.triton.pointwise import pointwise
 from strideproof.verify.proofs.triton.regions import RegionView
 from strideproof.verify.proofs.triton.run import WrapperPath
-from strideproof.verify.proofs.triton.shadows import builtins_as, look_for_type, shadow
+from strideproof.verify.proofs.triton.shadows import (
+    builtins_as,
+    look_for_caches,
+    look_for_type,
+    shadow,
+    without_caches,
+)
 from strideproof.verify.triton.device_names import NAMES
 
 _BINARY = "add sub mul floordiv mod lshift rshift and or xor pow"
@@ -69,6 +75,7 @@ class WrapperInt:
         return self.__index__()
 
     def __hash__(self) -> int:
+        look_for_caches(sys._getframe(1))
         return hash(self.term.algebra.plain(self.term, "a key"))
 
     def __format__(self, _: str) -> str:
@@ -357,7 +364,7 @@ def symbolic_torch(path: WrapperPath) -> Iterator[None]:
     vars(torch).update(_REPLACEMENTS)
     vars(np)["prod"] = _prod
     try:
-        with builtins_as(_SHADOWS):
+        with builtins_as(_SHADOWS), without_caches():
             yield
     finally:
         vars(torch).update(_ORIGINALS)

@@ -138,7 +138,10 @@ def _case(call: SymbolicCall, model: Model, style: str) -> Case:
     }
     absent = tuple(role for role in op.optional if role not in roles)
     node = with_results(Node(op.name, tuple(inputs), "result", attrs, absent=absent), inputs)
-    return Case(inputs, (node,), node.outs)
+    case = Case(inputs, (node,), node.outs)
+    if case.elements > 8 * MOST_RUN_ELEMS:  # small operands may still make much work
+        raise OverflowError
+    return case
 
 
 def _values(
