@@ -59,8 +59,9 @@ def has_twins() -> bool:
 
 def _note(slot: int, value: T) -> T:
     seen = _NOTED[slot]
-    numbers = (int(value),) if type(value) is int or type(value) is bool else _numbers(value)
-    seen[_MOST_HITS - 1 :] = (numbers,)  # type: ignore[assignment]
+    held: Any = value
+    numbers = (int(held),) if type(held) is int or type(held) is bool else _numbers(held)
+    seen[_MOST_HITS - 1 :] = (numbers,)
     return value
 
 
