@@ -2,7 +2,8 @@
 
 A function that is seen to run gets a twin, compiled from the same source with its operands passed
 through `_note`. The twin's code takes the function's place only while a call is watched. Every
-operation stays on its line and in its frame, so results and tracebacks are the same.
+operation stays on its line and in its frame, so results and tracebacks are the same. A function
+that a twin hands to other code has no probes, since that code may keep it or compile it.
 """
 
 import ast
@@ -28,6 +29,7 @@ T = TypeVar("T")
 
 _HOOK = "_strideproof_note"
 _MOST_HITS = 4  # of one place, each is a place of its own; the last stands for all later ones
+_MOST_CLOSURES = 32  # of one piece of code, which may be made anew in every call
 _MOST_SCANNED_ELEMS = 1 << 16
 _ORDERS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq, ast.NotEq, ast.In, ast.NotIn)
 _OPERATORS = {
@@ -82,9 +84,33 @@ def _numbers(value: Any) -> tuple[int, ...]:
     return tuple([int(one) for one in real if abs(float(one)) < 2.0**62])
 
 
+def _handed_on(outer: ast.FunctionDef) -> set[ast.AST]:
+    """The functions within that may be used for more than a call there, or a launch's grid."""
+    uses, names, inner = set[ast.AST](), list[ast.Name](), dict[ast.AST, str | None]()
+    for node in (node for statement in outer.body for node in ast.walk(statement)):
+        match node:
+            case ast.Call(func=used) | ast.Subscript(slice=used):
+                uses.add(used)
+            case ast.Name(ctx=ast.Load()):
+                names.append(node)
+            case ast.Assign(targets=[ast.Name(id=name)], value=ast.Lambda()):
+                inner[node.value] = name
+            case ast.FunctionDef() | ast.ClassDef():
+                inner[node] = node.name if isinstance(node, ast.FunctionDef) else None
+            case ast.Lambda() if node not in uses:
+                inner.setdefault(node, None)
+    loose = {None, *(one.id for one in names if one not in uses)}
+    handed: set[ast.AST] = set()
+    while more := {node for node, name in inner.items() if name in loose} - handed:
+        handed |= more
+        loose |= {one.id for node in more for one in ast.walk(node) if isinstance(one, ast.Name)}
+    return handed
+
+
 class _Probes(ast.NodeTransformer):
     def __init__(self, file: str) -> None:
         self._file, self._depth = crash_site.steady_name(file), 0
+        self.handed_on: set[ast.AST] = set()
 
     def _noted(self, kind: str, at: Any, *operands: ast.expr) -> list[ast.expr]:
         ends = (at.lineno, at.col_offset, at.end_col_offset)
@@ -109,10 +135,14 @@ class _Probes(ast.NodeTransformer):
         """An inner function with a decorator may be compiled by it."""
         if not (self._depth and node.decorator_list):
             self._depth += 1
+            self.handed_on |= _handed_on(node)
             head = int(ast.get_docstring(node) is not None and len(node.body) > 1)
             node.body[head:] = self._marked(list(map(self.visit, node.body[head:])))
             self._depth -= 1
         return node
+
+    def visit_Lambda(self, node: ast.Lambda) -> Any:
+        return node if node in self.handed_on else self.generic_visit(node)
 
     def generic_visit(self, node: ast.AST) -> Any:
         super().generic_visit(node)
@@ -156,18 +186,32 @@ def _within(code: CodeType) -> Iterator[CodeType]:
 @cache
 def _twins(file: str) -> dict[CodeType, CodeType]:
     """Code compares by content, so a function whose file has changed since is not among these."""
-    source = "".join(linecache.getlines(file))
+    source, probes = "".join(linecache.getlines(file)), _Probes(file)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            probed = ast.fix_missing_locations(_Probes(file).visit(ast.parse(source)))
+            probed = ast.fix_missing_locations(probes.visit(ast.parse(source)))
             plain, twins = (compile(s, file, "exec", dont_inherit=True) for s in (source, probed))
     except (SyntaxError, ValueError, RecursionError):
         return {}
-    named = {(one.co_name, one.co_firstlineno): one for one in _within(twins)}
-    _PASSED_OVER.update((id(one), one) for one in _within(twins))
-    own = (one for one in _within(plain) if not one.co_name.startswith("<"))
-    return {one: named[one.co_name, one.co_firstlineno] for one in own}
+    own = {_key(one): one for one in _within(plain) if not one.co_name.startswith("<")}
+    defined = (one for one in probes.handed_on if isinstance(one, ast.FunctionDef | ast.ClassDef))
+    bare = {(one.name, min(at.lineno for at in (one, *one.decorator_list))) for one in defined}
+
+    def sealed(code: CodeType) -> CodeType:
+        def inner(one: CodeType) -> CodeType:
+            return own.get(_key(one), one) if _key(one) in bare else sealed(one)
+
+        held = (inner(one) if isinstance(one, CodeType) else one for one in code.co_consts)
+        twin = code.replace(co_consts=tuple(held))
+        _PASSED_OVER[id(twin)] = twin
+        return twin
+
+    return {own[_key(one)]: sealed(one) for one in _within(twins) if _key(one) in own}
+
+
+def _key(code: CodeType) -> tuple[str, int]:
+    return code.co_name, code.co_firstlineno
 
 
 @cache
@@ -213,12 +257,14 @@ def _adopt(codes: dict[int, CodeType], log: DecisionLog) -> None:
         if code and id(code) in codes and (twin := _twins(code.co_filename).get(code)):
             _TWINS.append((one, code, twin))
             log.add(place_of(len(_TWINS)), RAN)
-            unowned.pop(id(code), None)
+            if sum(own is code for _, own, _ in _TWINS) < _MOST_CLOSURES:
+                unowned.pop(id(code), None)
     _PASSED_OVER.update(unowned)
 
 
 def _read_notes(log: DecisionLog) -> None:
-    for slot, hits in _NOTED.items():
+    noted = _NOTED.copy()  # a thread of the user's may still be adding to it
+    for slot, hits in noted.items():
         kind, place = _SITES[slot // 2]
         if kind == "ran":
             log.add(place, RAN)
@@ -226,7 +272,7 @@ def _read_notes(log: DecisionLog) -> None:
             for truth in filter(None, hits):
                 log.add(place, TRUE if truth[0] else FALSE)
         elif slot % 2:  # the right operand comes last, so places are logged in the order of use
-            for hit, (lefts, rights) in enumerate(zip(_NOTED[slot - 1], hits, strict=False)):
+            for hit, (lefts, rights) in enumerate(zip(noted.get(slot - 1, ()), hits, strict=False)):
                 for side, left in enumerate(lefts[:2]):
                     for option, right in enumerate(rights):
                         _read_pair(log, kind, place + hit + 4 * side + 8 * option, left, right)

@@ -44,6 +44,30 @@ def kernel(n, x=np.arange(3, 8)):
         case 0:
             return 1 // n
     return "%d" % n, f"{n > 3=}", evens, scaled(2)(n), x.astype(np.int8).tolist()
+
+KEPT = []
+
+def hands_on(n):
+    def helper(k):
+        return k % 3
+    def passed(k):
+        return helper(k) > 41
+    def called(k):
+        return k > 43
+    class Inner:
+        def method(self, k):
+            return k > 45
+    sized = lambda k: k > 49
+    launch = lambda k: k > 51
+    KEPT[:] = [passed, Inner.method, sized, lambda k: k > 53]
+    return passed(n), called(n), Launcher()[launch]
+
+class Launcher:
+    def __getitem__(self, grid):
+        return grid(1)
+
+def resumed(n):
+    yield n < (yield)
 '''
 
 
@@ -100,3 +124,29 @@ def test_a_truth_value_is_compared_as_an_integer(module):
     _, decided = watched(module.has_tail, 5)
     assert (decisions.EQUAL, 1, 1) in decided
     assert {type(number) for one in decided for number in one} == {int}
+
+
+def test_a_function_that_is_handed_on_has_no_probes(module):
+    """A JIT would compile the probes, and a cache would keep the result past the watched call."""
+    assert watched(module.hands_on, 1)[1] >= {(decisions.LESS, 1, 43), (decisions.LESS, 1, 51)}
+    kept = [*module.KEPT, module.KEPT[0].__closure__[0].cell_contents]
+    assert [one for one in kept if "_strideproof_note" in one.__code__.co_names] == []
+
+
+def test_closures_that_are_made_in_every_call_do_not_pile_up(module, monkeypatch):
+    monkeypatch.setattr(python_watch, "_MOST_CLOSURES", 2)
+    counts = []
+    for _ in range(4):
+        watched(module.hands_on, 1)
+        counts.append(len(python_watch._TWINS))
+    assert counts[-1] == counts[-2]
+
+
+def test_a_comparison_may_begin_in_one_call_and_end_in_the_next(module):
+    def started():
+        next(generator := module.resumed(1))
+        return generator
+
+    generator, _ = watched(started)
+    with python_watch.watching(DecisionLog()):
+        assert generator.send(2)
