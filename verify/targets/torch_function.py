@@ -80,8 +80,8 @@ class TensorFunction:
 
     def __init__(self, source: str, op: OpShape, spelled: str, device: str = "cpu") -> None:
         self._op, self._device = op, device
-        self._function = find(source)
-        python_watch.include(self._function)
+        python_watch.include(found := find(source))
+        self._function = _with_parameters(found)
         self._refused = frozenset[str]()
         self.as_aten = False
         signature = _signature(self._function)
@@ -138,6 +138,32 @@ class TensorFunction:
         if isinstance(made, tuple | list):
             return [_as_array(one) for one in made]
         return made if made is None else _as_array(made)
+
+
+def _with_parameters(called: Function) -> Function:
+    """A module, a script or a registered op takes `*args`, and names its parameters elsewhere."""
+    import torch
+
+    if isinstance(called, torch.nn.Module):
+        signature = _signature(called.forward)
+    else:
+        overload = getattr(called, "_opoverload", None) or getattr(called, "default", called)
+        schema = getattr(overload, "_schema", None) or getattr(called, "schema", None)
+        if not isinstance(schema, torch.FunctionSchema) or schema.name.startswith("aten::"):
+            return called
+        signature = inspect.Signature([_parameter(one) for one in schema.arguments])
+    named = partial(called)
+    named.__signature__ = signature  # type: ignore[attr-defined]
+    return named
+
+
+def _parameter(argument: Any) -> inspect.Parameter:
+    kind = inspect.Parameter
+    return kind(
+        argument.name,
+        kind.KEYWORD_ONLY if argument.kwarg_only else kind.POSITIONAL_OR_KEYWORD,
+        default=argument.default_value if argument.has_default_value() else kind.empty,
+    )
 
 
 def _signature(called: Function) -> inspect.Signature | None:

@@ -46,6 +46,18 @@ def on_a_copy(x, dim, index, source):
 
 def too_few(x):
     return x
+
+class Gather(torch.nn.Module):
+    def forward(self, x, index, axis):
+        return x.gather(axis, index)
+
+module = Gather()
+
+@torch.library.custom_op("strideproof_tests::gather", mutates_args=())
+def custom(x: torch.Tensor, index: torch.Tensor, axis: int) -> torch.Tensor:
+    return x.gather(axis, index)
+
+registered = torch.ops.strideproof_tests.gather
 """
 
 
@@ -87,7 +99,9 @@ def test_the_domain_is_what_pytorch_has_unless_the_user_names_dtypes():
     assert domain(dtypes=["uint32"], index_dtypes=["int8"]).dtypes == ("uint32",)
 
 
-@pytest.mark.parametrize("name", ["by_keyword", "named_dim", "like_aten"])
+@pytest.mark.parametrize(
+    "name", ["by_keyword", "named_dim", "like_aten", "module", "custom", "registered"]
+)
 def test_each_way_to_be_called(kernels, name):
     case = single("gather_elements", view([1, 2, 3, 4], (2, 2), (1, 2)), index([[1], [0]]), axis=1)
     assert run_here(f"{kernels}:{name}", "gather", case) == [[3], [2]]
