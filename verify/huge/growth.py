@@ -5,7 +5,7 @@ their axis. So the results' blocks should hold the small case's own results, and
 confirms that on the same growth by a few elements before it is relied on.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import prod
 from typing import Any, Literal, NamedTuple
@@ -34,6 +34,7 @@ _SIXTEENTHS = (
 )
 _ROUND = 64  # so a size keeps its alignment
 _REHEARSALS = (2, 5)
+_FAR_ELEMS = 3 << 19  # of the rehearsal that a failure asks for
 
 
 class Way(NamedTuple):
@@ -189,9 +190,22 @@ def worked_out(case: Case, way: Way) -> Growth | None:
         for name, block in growth.blocks.items()
     ):
         return None
+    return _as_rehearsed(case, growth, _REHEARSALS)
+
+
+def rehearsed_far(case: Case, growth: Growth) -> Growth | None:
+    """A user's reference may clamp, hash or page its indices, which a few more elements hide."""
+    added = max(prod(one.shape) - prod(one.small) for one in growth.blocks.values())
+    if not added:
+        return growth
+    by = min(growth.way.by, growth.way.by * _FAR_ELEMS // added) | 1
+    return _as_rehearsed(case, growth, (*_REHEARSALS, by))
+
+
+def _as_rehearsed(case: Case, growth: Growth, steps: Sequence[int]) -> Growth | None:
     try:
         owed = {name: one.value for name, one in evaluate(case).items()}
-        trials = [_rehearsed(case, way._replace(by=by), owed) for by in _REHEARSALS]
+        trials = [_rehearsed(case, growth.way._replace(by=by), owed) for by in steps]
     except (InputError, BrokenReference, Declined, IndexOutOfRange):
         return None
     comparable, clean = map(all, zip(*trials, strict=True))

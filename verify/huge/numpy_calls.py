@@ -14,7 +14,11 @@ from strideproof.verify.huge.grown_call import GROWN_CALL
 from strideproof.verify.huge.sparse import LARGE_ELEMS, assign, flat_zeros, is_large, nonzero
 
 _BY_ZERO = (np.minimum, np.maximum, np.logical_or, np.logical_and, np.add)
-_CONVERSIONS = ("array", "asarray", "asanyarray", "ascontiguousarray", "copy", "require")
+_CONVERSIONS = {  # with the parameters that follow the array
+    **dict.fromkeys(("array", "asarray", "asanyarray", "ascontiguousarray"), ("dtype", "order")),
+    "copy": ("order",),
+    "require": ("dtype", "requirements"),
+}
 
 
 def _large(value: object) -> bool:
@@ -32,7 +36,7 @@ class SparseArray(np.ndarray[Any, Any]):
         return _copy(self, self.dtype, order) if _large(self) else _plain(self).copy(order)
 
     def __copy__(self, memo: object = None) -> Any:
-        return self.copy()
+        return self.copy("K")
 
     __deepcopy__ = __copy__
 
@@ -42,7 +46,7 @@ class SparseArray(np.ndarray[Any, Any]):
     def astype(self, dtype: Any, order: Any = "K", *rest: Any, **options: Any) -> Any:
         if not _large(self):
             return _plain(self).astype(dtype, order, *rest, **options)
-        same = self.dtype == dtype and (order == "K" or self.flags.c_contiguous)
+        same = self.dtype == dtype and _is_in_order(self, order)
         return self if same and not options.get("copy", True) else _copy(self, dtype, order)
 
     def fill(self, value: Any) -> None:
@@ -79,20 +83,33 @@ def _mapped(ufunc: Any, inputs: tuple[Any, ...]) -> Array:
         own = np.append(arrays[0][places], np.zeros(1, arrays[0].dtype))
         values = ufunc(*(own if np.ndim(one) else one for one in inputs))
         if not values[-1]:
-            made = _zeros(arrays[0].shape, values.dtype)
+            made = _zeros(arrays[0].shape, values.dtype, "K", arrays[0])
             _plain(made)[places] = values[:-1]
             return made
     raise CannotCheck(f"the wrapper calls {ufunc.__name__} on a huge tensor")
 
 
-def _zeros(shape: Any, dtype: Any, order: Any = "C") -> Array:
+def _zeros(shape: Any, dtype: Any, order: Any, model: Any = None) -> Array:
+    """The orders "K" and "A" follow the `model`, as in NumPy."""
     sizes = tuple(map(int, np.atleast_1d(shape)))
+    order, axes = str(order or "K").upper(), list(range(len(sizes)))
+    if isinstance(model, np.ndarray) and not model.flags.c_contiguous:
+        if order in "KA" and model.flags.f_contiguous:
+            order = "F"
+        elif order == "K" and model.ndim == len(sizes):
+            axes.sort(key=lambda d: -abs(model.strides[d]))
+    axes = axes[::-1] if order == "F" else axes
     flat = flat_zeros(prod(sizes), dtype)
-    return SparseArray(sizes, flat.dtype, flat, order="F" if order == "F" else "C")
+    strides = [prod(sizes[d] for d in axes[axes.index(one) + 1 :]) for one in range(len(sizes))]
+    return SparseArray(sizes, flat.dtype, flat, 0, [step * flat.itemsize for step in strides])
+
+
+def _is_in_order(array: Array, order: Any) -> bool:
+    return str(order).upper() not in ("C", "F") or array.flags[order.upper()]
 
 
 def _copy(source: Array, dtype: Any, order: Any) -> Array:
-    made = _zeros(source.shape, dtype, order)
+    made = _zeros(source.shape, dtype, order, source)
     assign(made, source)
     return made
 
@@ -101,13 +118,16 @@ def _conversion(real: Callable[..., Any], name: str) -> Callable[..., Any]:
     def convert(*args: Any, **options: Any) -> Any:
         if not args or not _large(source := args[0]):
             return real(*args, **options)
-        names = ("order",) if name == "copy" else ("dtype", "order")
-        options = dict(zip(names, args[1:], strict=False)) | options
+        options = dict(zip(_CONVERSIONS[name], args[1:], strict=False)) | options
+        if (missing := options.get("ndmin", 0) - source.ndim) > 0:
+            source = source[(None,) * missing]
         dtype = source.dtype if options.get("dtype") is None else options["dtype"]
-        order = options.get("order")
-        packs = name in ("ascontiguousarray", "require") or order == "C"
-        fits = source.dtype == dtype and order != "F" and (source.flags.c_contiguous or not packs)
-        if fits and not options.get("copy", name in ("array", "copy")):
+        order = "C" if name == "ascontiguousarray" else options.get("order")
+        copies = options.get("copy", name in ("array", "copy"))
+        if name == "require":
+            needs = {word[0].upper() for word in options.get("requirements") or ()}
+            order, copies = min(needs & {"C", "F"}, default="A"), "O" in needs
+        if source.dtype == dtype and _is_in_order(source, order) and not copies:
             return source
         return _copy(source, dtype, order)
 
@@ -129,7 +149,7 @@ def _creation(real: Callable[..., Any], name: str) -> Callable[..., Any]:
         dtype = given.get("dtype")
         if dtype is None:
             dtype = np.asarray(model if like else given.get("fill_value", 0.0)).dtype
-        return _zeros(shape, dtype, given.get("order"))
+        return _zeros(shape, dtype, given.get("order"), model)
 
     return create
 

@@ -7,11 +7,22 @@ from time import monotonic
 from typing import Any
 
 from strideproof.models.ir.case import Case
+from strideproof.models.ir.ops import BUILT_IN_OPS
 from strideproof.models.ir.outcome import Declined, Finding, Run
 from strideproof.strategies.domain import EVERYTHING
+from strideproof.verify.compare import DERIVED_BOUND, first_difference, wrong_form
 from strideproof.verify.huge.grown_call import Effort
-from strideproof.verify.huge.growth import LIMITS, RESULT, Growth, Way, ways, worked_out
+from strideproof.verify.huge.growth import (
+    LIMITS,
+    RESULT,
+    Growth,
+    Way,
+    rehearsed_far,
+    ways,
+    worked_out,
+)
 from strideproof.verify.huge.results import VARIANT
+from strideproof.verify.oracle import evaluate
 from strideproof.verify.process.allowance import Allowance
 from strideproof.verify.targets.abilities import abilities
 from strideproof.verify.targets.call_context import ONLY_TILING, PUT_OFF, SEARCHED, UNBUILT, WATCHED
@@ -145,6 +156,11 @@ class Growing:
             brief = searching and _is_heavy(way) and self._turn[kind] % 3 != 1
             effort: Effort = "whole" if not patient else "brief" if brief else "thorough"
             run = self._run(case, growth, asked, effort)
+            if case.nodes[0].op not in BUILT_IN_OPS and _fails(case, run):
+                if (far := rehearsed_far(case, growth)) is None:
+                    run = Run(Declined("the op's reference has no such answer for large tensors"))
+                elif (far.comparable, far.clean) != (growth.comparable, growth.clean):
+                    run = self._run(case, far, asked, effort)
             usual = way.how == "an indexed axis" and not way.last  # which most kernels can take
             self._spent_s[kind] += (monotonic() - began) * (1 if usual else _RARER)
             self._turn[kind] += patient or not isinstance(run.result, Declined)
@@ -190,6 +206,13 @@ def _kind(way: Way) -> _Kind:
 
 def _is_heavy(way: Way) -> bool:
     return way.how == "more work"
+
+
+def _fails(case: Case, run: Run) -> bool:
+    if isinstance(run.result, Declined | Finding):
+        return isinstance(run.result, Finding)
+    owed, got = evaluate(case), run.result
+    return bool(wrong_form(owed, got) or first_difference(owed, got, DERIVED_BOUND, run.slack))
 
 
 def _joined(runs: Sequence[Run], grown: list[Run]) -> Sequence[Run]:

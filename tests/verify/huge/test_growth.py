@@ -26,6 +26,7 @@ from strideproof.verify.targets.growing import Growing
 from strideproof.verify.targets.grown_job import GrownJob
 from strideproof.verify.targets.protocol import TargetSpec
 from strideproof.verify.targets.resolve import open_target
+from strideproof.verify.user_code import load_ops
 from support import own_ops
 from support.cases import index, single, tensor, view
 from support.cli import cli
@@ -118,6 +119,49 @@ def test_a_copy_of_a_huge_array_has_its_values_and_takes_no_memory(make):
             x + 1
     assert not np.may_share_memory(x, y)
     assert y[-2:].tolist() == values.tolist() and nonzero(y)[0].size == 6
+
+
+@pytest.mark.parametrize("axes", [(0, 1, 2), (2, 1, 0), (1, 0, 2)])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda x: np.array(x),
+        lambda x: np.array(x, order="f", ndmin=4),
+        lambda x: np.require(x, requirements=["F_CONTIGUOUS"]),
+        lambda x: np.require(x, np.float64, "C"),
+        lambda x: np.empty_like(x),
+        lambda x: np.zeros(x.shape),
+        lambda x: x.astype(x.dtype, "F", copy=False),
+        lambda x: x.copy("A"),
+        lambda x: x.copy(),
+        lambda x: x * 2,
+        copy.copy,
+    ],
+)
+def test_a_sparse_array_is_laid_out_as_numpy_would(make, axes):
+    shape = (2**18, 2, 3)
+    real = make(np.zeros(shape, np.int8).transpose(axes))
+    with GrownCall(frozenset()).running(), sparse_numpy():
+        x = laid_out(GrownTensor(shape, (6, 3, 1), (0,) * 3, (1,) * 3), np.ones((1,) * 3, np.int8))
+        made = make(x.transpose(axes))
+    assert (made.shape, made.squeeze().strides) == (real.shape, real.squeeze().strides)
+
+
+@pytest.mark.parametrize(("name", "status"), [("right", "pass"), ("narrow", "fail")])
+def test_a_reference_that_changes_its_rule_on_a_long_axis_raises_no_alarm(tmp_path, name, status):
+    (path := tmp_path / "k.py").write_text(
+        "from strideproof.ops import Data, Index, op\n"
+        "declared = op(x='n', index=Index('k', into='n'), returns='k')\n"
+        "@declared\ndef right_op(x, index): return x[index % 4096]\n"
+        "@declared\ndef narrow_op(x, index): return x[index]\n"
+        "def right(x, index): return x[index % 4096]\n"
+        "def narrow(x, index): return x[index % 2**32]\n"
+    )
+    load_ops([str(path)])
+    spec = TargetSpec(f"{path}:{name}", f"{name}_op", huge=True, op_files=(str(path),))
+    with closing(open_target(spec)) as target:
+        case = single(f"{name}_op", tensor([2, 3]), index([1]))
+        assert judge([case], [target])[0].results[0].status == status
 
 
 def checked(tmp_path, body, case=ROWS, huge=True):
