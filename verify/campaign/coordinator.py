@@ -305,6 +305,7 @@ class Coordinator:
             most_s = state.budget.time_s - min(max(left), self._executor.slice_s)
             state = replace(state, seconds=min(state.seconds, most_s))
         folder.write_state(self._root, state, self._new_hashes)
+        self._state.hashes_bytes = state.hashes_bytes  # which may be a copy
         self._log.sweep()
         self._new_hashes, self._unsaved = b"", False
         self._save_at = began + min(1.0, (time.monotonic() - began) / _SAVING_SHARE)

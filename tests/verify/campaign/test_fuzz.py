@@ -1,12 +1,13 @@
 import json
 import shlex
 from itertools import islice
+from math import inf
 from pathlib import Path
 
 import pytest
 
 from strideproof.models.ir.casefile import read_case, write_case
-from strideproof.verify.campaign import folder
+from strideproof.verify.campaign import coordinator, executors, folder
 from strideproof.verify.campaign.plan import schedule
 from strideproof.verify.campaign.plan.shard_plan import ShardPlan
 from strideproof.verify.campaign.work import shard
@@ -63,10 +64,12 @@ def test_seed_and_cases_fix_the_cases_at_any_job_count_and_across_resume(monkeyp
     assert not run("other", "--seed", 6, "--cases", 10) & one
 
 
-def test_time_bounds_the_search_and_resume_adds_to_it():
+def test_time_bounds_the_search_and_resume_adds_to_it(monkeypatch):
+    monkeypatch.setattr(coordinator, "_SAVING_SHARE", inf)  # it saves while a shard is out
+    monkeypatch.setattr(executors.Pool, "slice_s", 0.02)
     first = fuzz("right", "--time", "0.2s").json
     assert first["ended_by"] == "time" and first["seconds"] >= 0.2 and first["findings"] == []
-    assert 0 < first["distinct"] <= first["cases"]
+    assert 0 < first["distinct"] == len(hashes("out")) <= first["cases"]
     assert fuzz("right", "--resume").json["cases"] == first["cases"]
 
 
