@@ -158,7 +158,8 @@ def _lacking(root: Path, state: CampaignState, held: list[SavedFinding]) -> Iter
     if state.replayed is not None and len(parents) < max(state.parents, bool(state.settings.vary)):
         yield f"files of {PARENTS}/ are missing"
     exemplars = [root / EXEMPLARS / f"{at}.json" for at in sorted(set(state.exemplars.values()))]
-    for path in [*(parents if state.replayed is not None else ()), *exemplars]:
+    adopted = [*parents, *case_files(root / LEARNED)] if state.replayed is not None else []
+    for path in [*adopted, *exemplars]:
         try:
             read_case(path, runnable=False)
         except InputError:

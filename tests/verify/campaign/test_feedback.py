@@ -7,6 +7,8 @@ import pytest
 
 from strideproof.models.ir.casefile import read_case
 from strideproof.verify.campaign import folder
+from strideproof.verify.campaign.plan import learned
+from strideproof.verify.campaign.settings import DEFAULT_BUDGET
 from support.campaigns import hashes
 from support.cli import cli
 from support.extras import need, need_program
@@ -136,6 +138,20 @@ def test_the_next_campaign_starts_where_this_one_ended():
         shutil.rmtree("out")
         assert fuzz("deep", "--cases", len(kept), *corpus).status == 0
         assert Path("reached").exists() == reached
+
+
+def test_a_damaged_hint_is_mended_in_a_corpus_and_named_in_a_campaign():
+    Path("corpus").mkdir()
+    fuzz("deep", "--cases", 8, "--corpus", "corpus")
+    state = folder.read_state(root := Path("out"))
+    state.budget = DEFAULT_BUDGET
+    learned.keep(root, state)
+    kept = list(Path("corpus/.learned").glob("*/*.json"))
+    kept[0].write_text("{")
+    shutil.copytree(kept[0].parent, root / "learned")
+    learned.keep(root, state)
+    assert all(map(read_case, kept))
+    assert folder.load(root).damage == (f"learned/{kept[0].name} is unreadable",)
 
 
 def test_code_that_cannot_bear_watching_raises_no_alarm():

@@ -50,9 +50,11 @@ def keep(root: Path, state: CampaignState) -> None:
     kept = set()
     for position in list(dict.fromkeys(map(state.exemplars.get, rarest)))[:MOST_CASES]:
         case = read_case(root / folder.EXEMPLARS / f"{position}.json", runnable=False)
-        if not (path := home / f"{case.digest().hex()[:16]}.json").exists():
+        try:
+            read_case(path := home / f"{case.digest().hex()[:16]}.json", runnable=False)
+        except InputError:
             write_case(case, path, most_listed=case.elements)
         kept.add(path)
-    older = sorted(set(home.glob("*.json")) - kept, key=lambda path: -path.stat().st_mtime)
+    older = sorted(set(home.glob("*.json")) - kept, key=lambda path: -path.lstat().st_mtime)
     for path in older[MOST_CASES - len(kept) :]:
         path.unlink(missing_ok=True)
