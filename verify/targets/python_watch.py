@@ -15,7 +15,8 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
+from itertools import count
 from pathlib import Path
 from types import CodeType, FrameType, FunctionType
 from typing import Any, TypeVar
@@ -29,6 +30,7 @@ T = TypeVar("T")
 
 _HOOK = "_strideproof_note"
 _MOST_HITS = 4  # of one place, each is a place of its own; the last stands for all later ones
+_MOST_NOTES = 1 << 16  # in one call
 _MOST_CLOSURES = 32  # of one piece of code, which may be made anew in every call
 _MOST_SCANNED_ELEMS = 1 << 16
 _ORDERS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq, ast.NotEq, ast.In, ast.NotIn)
@@ -42,6 +44,8 @@ _OPERATORS = {
 _CALLS = dict.fromkeys(("min", "max", "minimum", "maximum"), "compared")
 _CALLS |= dict.fromkeys(("divmod", "cdiv"), "divided")
 _NARROW = {one: (np.iinfo(one).max,) for one in (np.int8, np.uint8, np.int16, np.uint16)}
+_WHOLE = frozenset((int, bool, np.bool_, *(np.dtype(c).type for c in np.typecodes["AllInteger"])))
+_PASS = dict[int, object]().get  # returns its second argument, at the cost of a call into C
 
 _SITES: list[tuple[str, int]] = []  # what each does, and its place. Site n has slots 2n and 2n + 1
 _NOTED: defaultdict[int, list[tuple[int, ...]]] = defaultdict(list)
@@ -59,11 +63,12 @@ def has_twins() -> bool:
     return bool(_TWINS)
 
 
-def _note(slot: int, value: T) -> T:
-    seen = _NOTED[slot]
+def _note(notes: Iterator[int], slot: int, value: T) -> T:
+    if next(notes) >= _MOST_NOTES:  # else a long loop would be slow enough to look like a hang
+        setattr(builtins, _HOOK, _PASS)
     held: Any = value
-    numbers = (int(held),) if type(held) is int or type(held) is bool else _numbers(held)
-    seen[_MOST_HITS - 1 :] = (numbers,)
+    numbers = (int(held),) if type(held) in _WHOLE else _numbers(held)
+    _NOTED[slot][_MOST_HITS - 1 :] = (numbers,)
     return value
 
 
@@ -233,7 +238,7 @@ def watching(log: DecisionLog) -> Iterator[None]:
         ):
             fresh[id(code)] = code
 
-    setattr(builtins, _HOOK, _note)
+    setattr(builtins, _HOOK, partial(_note, count()))
     _NOTED.clear()
     for function, _, twin in _TWINS:
         function.__code__ = twin

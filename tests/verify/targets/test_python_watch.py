@@ -66,6 +66,9 @@ class Launcher:
     def __getitem__(self, grid):
         return grid(1)
 
+def looped(n):
+    return sum(k > 5 for k in range(n))
+
 def resumed(n):
     yield n < (yield)
 '''
@@ -140,6 +143,12 @@ def test_closures_that_are_made_in_every_call_do_not_pile_up(module, monkeypatch
         watched(module.hands_on, 1)
         counts.append(len(python_watch._TWINS))
     assert counts[-1] == counts[-2]
+
+
+def test_a_long_loop_is_watched_only_at_its_start(module, monkeypatch):
+    monkeypatch.setattr(python_watch, "_MOST_NOTES", 100)
+    result, decided = watched(module.looped, 1000)
+    assert result == 994 and max(left for _, left, _ in decided) == 49
 
 
 def test_a_comparison_may_begin_in_one_call_and_end_in_the_next(module):
