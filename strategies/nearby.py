@@ -16,6 +16,7 @@ from strideproof.models.ir.case import Case
 from strideproof.models.ir.dtypes import itemsize
 from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.form.attributes import Choice
+from strideproof.models.ir.form.named_axes import match
 from strideproof.models.ir.form.operands import Data, Index
 from strideproof.models.ir.form.signature import Argument
 from strideproof.models.ir.ops import indexed_op
@@ -64,10 +65,8 @@ def rebuilt(
         kept = () if op.constrained else inputs.keys() - stale
         return case.with_values(filled(choose, domain, node, case.axes(node), inputs, kept))
     if op.sized_by_values:
-        problem = op_shapes.Problem(
-            op.name, {n: inputs[n].shape for n in node.args}, {**node.attrs}
-        )
-        inputs = filled(choose, domain, node, problem.axes(node), inputs)
+        axes = match(op.signature, node.roles, [inputs[n].shape for n in node.args], node.attrs)
+        inputs = filled(choose, domain, node, axes, inputs)
     made = Case(inputs, (node,), node.outs, case.machine)
     if op.sized_by_values or op.constrained:
         return refill(choose, domain, made)

@@ -179,7 +179,8 @@ def _with_element(choose: Choose, domain: Domain, case: Case, name: str, value: 
     """One element or all of an operand. The axis that an index points into grows to hold it."""
     argument = nearby.operands(case)[name]
     operand, into = argument.operand, names_in(argument.into)
-    if not isinstance(operand, Data | Index) or indexed_op(case.nodes[0].op).constrained:
+    op = indexed_op(case.nodes[0].op)
+    if not isinstance(operand, Data | Index) or op.constrained or op.partly_used:
         raise EmptyDomain("ops", "has values that hang on each other")
     if isinstance(operand, Index):
         limit, needed = min(case.axes(case.nodes[0]).limits(argument)), max(value + 1, -value)
@@ -198,4 +199,7 @@ def _with_element(choose: Choose, domain: Domain, case: Case, name: str, value: 
     storage = tensor.storage().copy()
     at = choose.pick((0, tensor.size - 1, choose.integer(0, tensor.size - 1), None))
     tensor.view_of(storage)[... if at is None else np.unravel_index(at, tensor.shape)] = value
-    return case.with_values({**case.inputs, name: replace(tensor, source=storage)})
+    inputs = {**case.inputs, name: replace(tensor, source=storage)}
+    if op.sized_by_values:
+        return Case(inputs, case.nodes, case.outputs, case.machine)
+    return case.with_values(inputs)

@@ -17,19 +17,22 @@ from support.cases import index, single, tensor
 @pytest.mark.parametrize("op", INDEXED_OPS)
 def test_every_step_and_every_aim_gives_a_valid_case(op):
     """An invalid one would be declined at best, and a false alarm at worst."""
-    choose, domain, made = Seeded(op), Domain(max_elements=1 << 12).around(op), 0
+    choose, domain, made = Seeded(op), Domain(max_elements=1 << 12).around(op), []
     for _ in range(8):
         case = one_op.single(choose, domain, op)
         for _ in range(8):
             with suppress(CaseError, BrokenReference):
-                one = choose.pick(list(quantities(case).values()))
+                every = list(quantities(case).values())
+                kind = choose.pick([*dict.fromkeys(one.kind for one in every)])
+                one = choose.pick([one for one in every if one.kind == kind])
                 value = choose.pick((-3, 0, 1, 2, 7, 40, 300))
                 aimed = choose.chance(0.6) and with_value(choose, domain, case, one, value)
                 other = aimed or nearby.step(choose, domain, case)
                 if domain.admits(other):
-                    oracle.evaluate(case := other)
-                    made += 1
-    assert made > 20
+                    made.append(case := other)
+    for case in made:  # outside `suppress`, since a stale result type is a `BrokenReference`
+        oracle.evaluate(case)
+    assert len(made) > 20
 
 
 def test_a_quantity_gets_the_value_that_is_asked():
