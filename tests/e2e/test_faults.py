@@ -35,6 +35,7 @@ def test_its_repro_fails_with_it_on_and_passes_with_it_off(switch):
 
 
 @each_fuzzed
+@pytest.mark.slow
 def test_the_generator_reaches_it(switch):
     domain = Domain(ops=(switch.op,), graphs=False) if switch.op else EVERYTHING
     cases = islice(stream.cases(stream.Source(1, domain, "models")), 4000)

@@ -75,6 +75,7 @@ def test_adding_reads_each_file_once(monkeypatch):
 
 
 @pytest.mark.parametrize("known", [None, "TICKET"])
+@pytest.mark.slow
 def test_a_case_that_its_own_target_declines_is_named_and_undecided(known):
     Path("version").write_text("halves_only")
     write_case(wraps(2, known), "corpus/lost.json")

@@ -61,6 +61,7 @@ def test_a_build_follows_the_content_of_its_headers(tmp_path, monkeypatch):
     assert copied(pickle.loads(pickle.dumps(first)), x) == [0] * 3
 
 
+@pytest.mark.slow
 def test_parallel_jobs_compile_once(tmp_path, kernel):
     wrapper = tmp_path / "counting-g++"
     wrapper.write_text('#!/bin/sh\necho "$*" >> "$0.log"\nexec g++ "$@"\n')

@@ -48,6 +48,7 @@ def test_a_starter_passes_a_campaign(tmp_path, op):
         (("--dialect", "register"), "rowQueue.EnQue(row);"),
     ],
 )
+@pytest.mark.slow
 def test_a_simd_starter_passes_a_campaign_and_needs_its_synchronisation(tmp_path, words, removed):
     assert cli("init", tmp_path, *words).status == 0
     ran = fuzz(tmp_path, "--cases", 100, "--max-elements", 3000)

@@ -86,6 +86,7 @@ def test_a_port_is_compared_with_its_python(other, status, compiled_rules):
 
 
 @pytest.mark.parametrize("body", SNIPPETS, ids=range(len(SNIPPETS)))
+@pytest.mark.slow
 def test_ordinary_code_is_read_as_it_runs_or_refused_with_its_line(body, snippets):
     verdict = cpp_programs.check_reading(snippets[body], body)
     is_refused = body in cpp_snippets.OTHERS and re.match(r"unknown: generated.cpp, line", verdict)
@@ -102,6 +103,7 @@ def functions(clang, tmp_path_factory):
     return cpp_programs.random_functions(Random(0), tmp_path_factory.mktemp("functions"), 40)
 
 
+@pytest.mark.slow
 def test_generated_programs_get_the_right_verdict(functions, tmp_path, monkeypatch):
     monkeypatch.setattr(engine, "_SPOT_CHECKS", 0)
     monkeypatch.setattr(suspects, "DRAWS", 0)

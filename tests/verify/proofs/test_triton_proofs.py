@@ -29,6 +29,7 @@ def script(*words):
     return [json.loads(line) for line in ran.stdout.splitlines()]
 
 
+@pytest.mark.slow
 def test_an_ignored_stride_is_refuted_with_a_case_that_fails(tmp_path):
     path = tmp_path / "kernels.py"
     path.write_text(Path(EXAMPLES).read_text().replace("cols * col_stride", "cols"))
