@@ -3,7 +3,7 @@
 usage: python benchmarks/bugs/throughput.py [--seconds 10] [--seed 0] [FUZZ_FLAG...]
 
 Ours includes the subprocess, the guard pages and the large cases. The baseline's cases all
-count as distinct, which flatters it. Try `--max-elements 4096`, the baseline's own limit.
+count as distinct, which flatters it.
 """
 
 import argparse

@@ -1,7 +1,7 @@
-"""Hard held-out faults, rewritten from public bug reports without sight of the generators.
+"""Hard faults, rewritten from public bug reports without sight of the generators.
 
 Each needs several rare things at once, or one narrow window of sizes, strides or index values.
-Tuning the generators on a miss here spends that fault. index.json gives each function's op,
+The search has since been tuned with them in view. index.json gives each function's op,
 source and model-labelled trigger, and witnesses/NAME.json shows the fault. Outside its trigger a
 function equals ../correct.py. "adapted" in index.json says what was scaled or filled in.
 
