@@ -9,7 +9,8 @@ from strideproof.models.ir.dtypes import COMPLEX, FLOAT8
 from strideproof.models.ir.form.operands import Data, Mask
 from strideproof.models.ir.ops import indexed_op
 from strideproof.models.ir.shapes import Type
-from strideproof.verify.emit.spell import assigned, has_negative, result_names, spelled, symbol
+from strideproof.strategies.traits import has_negatives
+from strideproof.verify.emit.spell import assigned, result_names, spelled, symbol
 
 _UFUNCS = {
     **{"abs": "abs", "neg": "negative", "sub": "subtract", "mul": "multiply", "div": "divide"},
@@ -75,7 +76,7 @@ def _indexed(case: Case, node: Node, codes: Mapping[str, str]) -> str | Sequence
     args = []
     for name, argument in zip(node.args, case.axes(node).arguments, strict=True):
         tensor = case.inputs.get(name)
-        arg = symbol(case, name, codes[name], tensor is None or has_negative(tensor))
+        arg = symbol(case, name, codes[name], tensor is None or has_negatives(tensor))
         if not isinstance(argument.operand, Data | Mask) and arg.dtype != "int64":
             arg = replace(arg, code=f"{arg}.astype(np.int64)", dtype="int64")
         args.append(arg)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from strideproof.models.ir.case import Case, Node
-from strideproof.models.ir.dtypes import SIGNED
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.form.declaration import Spelling
 from strideproof.models.ir.form.named_axes import ask
@@ -13,16 +12,11 @@ from strideproof.models.ir.form.results import everything
 from strideproof.models.ir.form.spelling import Symbol
 from strideproof.models.ir.ops import BUILT_IN_OPS, indexed_op
 from strideproof.models.ir.outcome import Declined
-from strideproof.models.ir.tensor import Tensor
 
 
 def symbol(case: Case, name: str, code: str, negative: bool = False) -> Symbol:
     dtype, shape = case.types[name]
     return Symbol(code, dtype, [int(size) for size in shape], negative)
-
-
-def has_negative(tensor: Tensor) -> bool:
-    return tensor.dtype in SIGNED and tensor.size > 0 and bool(tensor.view().min() < 0)
 
 
 def spelled(

@@ -16,7 +16,8 @@ from strideproof.models.ir.form.operands import Data, Index, Mask
 from strideproof.models.ir.form.signature import Argument
 from strideproof.models.ir.form.spelling import Symbol
 from strideproof.models.ir.ops import indexed_op
-from strideproof.verify.emit.spell import assigned, has_negative, result_names, spelled, symbol
+from strideproof.strategies.traits import has_negatives
+from strideproof.verify.emit.spell import assigned, result_names, spelled, symbol
 
 FUNCTION = "graph"
 
@@ -63,7 +64,7 @@ def source(case: Case, in_place: bool = False, wraps: bool = True) -> str:
     """
     indices = {arg for node in case.nodes for arg in node.index_args}
     values = {
-        name: symbol(case, name, f"x{at}", name in indices and has_negative(tensor))
+        name: symbol(case, name, f"x{at}", name in indices and has_negatives(tensor))
         for at, (name, tensor) in enumerate(case.inputs.items())
     }
     lines = [f"def {FUNCTION}({', '.join(value.code for value in values.values())}):"]

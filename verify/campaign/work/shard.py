@@ -166,9 +166,7 @@ class Shard:
         cases = self.plan.cases(settings, targets.scout(keep=self.hurried), guide)
         if guide:  # it must learn again what the earlier cases reported
             for case in islice(cases, self.span.start % SHARD_CASES):
-                with searching(settings.domain, watched=True):
-                    first = next(iter(_judge([case], targets, Tally(), inf)), None)
-                _guided(guide, first, targets)
+                _guided(guide, _watched_again(case, targets), targets)
             return [], cases, guide
         if self.hurried and (hangs := self.causes.idle_hangs):
             cases = (case for case in cases if not any(map(traits(case).issuperset, hangs)))
@@ -209,12 +207,17 @@ class Shard:
         return features(case) | reached
 
 
+def _watched_again(case: Case, targets: OpenTargets) -> Verdict | None:
+    """For the guide alone: nothing is counted."""
+    with searching(targets.settings.domain, watched=True):
+        return next(iter(_judge([case], targets, Tally(), inf)), None)
+
+
 def _guided(guide: Guide, verdict: Verdict | None, targets: OpenTargets) -> Verdict | None:
     """Tells the guide. A kill may have come from outside, and must not steer the later cases."""
     steady = verdict
     if verdict and any(one.site.startswith("SIGKILL") for one in verdict.results):
-        with searching(targets.settings.domain, watched=True):
-            steady = next(iter(_judge([verdict.case], targets, Tally(), inf)), None)
+        steady = _watched_again(verdict.case, targets)
         if steady:
             pairs = zip(verdict.results, steady.results, strict=True)
             results = tuple(replace(one, reached=again.reached) for one, again in pairs)
