@@ -50,7 +50,8 @@ def note(log: DecisionLog, place: int, op: IrOp, args: Sequence[Tile]) -> None:
 
 def note_constants(log: DecisionLog, place: int, method: object, *operands: object) -> None:
     """What the compiler works out from `constexpr` values never reaches the IR."""
-    left, right = (getattr(one, "value", one) for one in operands)
+    # Some releases' tuples raise ValueError for an attribute that they lack.
+    left, right = (getattr(one, "__dict__", {}).get("value", one) for one in operands)
     name = method[0] if isinstance(method, tuple) else method
     if type(left) is int and type(right) is int:
         if name in _ORDERS:

@@ -14,6 +14,8 @@ triton = need("triton")
 
 import triton.language as tl  # noqa: E402
 
+from strideproof.verify.decisions import DecisionLog  # noqa: E402
+from strideproof.verify.triton import watch  # noqa: E402
 from strideproof.verify.triton.device import FollowsMemory, simulated_cuda  # noqa: E402
 from strideproof.verify.triton.lowering import catching_launches  # noqa: E402
 from strideproof.verify.triton.memory import KernelFault  # noqa: E402
@@ -53,6 +55,7 @@ def run(folder, body, grid=(2,), y=torch.zeros, **options):
 
 
 RIGHT = {
+    "tl.store(y + at, tl.flip(tl.load(x + at), 0))": [4, 3, 2, 1, 8, 7, 6, 5],
     "tl.store(y + at, 1, mask=(at < n) and (at > 3))": [0, 0, 0, 0, 1, 1, 0, 0],
     "tl.store(y + at, tl.where(at < n, tl.load(x + at, mask=at < n), 0))": [1, 2, 3, 4, 5, 6, 0, 0],
     "i = tl.load(x + at, mask=at < n); tl.store(y + i, i, mask=(at < n) & (i > 4))": [0] * 5
@@ -225,3 +228,14 @@ def test_an_autotuner_times_a_launch_before_the_real_one(reset, total):
         out = torch.zeros(2)
         triton.autotune(configs, [], reset_to_zero=reset)(_fill)[(1,)](out, 2.0)
     assert (out.tolist(), session.chosen) == ([total] * 2, {"_fill": "BLOCK=2, num_warps=4"})
+
+
+def test_watching_constants_asks_nothing_of_other_operands():
+    class Shape:  # as the tuples of Triton 3.6 do
+        def __getattr__(self, name):
+            raise ValueError(name)
+
+    log = DecisionLog()
+    watch.note_constants(log, 1, "__add__", Shape(), [2])
+    watch.note_constants(log, 2, "__lt__", tl.constexpr(3), 4)
+    assert list(log) == [2]
