@@ -73,6 +73,11 @@ class _Watcher(TorchDispatchMode):  # type: ignore[misc]
         if _is_composite(func):  # inference mode hands these over whole
             with self:
                 return func._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
+        if torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
+            if self._is_indexed(func):  # to read its operands would break the recording
+                self._rows += 1
+                self._keeper.skip("call", self._site(func), "it is recorded into a CUDA graph")
+            return func(*args, **kwargs)
         if self._is_indexed(func):
             self._rows += 1
             site = self._site(func)

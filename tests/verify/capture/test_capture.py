@@ -195,3 +195,13 @@ def test_calls_outlive_a_script_that_fails(tmp_path, end, capfd):
     assert (ran.status, len(ran.json["imported"])) == (3, 1)
     printed = capfd.readouterr()
     assert (printed.out, "tensor([1.])" in printed.err, "runpy" in printed.err) == ("", True, False)
+
+
+def test_a_call_that_is_recorded_into_a_cuda_graph_is_not_read(tmp_path, monkeypatch):
+    x, at = torch.arange(4.0), torch.tensor([1])
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: True)
+    with strideproof.capture(tmp_path, graphs=True) as captured:
+        made = x[at] + 1
+    assert made.tolist() == [2] and not captured.paths
+    assert [one.reason for one in captured.skipped] == ["it is recorded into a CUDA graph"]
