@@ -6,6 +6,10 @@ import pytest
 
 from strideproof.models.ir.casefile import write_case
 from strideproof.verify.formats.writing import export_file
+from strideproof.verify.formats.writing.confirm import confirm
+from strideproof.verify.formats.writing.export import Export, Rerun
+from strideproof.verify.formats.writing.script import snippets
+from strideproof.verify.targets.protocol import TargetSpec
 from support.cases import index, single, tensor
 from support.extras import need
 from support.triton_faults import EXAMPLES
@@ -46,3 +50,11 @@ def test_without_a_gpu_a_triton_script_fails_in_the_interpreter(tmp_path):
     target, out = f"triton:{tmp_path}/k.py:embedding", tmp_path / "test_repro.py"
     made = export_file(str(tmp_path / "case.json"), "pytest", out, target, "embedding", rerun=True)
     assert made.fails and "is 4.0, expected 3.0" in made.notes[-1]
+
+
+@pytest.mark.parametrize(("device", "fails"), [("cpu", None), ("cuda", True)])
+def test_an_error_counts_as_the_failure_only_where_the_script_had_a_gpu(tmp_path, device, fails):
+    export = Export(CASE, tmp_path / "repro.py", TargetSpec("triton:k.py:f"), None)
+    said = snippets.TRITON_DEVICE.strip().splitlines()[-1]
+    code = f"DEVICE = {device!r}; {said}; print('x' * 2**17); raise RuntimeError('illegal access')"
+    assert confirm(export, Rerun(code, "sys"))[0] is fails

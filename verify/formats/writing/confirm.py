@@ -15,6 +15,8 @@ from strideproof.verify.targets.abilities import abilities
 from strideproof.verify.targets.call_context import COMPILE_TIMEOUT_S
 
 _LIMIT_S = COMPILE_TIMEOUT_S + 60
+_READ_BYTES = 1 << 16
+_ON_A_GPU = b"the kernels run on cuda"  # a script for Triton says so first
 # Python's last word on an exception or a signal, and faulthandler's on a hang.
 _ENDING = re.compile(
     r"^(?:Timeout \(|Fatal Python error|[\w.]+(?:Error|Exception|Finding)\b).*", re.M
@@ -36,7 +38,10 @@ def confirm(export: Export, rerun: Rerun | None) -> tuple[bool | None, str]:
             stop([child])
         if not isinstance(status, int):
             return None, f"rerun: it gave no answer in {_LIMIT_S:g} s"
-        log.seek(max(0, log.tell() - (1 << 16)))
+        end = log.tell()
+        log.seek(0)
+        had_gpu = _ON_A_GPU in log.read(_READ_BYTES)
+        log.seek(max(0, end - _READ_BYTES))
         said = _ENDING.findall(log.read().decode(errors="replace"))
     record = export.case.finding or Record()
     if status == 0:
@@ -48,7 +53,7 @@ def confirm(export: Export, rerun: Rerun | None) -> tuple[bool | None, str]:
         )
     how = said[-1][:200] if said else ending(status)
     on_device = abilities(export.spec.text).launches and not record.huge
-    if on_device and not re.match(r"Fatal|\w+: (mismatch|input_)", how):
+    if on_device and not had_gpu and not re.match(r"Fatal|\w+: (mismatch|input_)", how):
         return None, f"rerun: it stops, perhaps only for want of a GPU: {how}"
     if record.kind in ("mismatch", "input_modified") and not how.startswith("AssertionError"):
         return True, f"rerun: it fails, but perhaps not with the {record.kind} noted: {how}"

@@ -120,6 +120,7 @@ def wrapped(index, size):  # ATen takes no negative index here
 TRITON_DEVICE = """
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 os.environ["TRITON_INTERPRET"] = "0" if DEVICE == "cuda" else "1"
+print("the kernels run on", DEVICE, flush=True)
 """
 STAND_IN = """
 if not importlib.util.find_spec("strideproof"):  # the kernel's file may declare its op too
