@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from strideproof.models.ir.dtypes import Array
+from strideproof.models.ir.outcome import Finding
 from strideproof.verify.targets.guards import Side
 from strideproof.verify.targets.shared_batch import SharedBatch
 
@@ -30,6 +31,8 @@ REMARK: ContextVar[str] = ContextVar(
 )  # joins the message, should the call fail
 THEN_SITE = "\x1f"  # in a remark: what follows is the site, should the outputs be wrong
 MARKS: ContextVar[bytes] = ContextVar("marks", default=b"")  # what it reached: see `reach`
+# A fault after which this process can run nothing more, so that its runner is replaced.
+FATAL: ContextVar[Finding | None] = ContextVar("fatal", default=None)
 SERVING: list[SharedBatch] = []  # the runner's mailbox, in a runner
 
 # What becomes of a case whose kernel is not built yet. Unless it waits, it is declined as PUT_OFF.

@@ -18,7 +18,7 @@ from strideproof.verify.targets.abilities import abilities
 from strideproof.verify.targets.call_context import THEN_SITE, WATCHED
 from strideproof.verify.targets.guards import InputLayout, Side
 from strideproof.verify.targets.overtime import Unanswered, note_building, patience_s
-from strideproof.verify.targets.runner import Loader
+from strideproof.verify.targets.runner import SPENT, Loader
 from strideproof.verify.targets.shared_batch import (
     DONE,
     HEADER_BYTES,
@@ -136,7 +136,7 @@ class IsolatedTarget:
     def run(self, cases: Sequence[Case]) -> Iterator[Sequence[Run]]:
         """Start the batch at once; the caller may work until it asks for the first result."""
         server = self._supervisor.server
-        if self._busy and server.receive(_TICK_S) is None:  # the last batch was given up
+        if self._busy and server.receive(_TICK_S) in (None, SPENT):  # the last batch was given up
             server.abort()
         self._busy = False
         by_turns = self._searching and len(cases) > 1
@@ -193,17 +193,21 @@ class IsolatedTarget:
                 self._go_on(batch, order, *failure)
             yield self._with_reach(self._runs(batch, entry), batch, entry)
 
-    def _go_on(self, batch: _Batch, order: tuple[int, int, int], at: int, end: Finding) -> None:
+    def _go_on(
+        self, batch: _Batch, order: tuple[int, int, int], at: int, end: Finding | None
+    ) -> None:
         """Record how the runner ended, and give the next case to a fresh one."""
         self._busy = False
-        self._supervisor.mailbox.write_note(batch.jobs[at], end)
+        if end is not None:
+            self._supervisor.mailbox.write_note(batch.jobs[at], end)
         rest = (n for n in range(at + 1, len(batch.jobs)) if not batch.jobs[n].repeats)
         following = next(rest, None)
-        if following is not None and not (self._searching and end.kind == "hang"):
+        if following is not None and not (self._searching and end and end.kind == "hang"):
             self._order(order, following)
 
-    def _wait(self, batch: _Batch, stop: int) -> tuple[int, Finding] | None:
-        """Nothing once the jobs before `stop` are done, or else the job that ended the runner."""
+    def _wait(self, batch: _Batch, stop: int) -> tuple[int, Finding | None] | None:
+        """Nothing once the jobs before `stop` are done, or else the job that ended the runner,
+        and how, unless the runner has noted that itself."""
         supervisor = self._supervisor
         # Counting ticks, not reading a clock, keeps a suspended machine from looking like a hang.
         seen, stalled_s = supervisor.mailbox.progress(), 0.0
@@ -233,6 +237,9 @@ class IsolatedTarget:
                     self._busy = False
                     raise Unanswered(batch.cases[at], message)
                 return at, Finding("hang", message, TIMEOUT_SITES[bool(extra_s)])
+        if reply == SPENT:
+            supervisor.server.abort()
+            return now[0], None
         if not isinstance(reply, Died):
             self._busy = False
             return None

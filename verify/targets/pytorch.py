@@ -18,8 +18,8 @@ from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.outcome import Declined, Finding
 from strideproof.strategies.traits import layout_kinds
 from strideproof.verify.emit import torch_source
-from strideproof.verify.emit.torch_arrays import from_torch, to_torch
-from strideproof.verify.targets import crash_site
+from strideproof.verify.emit.torch_arrays import from_torch
+from strideproof.verify.targets import crash_site, torch_device
 from strideproof.verify.targets.call_context import off_the_clock
 from strideproof.verify.targets.protocol import TargetOptions
 from strideproof.verify.targets.results_promised import check_fresh, must_be_fresh, updated
@@ -62,7 +62,7 @@ def load(device: str, threads: int, compiled: bool) -> Backend:
     try:
         if plugin := PLUGINS.get(device.partition(":")[0]):
             importlib.import_module(plugin)
-        torch.zeros(1, device=device).cpu()
+        torch_device.wait_for(device)
     except Exception as error:
         raise InputError(
             f"device {device!r} is not usable ({crash_site.first_line(error)[:150]}); "
@@ -84,13 +84,16 @@ class _Torch:
             self._overrides.impl("_to_cpu", partial(_decline_fallback, kind), key)
 
     def __call__(self, program: TorchProgram, inputs: dict[str, Array]) -> dict[str, Array]:
+        with torch_device.own_faults(self._device):
+            return self._outputs(program, inputs)
+
+    def _outputs(self, program: TorchProgram, inputs: dict[str, Array]) -> dict[str, Array]:
         hosts = [_storage(array) for array in inputs.values()]
-        storages = [host.to(self._device) for host in hosts]
+        storages = [torch_device.send(host, self._device) for host in hosts]
         views = [_view(a, s) for a, s in zip(inputs.values(), storages, strict=True)]
         results = self._run(program, views)
         for host, storage in zip(hosts, storages, strict=True):
-            if storage is not host:  # so that a change made on the device is seen
-                host.copy_(storage.cpu())
+            torch_device.fetch_into(host, storage)
         if program.fresh:
             _check_fresh(
                 program, dict(zip(inputs, views, strict=True)), results, self._run is not _eager
@@ -120,10 +123,10 @@ def _decline_fallback(device: str, _tensors: list[Any]) -> NoReturn:
     raise Declined(f"PyTorch has no {device} kernel for this, and would fall back to the CPU")
 
 
-def _storage(array: Array) -> Any:
-    """The guarded storage of an input, shared and not copied."""
+def _storage(array: Array) -> Array:
+    """The guarded storage of an input."""
     assert isinstance(array.base, np.ndarray)
-    return to_torch(array.base)
+    return array.base
 
 
 def _view(array: Array, storage: Any) -> Any:

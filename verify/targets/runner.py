@@ -16,7 +16,7 @@ from strideproof.models.ir.dtypes import DTYPES, Array
 from strideproof.models.ir.errors import InputError
 from strideproof.models.ir.outcome import KINDS, Declined, Finding
 from strideproof.verify.targets import crash_site
-from strideproof.verify.targets.call_context import CALL, GUARD, MARKS, REMARK, SERVING
+from strideproof.verify.targets.call_context import CALL, FATAL, GUARD, MARKS, REMARK, SERVING
 from strideproof.verify.targets.call_watcher import CallWatcher
 from strideproof.verify.targets.guards import Arenas
 from strideproof.verify.targets.shared_batch import DONE, Job, Note, SharedBatch, Slot
@@ -24,6 +24,8 @@ from strideproof.verify.targets.shared_batch import DONE, Job, Note, SharedBatch
 # A backend maps a job's program and its inputs to its outputs by name. A loader makes one.
 Backend = Callable[[Any, dict[str, Array]], Mapping[str, object]]
 Loader = Callable[[], Backend]
+
+SPENT = ("spent",)  # the last word of a runner whose current job has left it of no use
 
 # Slow to import, and known to start no thread pool or device until used, so safe to fork.
 FORK_SAFE_MODULES = ("torch", "torch._dynamo", "onnx", "strideproof.native")
@@ -58,9 +60,14 @@ def serve(load: Loader, mailbox_fd: int, dump_fd: int, work: Connection) -> None
                     note, marks = watcher.run(job, partial(run, at))
                 else:
                     note, marks = _run_job(backend, job, mailbox.memory, arenas), MARKS.get()
-                mailbox.write_note(job, note, REMARK.get(), marks)
+                mailbox.write_note(job, note or FATAL.get(), REMARK.get(), marks)
+                if FATAL.get():
+                    break
         with suppress(OSError, ValueError, AttributeError):  # the target may have closed it
             sys.stdout.flush()
+        if FATAL.get():
+            work.send(SPENT)
+            return
         work.send(("done",))
 
 

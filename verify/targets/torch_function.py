@@ -16,10 +16,9 @@ from strideproof.models.ir.ops import NamedOp
 from strideproof.models.ir.outcome import Declined, Finding
 from strideproof.models.ops.aten import ATEN, AtenForm
 from strideproof.strategies.traits import layout_kinds
-from strideproof.verify.emit.torch_arrays import from_torch, to_torch
 from strideproof.verify.emit.torch_source import size_to_add
 from strideproof.verify.huge.growth import Growth
-from strideproof.verify.targets import crash_site, function, python_watch
+from strideproof.verify.targets import crash_site, function, python_watch, torch_device
 from strideproof.verify.targets.function import Function, FunctionCall, OpShape
 from strideproof.verify.targets.protocol import TargetOptions
 from strideproof.verify.targets.runner import Backend
@@ -68,7 +67,9 @@ def load(source: str, op: OpShape, spelled: str, device: str, threads: int) -> B
     from strideproof.verify.targets import pytorch
 
     eager = pytorch.load(device, threads, False)  # while it lives, a CPU fallback is declined
-    return partial(TensorFunction(source, op, spelled, device), partial(_plainly, eager))
+    loaded = TensorFunction(source, op, spelled, device)
+    torch_device.untime_triton_compiles()
+    return partial(loaded, partial(_plainly, eager))
 
 
 def _plainly(_eager: Backend, call: Function, tensors: list[Any]) -> Any:
@@ -106,7 +107,8 @@ class TensorFunction:
     ) -> Mapping[str, object]:
         all_in_place = len(program.call.updated) == program.results
         call = partial(self._on_tensors, runs, all_in_place)
-        with _wrapped(inputs, program.wraps if self.as_aten else {}):
+        wraps = program.wraps if self.as_aten else {}
+        with _wrapped(inputs, wraps), torch_device.own_faults(self._device):
             return function.serve_op(call, self._op, self._refused, program.call, inputs)
 
     def call(self, tensors: Sequence[Any], attrs: Mapping[str, Any]) -> Any:
@@ -121,8 +123,7 @@ class TensorFunction:
         self, runs: Runs, all_in_place: bool, /, *arrays: Array | None, **attrs: Any
     ) -> Any:
         given = {id(array): array for array in arrays if array is not None}
-        hosts = {key: to_torch(_base(array)) for key, array in given.items()}
-        storages = {key: host.to(self._device) for key, host in hosts.items()}
+        storages = {key: torch_device.send(_base(one), self._device) for key, one in given.items()}
         views = {key: _view(given[key], storage) for key, storage in storages.items()}
         try:
             made = runs(partial(self._function, **attrs), [views.get(id(one)) for one in arrays])
@@ -130,9 +131,8 @@ class TensorFunction:
             if _NO_KERNEL.search(text := crash_site.first_line(error)):
                 raise Declined(text[:120]) from None
             raise
-        for key, host in hosts.items():
-            if storages[key] is not host:  # so that a change made on the device is seen
-                host.copy_(storages[key].cpu())
+        for key, array in given.items():
+            torch_device.fetch_into(_base(array), storages[key])
         if all_in_place:  # it may return anything, such as the kernel that it launched
             return None
         if isinstance(made, tuple | list):
@@ -209,7 +209,7 @@ def _as_array(value: Any) -> Array:
     if not isinstance(value, torch.Tensor):
         message = f"returned a {type(value).__name__}; return a PyTorch tensor"
         raise Finding("mismatch", message, "return type")
-    return from_torch(value)
+    return torch_device.fetch(value)
 
 
 @contextmanager
