@@ -157,7 +157,7 @@ class Buffer:
             if value.data.shape == (*outer, count * runs.length):
                 self._record_runs(kind, lanes, runs)
                 runs.write(self._data, value.data)
-                runs.write(self._valid, np.full(runs.length, _VALID[self._valid.itemsize]))
+                runs.fill(self._valid, _VALID[self._valid.itemsize])
                 return
         cells, value = self._begin_write(kind, lanes, address, value, mask)
         self._data[cells] = value.data

@@ -63,6 +63,15 @@ class Runs:
         windows = self._windows(flat)
         windows[self.first] = np.ascontiguousarray(values).view(windows.dtype)
 
+    def fill(self, flat: Array, value: np.generic) -> None:
+        """Runs that ascend and leave no gap are filled as one."""
+        first = self.first.reshape(-1)
+        steps = first[1:] - first[:-1]
+        if steps.min(initial=0) == 0 and steps.max(initial=0) <= self.length:
+            flat[first[0] : first[-1] + self.length] = value
+        else:
+            self.write(flat, np.full(self.length, value))
+
     def _windows(self, flat: Array) -> Array:
         """The run from each element on, as one item."""
         item = np.dtype((np.void, self.length * flat.itemsize))

@@ -1,13 +1,11 @@
 """`paged_gather` from GM into a UB tile, and into an L1 tile in the NZ layout."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from strideproof.models.address import paging
-from strideproof.models.address.domain import Int
 from strideproof.models.ir.case import Case, Node
 from strideproof.models.ir.dtypes import Array, integer_range, itemsize
 from strideproof.models.ir.outcome import Declined
@@ -17,8 +15,7 @@ from strideproof.models.kernels.tile.host import TileHost
 from strideproof.models.kernels.tile.take import INDEX_DTYPES, offset_bits
 from strideproof.models.kernels.tile.tasks import ResultTiling, Tasks, choose_tile
 from strideproof.models.kernels.tile.views import View
-from strideproof.models.machine import BLOCK_BYTES, L1_BYTES, Device, Runs
-from strideproof.models.machine.runs import Address
+from strideproof.models.machine import BLOCK_BYTES, L1_BYTES, Buffer, Device, Runs, Value
 
 
 class _Cache:
@@ -69,15 +66,19 @@ def into_ub(case: Case, node: Node, path: str, faults: Faults, notes: Notes) -> 
     cache = _Cache(case, node, ("int32",), offset_bits(path, faults), notes)
     room_elems = cache.device.free_ub_bytes // cache.elem_bytes
     raw = choose_tile(cache.shape, (1, cache.block_elems), room_elems, case.machine.cores)
-    tiling = ResultTiling(cache.device, "UB", cache.dtype, cache.shape, raw, notes)
-    for tasks in tiling:
+
+    def passage(tile: Buffer, tasks: Tasks, gathered: Value) -> Value:
         row, col = tasks.coordinates
+        target = row * raw[1]
+        tile.store(tasks.lanes, target + col, gathered)
+        tasks.fill_rows(tile, target, cache.block_elems)
+        return tile.load(tasks.lanes, tasks.row_major(raw))
+
+    tiling = ResultTiling(cache.device, "UB", cache.dtype, cache.shape, raw, passage, notes)
+    for tasks in tiling:
         cut = (0, cache.first_col + tasks.starts[1])
         origin = cache.view.address(cut, (cache.rows(tasks), 0), cache.bits)
-        target = row * raw[1]
-        tiling.tile.store(tasks.lanes, target + col, cache.view.load(tasks.lanes, origin + col))
-        tiling.fill_rows(tasks, target, tasks.valid[1], cache.block_elems)
-        tiling.copy_out(tasks, tiling.row_major(tasks))
+        tiling.copy_out(tasks, cache.view.load(tasks.lanes, origin + tasks.coordinates[1]))
     return cache.collect(case, node, tiling)
 
 
@@ -87,11 +88,19 @@ def into_l1(case: Case, node: Node, path: str, faults: Faults, notes: Notes) -> 
     units = (paging.fractal_rows(cache.elem_bytes), block_elems)
     room_elems = case.machine.scale_bytes(L1_BYTES) // cache.elem_bytes
     raw = choose_tile(cache.shape, units, room_elems, case.machine.cores)
-    tiling = ResultTiling(cache.device, "L1", cache.dtype, cache.shape, raw, notes)
+
+    def passage(tile: Buffer, tasks: Tasks, gathered: Value) -> Value:
+        (row, col), rows = tasks.coordinates, tasks.valid[0]
+        col = col.listed() if isinstance(col, Runs) else col  # NZ keeps only a block together
+        height = raw[0] if path == "layout" else paging.legacy_height(rows, cache.elem_bytes)
+        tile.store(tasks.lanes, paging.nz_offset(row, col, height, block_elems), gathered)
+        return tile.load(tasks.lanes, _as_cube_reads(row, col, height, block_elems))
+
+    tiling = ResultTiling(cache.device, "L1", cache.dtype, cache.shape, raw, passage, notes)
     if switches.L1_DROPS_START in faults:
         view = replace(view, starts=(0, 0))
     for tasks in tiling:
-        (row, col), (rows, cols) = tasks.coordinates, tasks.valid
+        col, cols = tasks.coordinates[1], tasks.valid[1]
         first = 0 if switches.L1_WHOLE_ROWS in faults else cache.first_col + tasks.starts[1]
         origin = view.address((0, first), (cache.rows(tasks), 0), 64)
         ragged = cols % block_elems != 0
@@ -101,35 +110,8 @@ def into_l1(case: Case, node: Node, path: str, faults: Faults, notes: Notes) -> 
             notes.reached.add(f"tile_l1:{path}/nd2nz")
             described = raw[1] if path == "layout" and switches.L1_OVERREAD in faults else cols
             view.load(tasks.lanes, origin + described - 1, ragged)
-        height = raw[0] if path == "layout" else paging.legacy_height(rows, cache.elem_bytes)
-        parts = _in_strips(col, block_elems)
-        for part, heads, spanned in parts:
-            target = spanned(paging.nz_offset(row, heads, height, block_elems))
-            tiling.tile.store(tasks.lanes, target, view.load(tasks.lanes, origin + part))
-        for part, heads, spanned in parts:
-            address = spanned(_as_cube_reads(row, heads, height, block_elems))
-            tiling.copy_out(replace(tasks, coordinates=[row, part]), address)
+        tiling.copy_out(tasks, view.load(tasks.lanes, origin + col))
     return cache.collect(case, node, tiling)
-
-
-def _in_strips(col: Int, block_elems: int) -> list[tuple[Int, Array, Callable[[Array], Address]]]:
-    """A run of columns as its whole blocks and the rest, since NZ keeps only a block together.
-
-    Each part comes with the columns whose offsets are needed, and what makes addresses of those.
-    """
-    if not isinstance(col, Runs):
-        return [(col, col, np.asarray)]
-    rest = col.length % block_elems
-    whole = col.length - rest
-    return [
-        (
-            Runs(col.first + start, count),
-            np.arange(start, start + count, run),
-            partial(Runs, length=run),
-        )
-        for start, count, run in ((0, whole, block_elems), (whole, rest, rest))
-        if count
-    ]
 
 
 def _as_cube_reads(row: Array, col: Array, height: Array | int, block_elems: int) -> Array:

@@ -15,13 +15,13 @@ from strideproof.models.ir.case import Case, Node
 from strideproof.models.ir.dtypes import Array, itemsize
 from strideproof.models.ir.outcome import Declined, Finding
 from strideproof.models.ir.shapes import normal_axis
-from strideproof.models.ir.tensor import Tensor
+from strideproof.models.ir.tensor import Shape, Tensor
 from strideproof.models.kernels.protocol import Faults, Notes
 from strideproof.models.kernels.tile import switches
 from strideproof.models.kernels.tile.host import TileHost
 from strideproof.models.kernels.tile.tasks import ResultTiling, Tasks, choose_tile
 from strideproof.models.kernels.tile.views import View
-from strideproof.models.machine import BLOCK_BYTES, Device
+from strideproof.models.machine import BLOCK_BYTES, Buffer, Device, Value
 
 INDEX_DTYPES = ("int32", "int64")
 _UNITS = ("slab", "slab", "row", "element")  # what one transfer moves, by the normal axis
@@ -49,11 +49,9 @@ def run(case: Case, node: Node, path: str, faults: Faults, notes: Notes) -> Mapp
     elem_bytes = itemsize(source.buffer.dtype)
     units = [1] * (len(shape) - 1) + [BLOCK_BYTES // elem_bytes]
     raw = choose_tile(shape, units, device.free_ub_bytes // elem_bytes, case.machine.cores)
-    by_rows = axis < len(source.shape) - 1
-    tiling = ResultTiling(device, "UB", source.buffer.dtype, shape, raw, notes, by_rows)
     kernel = _Kernel(
         device,
-        tiling,
+        raw,
         source.padded(SOURCE_RANK),
         index.padded(INDEX_RANK),
         axis,
@@ -61,6 +59,10 @@ def run(case: Case, node: Node, path: str, faults: Faults, notes: Notes) -> Mapp
         formulas.normal_axis(axis, len(source.shape)),
         path,
         faults,
+    )
+    by_rows = axis < len(source.shape) - 1
+    tiling = ResultTiling(
+        device, "UB", source.buffer.dtype, shape, raw, kernel.passage, notes, by_rows
     )
     if kernel.unit == "element" and source.fresh and switches.STALE_SCALAR in faults:
         before = device.gm("scalar cache", source.buffer.dtype, source.buffer.elems)
@@ -77,8 +79,7 @@ def run(case: Case, node: Node, path: str, faults: Faults, notes: Notes) -> Mapp
     if any(source.starts) or any(index.starts):
         notes.reached.add("tile_view:start")
     for tasks in tiling:
-        kernel.gather(tasks)
-        tiling.copy_out(tasks, tiling.row_major(tasks))
+        tiling.copy_out(tasks, kernel.gather(tasks))
     dtype, wanted = case.types[node.out]
     return {node.out: device.result(tiling.result.view(dtype), wanted)}
 
@@ -130,7 +131,7 @@ class _Kernel:
     """`source` is 4-D and `index` is 2-D. `axis` and `index_rank` are those before padding."""
 
     device: Device
-    tiling: ResultTiling
+    raw: Shape
     source: View
     index: View
     axis: int
@@ -143,41 +144,56 @@ class _Kernel:
     def unit(self) -> str:
         return _UNITS[self.normal_axis]
 
+    @property
+    def in_bursts(self) -> bool:
+        return self.path == "legacy" and self.unit == "slab"
+
     def in_5d(self, values: Sequence[Int], filler: int) -> list[Int]:
         spread = formulas.legacy_axes if self.path == "legacy" else formulas.layout_axes
         return spread(values, self.axis, self.index_rank, filler)
 
-    def gather(self, tasks: Tasks) -> None:
+    def gather(self, tasks: Tasks) -> Value:
         axis, bits, lanes = self.normal_axis, offset_bits(self.path, self.faults), tasks.lanes
         r, starts = self.in_5d(tasks.coordinates, 0), self.in_5d(tasks.starts, 0)
         valid = self.in_5d(tasks.valid, 1)
         self._check_loops(valid)
-        if self.path == "legacy":
-            strides = formulas.raw_strides(self.in_5d(self.tiling.raw, 1), bits)
-        else:
-            strides = self.in_5d(packed_strides(self.tiling.raw), 0)
-
         cut, at = (formulas.index_coordinates(values, axis) for values in (starts, r))
         slot = self.index.address(cut, at, bits)
         picked = self.device.as_address(lanes, self.index.load(lanes, slot))
         cut = formulas.source_coordinates(starts, axis, 0)
         *outer, row, col = formulas.source_coordinates(r, axis, picked)
-        elem_bytes = itemsize(self.source.buffer.dtype)
-        block_elems, cols = BLOCK_BYTES // elem_bytes, valid[-1]
-        if self.path == "legacy" and self.unit == "slab":
+        if self.in_bursts:
             self._check_bursts(valid[-2])
+            cols, elem_bytes = valid[-1], itemsize(self.source.buffer.dtype)
             gap_bytes = formulas.source_gap_bytes(self.source.raw[-1], cols, elem_bytes, bits)
-            gap_blocks = formulas.tile_gap_blocks(strides[-2], cols, block_elems)
             burst = formulas.burst_source(row, cols, gap_bytes, elem_bytes)
             origin = self.source.address(cut, [*outer, 0, 0], bits) + burst
-            target = offset(r[:-2], strides[:-2])
-            target = target + formulas.burst_target(row, cols, gap_blocks, block_elems)
         else:
             origin = self.source.address(cut, [*outer, row, 0], bits)
+        return self.source.load(lanes, origin + col)
+
+    def passage(self, tile: Buffer, tasks: Tasks, gathered: Value) -> Value:
+        r, block_elems = (
+            self.in_5d(tasks.coordinates, 0),
+            BLOCK_BYTES // itemsize(self.source.buffer.dtype),
+        )
+        if self.path == "legacy":
+            strides = formulas.raw_strides(
+                self.in_5d(self.raw, 1), offset_bits(self.path, self.faults)
+            )
+        else:
+            strides = self.in_5d(packed_strides(self.raw), 0)
+        if self.in_bursts:
+            cols = tasks.valid[-1]
+            gap_blocks = formulas.tile_gap_blocks(strides[-2], cols, block_elems)
+            target = offset(r[:-2], strides[:-2])
+            target = target + formulas.burst_target(r[-2], cols, gap_blocks, block_elems)
+        else:
             target = offset(r[:-1], strides[:-1])
-        self.tiling.tile.store(lanes, target + r[-1], self.source.load(lanes, origin + col))
+        tile.store(tasks.lanes, target + r[-1], gathered)
         if self.unit != "element":
-            self.tiling.fill_rows(tasks, target, cols, block_elems)
+            tasks.fill_rows(tile, target, block_elems)
+        return tile.load(tasks.lanes, tasks.row_major(self.raw))
 
     def _check_loops(self, valid: Sequence[Int]) -> None:
         bits = counter_bits(self.path, self.faults)

@@ -11,6 +11,7 @@ from strideproof.models.catalog import SWITCHES, run_model
 from strideproof.models.ir.outcome import Declined, Finding
 from strideproof.models.ir.settings import Machine
 from strideproof.models.ir.tensor import Tensor
+from strideproof.models.kernels.tile import tasks
 from strideproof.models.machine import Device, Lanes, Runs, Value, runs
 from strideproof.models.machine.lanes import LazyThreads
 from strideproof.models.machine.launch import grid_loop, grid_runs
@@ -72,6 +73,7 @@ def test_models_answer_alike_in_runs_with_each_switch(monkeypatch, model, op):
     def answers(case, faults, least):
         monkeypatch.setattr(runs, "LEAST_RUN_ELEMS", least)
         monkeypatch.setattr(runs, "LEAST_STEP_ELEMS", least)
+        monkeypatch.setattr(tasks, "LEAST_DIRECT_ELEMS", least)
         return [
             (type(run.result), getattr(run.result, "site", ""))
             if isinstance(run.result, Finding | Declined)

@@ -174,7 +174,7 @@ SLIPS = [
         "table_slot(token, size)",
         "table_slot(token, 1)",
     ),
-    ("paged_l1/legacy", PAGED, paged.into_l1, "origin + part", "origin + part + 1"),
+    ("paged_l1/legacy", PAGED, paged.into_l1, "origin + col)", "origin + col + 1)"),
     ("alignment/aligned", SUMMED, routines._Routines._load, "vertex.strides)", "(9, 1))"),
 ]
 

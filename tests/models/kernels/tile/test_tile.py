@@ -143,6 +143,33 @@ def test_a_bug_planted_in_a_formula_is_caught(bug, case, kind):
         assert run_on(case, "simd").kind == kind
 
 
+@pytest.mark.parametrize(
+    ("bug", "op", "kind"),
+    [
+        # Only the last tile has a count of rows that 16 does not divide.
+        (
+            Mutation(paging.legacy_height, "round_up(valid_rows,", "-round_up(-valid_rows,"),
+            "paged",
+            "mismatch",
+        ),
+        (Mutation(paging.nz_offset, "+ row)", "+ (row ^ (row < 2)))"), "paged", "mismatch"),
+        (Mutation(paging.nz_offset, "* height", "* (height + 1)"), "paged", "uninitialized"),
+        (Mutation(tile.tile_gap_blocks, "div(", "cdiv("), "take", "out_of_bounds"),
+        (Mutation(tile.burst_blocks, "cdiv(", "div("), "take", "uninitialized"),
+    ],
+)
+def test_a_bug_in_the_passage_shows_as_if_no_tile_could_skip_it(monkeypatch, bug, op, kind):
+    slabs = single("take", Tensor.filled("float32", (2, 30, 21), Fill(1, 0, 99)), index([1, 0, 1]))
+    case = replace(paged() if op == "paged" else slabs, machine=Machine(cores=2))
+    with bug.planted():
+        message = run_on(case, "simd").message
+    monkeypatch.setattr(tasks, "LEAST_DIRECT_ELEMS", 1)
+    assert run_on(case, "simd").status == "pass"
+    with bug.planted():
+        found = run_on(case, "simd")
+    assert (found.kind, found.message) == (kind, message)
+
+
 def test_tiles_fit_their_room_and_feed_every_core():
     assert tasks.choose_tile((100, 23), (1, 8), 1 << 20, 1) == (100, 24)
     assert tasks.choose_tile((100, 23), (1, 8), 1 << 20, 4) == (25, 24)
