@@ -95,9 +95,12 @@ class Device:
         start, elems = int(tensor.offset), tensor.storage_elems - tensor.offset
         return Buffer(name, dtype, elems, start, start, home, 0, self._timeline.enter, compute)
 
-    def gm(self, name: str, dtype: str, elems: int) -> Buffer:
-        """An output or a workspace, with nothing written."""
-        return self._allocate("GM", name, dtype, int(elems), 1, 1)
+    def gm(self, name: str, dtype: str, elems: int, cleared: bool = True) -> Buffer:
+        """An output or a workspace, with nothing written.
+
+        It is `cleared` so that runs repeat exactly. An output that no one loads need not be.
+        """
+        return self._allocate("GM", name, dtype, int(elems), 1, 1, cleared)
 
     def ub(
         self, name: str, dtype: str, elems: int, cores: int | None = None, tiles: int = 1
@@ -201,11 +204,18 @@ class Device:
         return self._allocate(space, name, dtype, size_bytes // itemsize(dtype), cores, tiles)
 
     def _allocate(
-        self, space: Space, name: str, dtype: str, elems: int, cores: int, tiles: int
+        self,
+        space: Space,
+        name: str,
+        dtype: str,
+        elems: int,
+        cores: int,
+        tiles: int,
+        cleared: bool = True,
     ) -> Buffer:
         timeline, width = self._timeline, itemsize(dtype)
         pitch_bytes = block_bytes(elems * width)
-        data = np.zeros(pitch_bytes * cores * tiles, np.uint8)
+        data = (np.zeros if cleared else np.empty)(pitch_bytes * cores * tiles, np.uint8)
         valid = np.zeros(data.size // width, np.uint8)
         number = len(timeline.allocations) + 1
         home = Allocation(

@@ -104,10 +104,12 @@ def _kept_apart(log: Sequence[RunAccess]) -> bool:
         owner = spread(-1 if lanes.threaded else lanes.agent, runs.first.shape).reshape(-1)
         columns.append((first, first + runs.length * width, owner))
     first, stop, owner = map(np.concatenate, zip(*columns, strict=True))
-    order = np.argsort(first, kind="stable")
-    overlaps = first[order[1:]] < np.maximum.accumulate(stop[order[:-1]])
-    owner = owner[order]
-    return not np.any(overlaps & ((owner[1:] != owner[:-1]) | (owner[1:] < 0)))
+    if np.any(first[1:] < first[:-1]):
+        order = np.argsort(first, kind="stable")
+        first, stop, owner = first[order], stop[order], owner[order]
+    overlaps = np.flatnonzero(first[1:] < np.maximum.accumulate(stop[:-1]))
+    earlier, later = owner[overlaps], owner[overlaps + 1]
+    return not np.any((earlier != later) | (later < 0))
 
 
 def _split(access: Access, width_bytes: int) -> Access:

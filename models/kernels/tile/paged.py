@@ -1,11 +1,14 @@
 """`paged_gather` from GM into a UB tile, and into an L1 tile in the NZ layout."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
+from math import gcd
 
 import numpy as np
 
 from strideproof.models.address import paging
+from strideproof.models.address.domain import Int
 from strideproof.models.ir.case import Case, Node
 from strideproof.models.ir.dtypes import Array, integer_range, itemsize
 from strideproof.models.ir.outcome import Declined
@@ -16,6 +19,7 @@ from strideproof.models.kernels.tile.take import INDEX_DTYPES, offset_bits
 from strideproof.models.kernels.tile.tasks import ResultTiling, Tasks, choose_tile
 from strideproof.models.kernels.tile.views import View
 from strideproof.models.machine import BLOCK_BYTES, L1_BYTES, Buffer, Device, Runs, Value
+from strideproof.models.machine.runs import Address
 
 
 class _Cache:
@@ -90,11 +94,12 @@ def into_l1(case: Case, node: Node, path: str, faults: Faults, notes: Notes) -> 
     raw = choose_tile(cache.shape, units, room_elems, case.machine.cores)
 
     def passage(tile: Buffer, tasks: Tasks, gathered: Value) -> Value:
-        (row, col), rows = tasks.coordinates, tasks.valid[0]
-        col = col.listed() if isinstance(col, Runs) else col  # NZ keeps only a block together
+        row, rows = tasks.coordinates[0], tasks.valid[0]
+        heads, spanned = _within_blocks(tasks.coordinates[1], block_elems)
         height = raw[0] if path == "layout" else paging.legacy_height(rows, cache.elem_bytes)
-        tile.store(tasks.lanes, paging.nz_offset(row, col, height, block_elems), gathered)
-        return tile.load(tasks.lanes, _as_cube_reads(row, col, height, block_elems))
+        target = paging.nz_offset(row, heads, height, block_elems)
+        tile.store(tasks.lanes, spanned(target), gathered)
+        return tile.load(tasks.lanes, spanned(_as_cube_reads(row, heads, height, block_elems)))
 
     tiling = ResultTiling(cache.device, "L1", cache.dtype, cache.shape, raw, passage, notes)
     if switches.L1_DROPS_START in faults:
@@ -112,6 +117,17 @@ def into_l1(case: Case, node: Node, path: str, faults: Faults, notes: Notes) -> 
             view.load(tasks.lanes, origin + described - 1, ragged)
         tiling.copy_out(tasks, view.load(tasks.lanes, origin + col))
     return cache.collect(case, node, tiling)
+
+
+def _within_blocks(col: Int, block_elems: int) -> tuple[Array, Callable[[Array], Address]]:
+    """The columns whose offsets are needed, and what makes addresses of those offsets.
+
+    NZ keeps only a block together, so a run of columns is cut into equal runs that cross none.
+    """
+    if not isinstance(col, Runs):
+        return col, np.asarray
+    run = gcd(col.length, block_elems)
+    return np.arange(0, col.length, run), partial(Runs, length=run)
 
 
 def _as_cube_reads(row: Array, col: Array, height: Array | int, block_elems: int) -> Array:

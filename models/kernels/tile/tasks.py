@@ -113,7 +113,7 @@ class ResultTiling:
         local = device.ub if space == "UB" else device.l1
         copies = (0, 0) if self._direct else (self.cores, self._turns)
         self._tile = local("tile", dtype, prod(raw), *copies)
-        self.result: Buffer = device.gm("result", dtype, prod(shape))
+        self.result: Buffer = device.gm("result", dtype, prod(shape), cleared=not self._direct)
         notes.plan.append(
             f"result {list(shape)}, raw tile {list(raw)} in {space}; "
             f"tiles: {self.total}, cores: {self.cores}"
