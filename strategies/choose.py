@@ -24,7 +24,8 @@ T = TypeVar("T")
 _FAR = 0x5EED_1DEA << 64
 _SEEDS = 1 << 24
 _WEIGHT = itemgetter(1)
-_STEPS = 1 << 12  # the resolution of a probability
+# The resolution of a probability. Among more integers Hypothesis favours the ends, and is slower.
+_FEW_STEPS, _MANY_STEPS = 1 << 7, 1 << 12
 
 
 class Choose(ABC):
@@ -40,13 +41,13 @@ class Choose(ABC):
     def weighted(self, pairs: Iterable[tuple[T, float]]) -> T:
         """One option of `(option, weight)` pairs. A weight of 0 is never picked."""
         pairs = tuple(pairs)
-        bounds = _bounds(tuple(map(_WEIGHT, pairs)))
-        return pairs[bisect(bounds, self.integer(0, _STEPS - 1))][0]
+        steps, bounds = _bounds(tuple(map(_WEIGHT, pairs)))
+        return pairs[bisect(bounds, self.integer(0, steps - 1))][0]
 
     def chance(self, probability: float) -> bool:
         if not 0 < probability < 1:
             return probability >= 1
-        return self.integer(0, _STEPS - 1) >= _STEPS * (1 - probability)
+        return self.weighted(((False, 1 - probability), (True, probability)))
 
     def seed(self) -> int:
         """A seed for bulk values, which are never drawn one by one."""
@@ -99,10 +100,11 @@ class Drawn(Choose):
 
 
 @lru_cache(maxsize=1024)
-def _bounds(weights: tuple[float, ...]) -> list[float]:
-    """The step at which each option ends. The last that has any weight ends at `_STEPS`."""
+def _bounds(weights: tuple[float, ...]) -> tuple[int, list[float]]:
+    """The steps, and the one at which each option ends. The last that has any weight ends all."""
     ends = list(accumulate(weights))
-    return [end / ends[-1] * _STEPS for end in ends]
+    steps = _FEW_STEPS if min(filter(None, weights)) * _FEW_STEPS >= 3 * ends[-1] else _MANY_STEPS
+    return steps, [end / ends[-1] * steps for end in ends]
 
 
 @lru_cache(maxsize=4096)

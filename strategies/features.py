@@ -3,21 +3,21 @@
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from math import prod
 
 from strideproof.models.ir.case import Case, Node
 from strideproof.models.ir.dtypes import INTEGERS, SIGNED
+from strideproof.models.ir.facts import fact
 from strideproof.models.ir.form.attributes import Axes, Axis
 from strideproof.models.ir.form.declaration import IndexedOp
 from strideproof.models.ir.form.operands import Data, Index
 from strideproof.models.ir.form.patterns import groups_of
 from strideproof.models.ir.form.results import own_dtypes
 from strideproof.models.ir.ops import OPS, indexed_op
-from strideproof.models.ir.tensor import Shape
+from strideproof.models.ir.tensor import Tensor
 from strideproof.strategies.domain import Domain, EmptyDomain
 from strideproof.strategies.draw.ranks import rank_range
-from strideproof.strategies.traits import Layout, axes_of, has_negatives, layout_kinds
+from strideproof.strategies.traits import axes_of, has_negatives, layout_kinds
 
 _SIZE_BOUNDS = (0, 1, 1 << 4, 1 << 8, 1 << 12, 1 << 16)
 _SIZE_NAMES = ("empty", "1", "to 16", "to 256", "to 4096", "to 65536", "larger")
@@ -25,24 +25,30 @@ _SIZE_NAMES = ("empty", "1", "to 16", "to 256", "to 4096", "to 65536", "larger")
 
 def features(case: Case) -> frozenset[str]:
     """The tags of the case's indexed nodes, or of its one node if it has no other."""
-    if "features" not in case.shared:
-        nodes = [node for node in case.nodes if node.family == "indexed"] or case.nodes[-1:]
-        own = frozenset(tag for node in nodes for tag in _node_tags(case, node))
-        case.shared["features"] = own, {name for node in nodes for name in node.index_args}
-    shared: tuple[frozenset[str], set[str]] = case.shared["features"]
-    tags, addresses = shared
-    for name, tensor in case.inputs.items():
-        sign = name in addresses and ("negative" if has_negatives(tensor) else "plain")
-        tags = tags.union(_tensor_tags(tensor.shape, tensor.strides, tensor.offset, sign))
-    return tags
+    tags, addresses = _graph_tags(case)
+    pairs = case.inputs.items()
+    return tags.union(
+        *[_index_tags(t) if name in addresses else _data_tags(t) for name, t in pairs]
+    )
 
 
-@lru_cache(maxsize=256)  # cases that share a layout come in a row
-def _tensor_tags(shape: Shape, strides: Shape, offset: int, sign: str | bool) -> set[str]:
-    kinds = layout_kinds(Layout(shape, strides, offset))
-    if not sign:
-        return {f"layout:{kind}" for kind in kinds}
-    return {f"index_sign:{sign}", *(f"index_layout:{kind}" for kind in kinds)}
+@fact
+def _graph_tags(case: Case) -> tuple[frozenset[str], set[str]]:
+    """With the names of the indices."""
+    nodes = [node for node in case.nodes if node.family == "indexed"] or case.nodes[-1:]
+    tags = frozenset(tag for node in nodes for tag in _node_tags(case, node))
+    return tags, {name for node in nodes for name in node.index_args}
+
+
+@fact
+def _data_tags(tensor: Tensor) -> set[str]:
+    return {f"layout:{kind}" for kind in layout_kinds(tensor)}
+
+
+@fact
+def _index_tags(tensor: Tensor) -> set[str]:
+    sign = "negative" if has_negatives(tensor) else "plain"
+    return {f"index_sign:{sign}", *(f"index_layout:{kind}" for kind in layout_kinds(tensor))}
 
 
 def _node_tags(case: Case, node: Node) -> Iterator[str]:

@@ -181,8 +181,8 @@ def in_other_layouts(choose: Choose, domain: Domain, case: Case, count: int) -> 
 def _laid_out(tensor: Tensor, view: Layout) -> Tensor:
     """Gaps hold others of its values."""
     stored = tensor.storage()[::-1]
-    storage = np.concatenate([stored] * (view.storage_elems // len(stored) + 1))
-    storage = storage[: view.storage_elems]
+    length = view.storage_elems
+    storage = stored[None].repeat(-(-length // len(stored)), 0).reshape(-1)[:length]
     moved = Tensor(tensor.dtype, *view, storage)
     moved.view_of(storage)[...] = tensor.view()
     return moved

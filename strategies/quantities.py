@@ -4,8 +4,9 @@ A target only says that it compared 1536 with 6144. That 1536 was the bytes of a
 several cases, so each quantity has a key that means the same in all cases of an op.
 """
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Mapping, Set
 from dataclasses import replace
+from functools import lru_cache
 from itertools import combinations
 from math import prod
 from typing import Literal, NamedTuple
@@ -14,18 +15,21 @@ import numpy as np
 
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.dtypes import FLOATS, REALS, integer_range, itemsize, largest_float
+from strideproof.models.ir.facts import fact
 from strideproof.models.ir.form.attributes import Number, Place, Start
 from strideproof.models.ir.form.operands import Data, Index
 from strideproof.models.ir.form.patterns import Dims, names_in
 from strideproof.models.ir.limits import MAX_EXTENT
 from strideproof.models.ir.ops import indexed_op
-from strideproof.models.ir.tensor import Tensor
+from strideproof.models.ir.tensor import Shape, Tensor
 from strideproof.strategies import nearby, thresholds
 from strideproof.strategies.choose import Choose
 from strideproof.strategies.domain import Domain, EmptyDomain
 from strideproof.strategies.traits import Layout
 
 Key = tuple[object, ...]
+Names = tuple[str, ...]
+_Units = tuple[tuple[str, int], ...]  # each operand's role, and the bytes of its elements
 _PARTS = {  # of a shape: those that kernels merge
     "all": slice(None),
     "first": slice(1),
@@ -44,61 +48,91 @@ class Quantity(NamedTuple):
     kind: Literal["size", "stride", "offset", "width", "rank", "attribute", "element"]
     value: int
     unit: int = 1
-    names: tuple[str, ...] = ()
+    names: Names = ()
     operand: str = ""
     axis: int = 0
 
 
 def quantities(case: Case) -> dict[Key, Quantity]:
-    """Of a case of one indexed op."""
+    """Of a case of one indexed op. Its neighbours have most of them too, so the parts are kept."""
     (node,) = case.nodes
     axes, free, found = case.axes(node), thresholds.free_sizes(case), dict[Key, Quantity]()
     roles = {one.role: name for name, one in nearby.operands(case).items()}
-    units = {role: itemsize(case.inputs[name].dtype) for role, name in roles.items()}
-
-    def size(key: Key, names: tuple[str, ...], value: int) -> None:
-        if names := tuple(name for name in names if name in free):
-            found[key] = Quantity("size", value, 1, names)
-            for role, unit in units.items():
-                found[key, role] = Quantity("size", value * unit, unit, names)
-
-    groups: dict[str, tuple[str, ...]] = {}
-    for name in free:
-        groups[name.partition(".")[0]] = (*groups.get(name.partition(".")[0], ()), name)
-    for some in (*combinations(sorted(groups), 1), *combinations(sorted(groups), 2)):
-        names = tuple(name for group in some for name in groups[group])
-        size(some, names, prod(axes.sizes[name] for name in names))
+    units = tuple((role, itemsize(case.inputs[name].dtype)) for role, name in roles.items())
+    for key, names in _products(tuple(free)):
+        found |= _of_size(key, names, prod([axes.sizes[name] for name in names]), units)
     held: list[tuple[str, Dims]] = [(one.role, one.dims) for one in axes.arguments]
     for role, dims in (*held, *(("result", dims) for dims in axes.frame.results[:1])):
         shape = case.inputs[roles[role]].shape if role in roles else case.types[node.outs[-1]].shape
-        for word, part in _PARTS.items() if len(shape) == len(dims) else ():
-            size((role, word), names_in(dims[part]), prod(shape[part]))
+        if len(shape) == len(dims):
+            found |= _of_shape(role, dims, shape, tuple(free), units)
     for role, name in roles.items():
-        found.update(((role, *key), one) for key, one in _of_tensor(name, case.inputs[name]))
+        tensor = case.inputs[name]
+        found |= _of_layout(role, name, itemsize(tensor.dtype), tensor.strides, tensor.offset)
+        for word, end in _ends(tensor).items():
+            found[role, word] = Quantity("element", end, operand=name)
     for name, attribute in indexed_op(node.op).attrs.items():
         if isinstance(attribute, Number | Start | Place) and type(node.attrs.get(name)) is int:
             found[name, "attribute"] = Quantity("attribute", node.attrs[name], operand=name)
     return found
 
 
-def _of_tensor(name: str, tensor: Tensor) -> Iterator[tuple[Key, Quantity]]:
-    rank, width = len(tensor.shape), itemsize(tensor.dtype)
-    yield ("width",), Quantity("width", width, operand=name)
-    yield ("bits",), Quantity("width", 8 * width, 8, operand=name)
-    yield ("rank",), Quantity("rank", rank, operand=name)
+@lru_cache(maxsize=256)
+def _products(free: Names) -> list[tuple[Key, Names]]:
+    """Each group of axes, and each pair of groups."""
+    groups: dict[str, Names] = {}
+    for name in free:
+        groups[name.partition(".")[0]] = (*groups.get(name.partition(".")[0], ()), name)
+    chosen = (*combinations(sorted(groups), 1), *combinations(sorted(groups), 2))
+    return [(some, tuple(name for group in some for name in groups[group])) for some in chosen]
+
+
+@lru_cache(maxsize=4096)
+def _of_size(key: Key, names: Names, value: int, units: _Units) -> dict[Key, Quantity]:
+    found: dict[Key, Quantity] = {key: Quantity("size", value, 1, names)}
+    return found | {(key, role): Quantity("size", value * n, n, names) for role, n in units}
+
+
+@lru_cache(maxsize=256)
+def _of_shape(
+    role: str, dims: Dims, shape: Shape, free: Names, units: _Units
+) -> dict[Key, Quantity]:
+    found: dict[Key, Quantity] = {}
+    for word, part in _PARTS.items():
+        if names := tuple([name for name in names_in(dims[part]) if name in free]):
+            found |= _of_size((role, word), names, prod(shape[part]), units)
+    return found
+
+
+@lru_cache(maxsize=256)
+def _of_layout(
+    role: str, name: str, width: int, strides: Shape, offset: int
+) -> dict[Key, Quantity]:
+    rank = len(strides)
+    found: dict[Key, Quantity] = {
+        (role, "width"): Quantity("width", width, 1, (), name),
+        (role, "bits"): Quantity("width", 8 * width, 8, (), name),
+        (role, "rank"): Quantity("rank", rank, 1, (), name),
+    }
     for word, unit in (("elements", 1), ("bytes", width)):
-        yield ("offset", word), Quantity("offset", tensor.offset * unit, unit, operand=name)
+        found[role, "offset", word] = Quantity("offset", offset * unit, unit, (), name)
         for axis in (axis for axis in (0, 1, -2, -1) if -rank <= axis < rank):
-            value = tensor.strides[axis] * unit
-            yield (axis, word), Quantity("stride", value, unit, operand=name, axis=axis % rank)
-    if tensor.size and tensor.storage_elems <= _ROOMY_ELEMS and tensor.dtype in REALS[1:]:
-        view = tensor.view()
-        with np.errstate(all="ignore"):
-            least, most, last = float(view.min()), float(view.max()), float(view.flat[-1])
-        ends = {"least": least, "most": most, "largest": max(-least, most), "last": last}
-        for word, end in ends.items():
-            if abs(end) < MAX_EXTENT:
-                yield (word,), Quantity("element", int(end), operand=name)
+            value = strides[axis] * unit
+            found[role, axis, word] = Quantity("stride", value, unit, (), name, axis % rank)
+    return found
+
+
+@fact
+def _ends(tensor: Tensor) -> dict[str, int]:
+    if not (tensor.size and tensor.storage_elems <= _ROOMY_ELEMS and tensor.dtype in REALS[1:]):
+        return {}
+    view = tensor.view()
+    # Along a stride of 0 there is nothing new, however long the axis.
+    seen = view[tuple(slice(None if stride else 1) for stride in tensor.strides)]
+    with np.errstate(all="ignore"):
+        least, most, last = float(seen.min()), float(seen.max()), float(view.flat[-1])
+    ends = {"least": least, "most": most, "largest": max(-least, most), "last": last}
+    return {word: int(end) for word, end in ends.items() if abs(end) < MAX_EXTENT}
 
 
 def with_value(

@@ -112,7 +112,8 @@ def _rounds(choose: Choose, source: Source, number: int) -> Iterator[Case]:
                 continue
             for case in _varied(choose, source, domain, size, drawn):
                 spent, idle = spent + _CASE_COST + case.elements, 0
-                relaid = source.layouts * (case.elements <= _MOST_RELAID_ELEMS)
+                most = max(case.elements, *(one.size for one in case.inputs.values()))
+                relaid = source.layouts * (most <= _MOST_RELAID_ELEMS)
                 others = list(nearby.in_other_layouts(choose, domain, case, relaid))
                 made += len(others)
                 yield from (case, *others)
@@ -218,8 +219,10 @@ def _by_hypothesis(generator: _Generator, domain: Domain, count: int, seed: int)
     def unless_simplest(choose: Choose, domain: Domain) -> _Draft | None:
         return generator(choose, domain) if choose.seed() else None
 
-    @hypothesis.seed(seed)
-    @hypothesis.settings(
+    def collect(draft: _Draft | None) -> None:
+        drafts.append(draft)
+
+    settings = hypothesis.settings(
         hypothesis.settings.get_profile("default"),
         max_examples=count + 1,
         phases=[hypothesis.Phase.generate],
@@ -228,11 +231,9 @@ def _by_hypothesis(generator: _Generator, domain: Domain, count: int, seed: int)
         deadline=None,
         derandomize=False,
     )
-    @hypothesis.given(drawn_by(unless_simplest, domain))
-    def collect(draft: _Draft | None) -> None:
-        drafts.append(draft)
-
-    collect()
+    # Not as decorators, since each run parses the test's source.
+    test = hypothesis.given(drawn_by(unless_simplest, domain))(collect)
+    hypothesis.seed(seed)(settings(test))()
     return list(filter(None, drafts))
 
 

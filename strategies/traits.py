@@ -1,5 +1,6 @@
 """Facts read off a built case, which domains, coverage tags and mutations share."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -32,17 +33,22 @@ def layout_of(tensor: Tensor) -> Layout:
     return Layout(tensor.shape, tensor.strides, tensor.offset)
 
 
-def layout_kinds(tensor: Tensor | Layout) -> set[str]:
+def layout_kinds(tensor: Tensor | Layout) -> frozenset[str]:
     """Each way in which the view departs from packed row-major order, or else `contiguous`.
 
     An axis of size 1 is never stepped along, so its stride does not count. `overlapping` is
     any view whose axes do not nest, as with sliding windows.
     """
-    axes = [(s, n) for n, s in zip(tensor.shape, tensor.strides, strict=True) if n > 1]
-    if 0 in tensor.shape:
-        return {"contiguous"}
+    return _kinds(tensor.shape, tensor.strides, tensor.offset)
+
+
+@lru_cache(maxsize=1024)  # a drawn layout is asked several times
+def _kinds(shape: Shape, strides: Shape, offset: int) -> frozenset[str]:
+    axes = [(s, n) for n, s in zip(shape, strides, strict=True) if n > 1]
+    if 0 in shape:
+        return frozenset({"contiguous"})
     kinds = set()
-    if tensor.offset + sum((n - 1) * s for s, n in axes if s < 0):
+    if offset + sum((n - 1) * s for s, n in axes if s < 0):
         kinds.add("offset")
     if any(s < 0 for s, _ in axes):
         kinds.add("reversed")
@@ -59,7 +65,7 @@ def layout_kinds(tensor: Tensor | Layout) -> set[str]:
         span += (size - 1) * stride
     if "overlapping" in kinds:
         kinds -= {"gapped", "permuted"}  # neither means anything where axes do not nest
-    return kinds or {"contiguous"}
+    return frozenset(kinds or {"contiguous"})
 
 
 def updatable(case: Case, name: str) -> bool:

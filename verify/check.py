@@ -2,9 +2,13 @@
 
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
+from itertools import compress
 
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.dtypes import Array
+from strideproof.models.ir.facts import fact
+from strideproof.models.ir.ops import BUILT_IN_OPS
 from strideproof.models.ir.outcome import Declined, Finding, Raised, Run
 from strideproof.models.ir.tensor import Tensor
 from strideproof.models.ir.text import escaped
@@ -37,35 +41,47 @@ def verdicts(
     cases: Sequence[Case],
     targets: Sequence[Target],
     tolerance: Tolerance = DERIVED_BOUND,
-    meanwhile: Callable[[], object] = lambda: None,
+    meanwhile: Callable[[], object] | None = None,
 ) -> Generator[Verdict, None, None]:
     """`judge`, one verdict at a time as the targets answer. It may be closed midway.
 
-    `meanwhile` is called once the targets are at work.
+    A search gives `meanwhile`, which is called once the targets are at work. Its cases are valid,
+    so where the oracle is sure to have an answer, it too works while the targets do.
     """
     promised = [promises_of(target) for target in targets]
     # The oracle's own verdict goes by a promise if any target made one.
     kinds = sorted(dict.fromkeys(promised or [NO_PROMISES]), key=lambda p: p.out_of_range is None)
-    consulted = {kind: list(_consult_each(cases, tolerance, kind)) for kind in kinds}
+    consulted = cache(lambda kind: list(_consult_each(cases, tolerance, kind)))
     streams = []
     for target, kind in zip(targets, promised, strict=True):
-        pairs = zip(cases, consulted[kind], strict=True)
-        batch = [case for case, (_, owed) in pairs if not isinstance(owed, Declined)]
-        streams.append(iter(target.run(batch) if batch else ()))
+        if meanwhile and kind.out_of_range is None and all(map(_is_built_in, cases)):
+            sent = [True] * len(cases)
+        else:
+            sent = [not isinstance(owed, Declined) for _, owed in consulted(kind)]
+        batch = list(compress(cases, sent))
+        streams.append((sent, iter(target.run(batch) if batch else ())))
     try:
-        meanwhile()
+        owns, owes = consulted(kinds[0]), list(map(consulted, promised))
+        if meanwhile:
+            meanwhile()
         for at, case in enumerate(cases):
-            results = (
-                _judge_owed(case, consulted[kind][at][1], target.name, stream, tolerance)
-                for target, kind, stream in zip(targets, promised, streams, strict=True)
-            )
-            yield Verdict(case, consulted[kinds[0]][at][0], tuple(map(_legible, results)))
-        for stream in streams:
+            results = [
+                _judge_owed(case, owed[at][1], t.name, next(stream) if sent[at] else (), tolerance)
+                for t, owed, (sent, stream) in zip(targets, owes, streams, strict=True)
+            ]
+            yield Verdict(case, owns[at][0], tuple(map(_legible, results)))
+        for _, stream in streams:
             next(stream, None)  # lets a target see that its batch is over
     finally:
-        for stream in streams:
+        for _, stream in streams:
             if isinstance(stream, Generator):
                 stream.close()
+
+
+@fact
+def _is_built_in(case: Case) -> bool:
+    """Another op's reference may decline."""
+    return case.only_node is not None and case.nodes[0].op in BUILT_IN_OPS
 
 
 def _consult_each(
@@ -84,8 +100,9 @@ def _consult_each(
 def _same_values(one: Case, other: Case, alike: set[tuple[Tensor, Tensor]]) -> bool:
     if one.types is not other.types or one.elements > _MOST_SHARED_ELEMS:
         return False
-    if any(case.expect or case.expect_index_error or case.finding for case in (one, other)):
-        return False
+    for case in (one, other):
+        if case.expect or case.expect_index_error or case.finding:
+            return False
     for name, a in one.inputs.items():
         if (b := other.inputs[name]) is not a and (a, b) not in alike:
             if a.view().tobytes() != b.view().tobytes():
@@ -144,11 +161,10 @@ def _legible(result: Result) -> Result:
 
 
 def _judge_owed(
-    case: Case, owed: Owed, target: str, stream: Iterator[Sequence[Run]], tolerance: Tolerance
+    case: Case, owed: Owed, target: str, runs: Sequence[Run], tolerance: Tolerance
 ) -> Result:
     if isinstance(owed, Declined):
         return Result(target, "declined", reason=owed.reason, gap=owed.gap)
-    runs = next(stream)
     if isinstance(owed, oracle.MustRaise):
         silent = Finding(
             "mismatch", f"{owed}, and it gave a result where it promised to raise", "no error"
@@ -167,7 +183,7 @@ def _judge_runs(
 ) -> Result:
     """A target fails if any variant does, and declines only if all do."""
     ran = [run for run in runs if not isinstance(run.result, Declined)]
-    plan = tuple(line for run in runs for line in _plan(run))
+    plan = tuple([line for run in runs for line in _plan(run)])
     decisions = runs[0].decisions
     if not ran:
         reason = "; ".join(dict.fromkeys(str(run.result) for run in runs))
@@ -179,19 +195,19 @@ def _judge_runs(
     passed = Result(
         target,
         "pass",
-        variant=", ".join(dict.fromkeys(run.variant for run in ran if run.variant)),
-        reached=frozenset().union(*(run.reached for run in ran)),
-        reachable=tuple(tags for run in ran for tags in run.reachable),
+        variant=", ".join(dict.fromkeys([run.variant for run in ran if run.variant])),
+        reached=frozenset().union(*[run.reached for run in ran]),
+        reachable=tuple([tags for run in ran for tags in run.reachable]),
         decisions=decisions,
         plan=plan,
-        uncompared=sum(one.uncompared for one in answers.values()),
+        uncompared=sum([one.uncompared for one in answers.values()]),
     )
     first: dict[str, Mapping[str, Array]] = {}
     for run in ran:
         if failed := _failure(run, answers, tolerance, first, passed):
             return failed
-    if lacks := next((run.lacks for run in ran if run.lacks), ""):
-        return Result(target, "declined", reason=f"no failure, but {lacks}", unmet=True)
+    if lacks := [run.lacks for run in ran if run.lacks]:
+        return Result(target, "declined", reason=f"no failure, but {lacks[0]}", unmet=True)
     return _unless_vacuous(passed, answers)
 
 

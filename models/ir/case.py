@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from math import prod
+from operator import attrgetter
 from typing import Any
 
 from strideproof.models.ir import digest, dynamic, limits
 from strideproof.models.ir.dtypes import INEXACT, Array
 from strideproof.models.ir.errors import CaseError, suggest
+from strideproof.models.ir.facts import Facts, fact
 from strideproof.models.ir.form.declaration import IndexedOp
 from strideproof.models.ir.form.named_axes import NamedAxes
 from strideproof.models.ir.node import Node as Node
@@ -65,8 +67,7 @@ class Case:
     """`types` has the dtype and shape of every input and every node's result.
 
     `expect` holds values that the oracle must accept; `expect_index_error` says instead that an
-    index is out of range. `templates` names the models that must accept the case. `shared`
-    keeps what was worked out from all but the values and layouts, for the cases `with_values`.
+    index is out of range. `templates` names the models that must accept the case.
     """
 
     inputs: Mapping[str, Tensor]
@@ -82,8 +83,9 @@ class Case:
     finding: Record | None = None
     types: Mapping[str, Type] = field(init=False, repr=False)
     _axes: dict[str, NamedAxes] = field(init=False, repr=False)
-    shared: dict[str, Any] = field(init=False, repr=False)
+    facts: Facts = field(init=False, repr=False)
     _elements: int | None = field(init=False, repr=False, default=None)
+    _digest: bytes | None = field(init=False, repr=False, default=None)
 
     def __post_init__(self) -> None:
         for name, count, most in (
@@ -95,7 +97,7 @@ class Case:
         types, axes = infer_graph(self.inputs, self.nodes)
         object.__setattr__(self, "types", types)
         object.__setattr__(self, "_axes", axes)
-        object.__setattr__(self, "shared", {})
+        object.__setattr__(self, "facts", {})
         self._check_outputs()
         for model in self.templates or ():
             if model not in MODELS:
@@ -113,13 +115,11 @@ class Case:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # It is not checked again, so that a process which lacks a user's op can hold the case.
-        held = {one.name: getattr(self, one.name) for one in _FIELDS}
-        return _restored, (held | {"_axes": {}, "shared": {}},)
+        return _restored, ([{} if n in ("_axes", "facts") else getattr(self, n) for n in _FIELDS],)
 
     def with_values(self, inputs: Mapping[str, Tensor]) -> "Case":
         """The bare problem, on inputs that differ only in values which decide no size."""
-        kept = {name: getattr(self, name) for name in _STRUCTURE}
-        return _restored(kept | _BARE | {"inputs": inputs})
+        return _restored([*_structure_of(self), *_BARE.values(), inputs])
 
     def axes(self, node: Node) -> NamedAxes:
         """The named axes of an indexed node."""
@@ -157,6 +157,7 @@ class Case:
             normal_axes(alignment.vectorized, rank, "alignment.vectorized")
 
     @property
+    @fact
     def only_node(self) -> Node | None:
         """The node, if the case is one op whose results are the outputs."""
         if len(self.nodes) == 1 and self.outputs == self.nodes[0].outs:
@@ -180,12 +181,14 @@ class Case:
         """The stored and computed elements: the cost of running the case."""
         count = self._elements
         if count is None:
-            if "work" not in self.shared:
-                made = (n for n in self.nodes if n.op != "broadcast" or n.out in self.outputs)
-                self.shared["work"] = sum(map(self._work_elems, made))
-            count = self.shared["work"] + sum([one.storage_elems for one in self.inputs.values()])
+            count = self._all_work_elems() + sum([t.storage_elems for t in self.inputs.values()])
             object.__setattr__(self, "_elements", count)
         return count
+
+    @fact
+    def _all_work_elems(self) -> int:
+        made = (n for n in self.nodes if n.op != "broadcast" or n.out in self.outputs)
+        return sum(map(self._work_elems, made))
 
     def _work_elems(self, node: Node) -> int:
         result = sum(prod(self.types[out].shape) for out in node.outs)
@@ -221,20 +224,24 @@ class Case:
 
     def digest(self) -> bytes:
         """Equal for cases that pose the same problem, whatever their titles and notes."""
-        return digest.digest(self)
+        if (known := self._digest) is None:
+            object.__setattr__(self, "_digest", known := digest.digest(self))
+        return known
 
 
-_FIELDS = fields(Case)
 _BARE = {"expect": {}, "expect_index_error": False} | dict.fromkeys(
-    ("templates", "title", "origin", "finding", "_elements")
+    ("templates", "title", "origin", "finding", "_elements", "_digest")
 )
-_STRUCTURE = [one.name for one in _FIELDS if one.name not in _BARE]
+_STRUCTURE = [one.name for one in fields(Case) if one.name not in (*_BARE, "inputs")]
+_FIELDS = (*_STRUCTURE, *_BARE, "inputs")
+_structure_of = attrgetter(*_STRUCTURE)
+_SETTERS = [getattr(Case, name).__set__ for name in _FIELDS]
 
 
-def _restored(values: Mapping[str, Any]) -> Case:
+def _restored(values: Sequence[Any]) -> Case:
     case = object.__new__(Case)
-    for name, value in values.items():
-        object.__setattr__(case, name, value)
+    for setter, value in zip(_SETTERS, values, strict=True):
+        setter(case, value)
     return case
 
 

@@ -4,46 +4,50 @@ Whatever a case gains later enters the encoding only where a case uses it.
 """
 
 from collections.abc import Iterable
-from functools import lru_cache
 from hashlib import sha256  # the fastest standard hash, where the CPU has instructions for it
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from strideproof.models.ir.dynamic import Dynamic
+from strideproof.models.ir.facts import fact
 from strideproof.models.ir.fill import Fill
-from strideproof.models.ir.tensor import Shape
+from strideproof.models.ir.tensor import Tensor
 
 if TYPE_CHECKING:
     from strideproof.models.ir.case import Case, Node
 
 
 def digest(case: "Case") -> bytes:
-    state = sha256()
+    state, formulas = sha256(), list[str]()
     for name, tensor in case.inputs.items():
-        state.update(_layout(name, tensor.dtype, tensor.shape, tensor.strides, tensor.offset))
-        source = tensor.source
-        state.update(
-            _fill(source).encode()
-            if isinstance(source, Fill)
-            else tensor.storage().view(np.uint8).data
-        )
-    if "graph" not in case.shared:
-        case.shared["graph"] = ", ".join(_graph(case))
-    formulas = [size.text for size in case.extents() if isinstance(size, Dynamic)]
-    state.update(f"({case.shared['graph']}, {formulas!r})".encode())
+        spelled, own = _tensor(tensor)
+        state.update(f"({name!r}, {spelled}".encode())
+        if not isinstance(tensor.source, Fill):
+            state.update(tensor.storage().view(np.uint8).data)
+        formulas += own
+    graph, own = _graph(case)
+    state.update(f"({graph}, {formulas + own!r})".encode())
     return state.digest()[:16]
 
 
-@lru_cache(maxsize=64)
-def _layout(name: str, dtype: str, shape: Shape, strides: Shape, offset: int) -> bytes:
-    geometry = f"{tuple(map(int, shape))}, {tuple(map(int, strides))}"
-    return f"({name!r}, {dtype!r}, {geometry}, {int(offset)})".encode()
+@fact
+def _tensor(tensor: Tensor) -> tuple[str, list[str]]:
+    """All but listed values, and its formulas."""
+    geometry = f"{tuple(map(int, tensor.shape))}, {tuple(map(int, tensor.strides))}"
+    fill = _fill(tensor.source) if isinstance(tensor.source, Fill) else ""
+    text = f"{tensor.dtype!r}, {geometry}, {int(tensor.offset)}){fill}"
+    return text, _formulas(tensor.shape + tensor.strides)
 
 
-def _graph(case: "Case") -> tuple[str, ...]:
+def _formulas(sizes: Iterable[int]) -> list[str]:
+    return [size.text for size in sizes if isinstance(size, Dynamic)]
+
+
+@fact
+def _graph(case: "Case") -> tuple[str, list[str]]:
     machine, alignment = case.machine, case.alignment
-    return (
+    parts = (
         _tuple(map(_node, case.nodes)),
         _value(case.outputs),
         f"Machine(cores={machine.cores}, ub_bytes={machine.ub_bytes}, "
@@ -54,6 +58,8 @@ def _graph(case: "Case") -> tuple[str, ...]:
         f"vectorized={_value(alignment.vectorized)}, "
         f"output_strides={_table(alignment.output_strides.items())})",
     )
+    sizes = (size for node in case.nodes if node.op == "broadcast" for size in node.attrs["shape"])
+    return ", ".join(parts), _formulas(sizes)
 
 
 def _tuple(items: Iterable[str]) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from strideproof.models.ir import dynamic
 from strideproof.models.ir.dtypes import DTYPES, NAMES, Array
 from strideproof.models.ir.errors import CaseError, suggest
+from strideproof.models.ir.facts import Facts
 from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.limits import MAX_EXTENT, MAX_RANK
 
@@ -41,7 +42,7 @@ def check_shape(shape: Sequence[int], where: str = "shape") -> None:
         raise CaseError(where, f"rank {len(shape)} is over the limit of {MAX_RANK}; merge axes")
     if shape and min(shape) < 0:
         raise CaseError(where, f"size {min(shape)} is negative; use 0 or more")
-    if prod(size for size in shape if size) > MAX_EXTENT:
+    if prod(filter(None, shape)) > MAX_EXTENT:
         raise CaseError(where, "is over the limit of 2^48 elements; use smaller sizes")
 
 
@@ -63,6 +64,7 @@ class Tensor:
     offset: int
     source: Array | Fill
     storage_elems: int = field(init=False, repr=False)
+    facts: Facts = field(init=False, repr=False, default_factory=dict)
     _storage: Array | None = field(init=False, repr=False, default=None)
 
     def __post_init__(self) -> None:

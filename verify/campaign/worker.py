@@ -1,5 +1,6 @@
 """A worker's life: it opens the targets once, then does the tasks that its parent sends."""
 
+import gc
 import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -12,6 +13,8 @@ from strideproof.verify.campaign.work.open_targets import OpenTargets
 from strideproof.verify.campaign.work.tasks import Lost, perform
 from strideproof.verify.process.child import Child, Died, ending
 
+_COLLECT_EVERY = 10_000  # new objects. At Python's own 700, that takes a tenth of a steered search
+
 
 def serve(
     opened: Callable[[], AbstractContextManager[OpenTargets]],
@@ -21,6 +24,7 @@ def serve(
     """It ends with its parent, or after `idle_s` without a task."""
     # Hypothesis keeps notes on the modules that it has read, by default in the current folder.
     os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", user_cache_dir("strideproof-hypothesis"))
+    gc.set_threshold(_COLLECT_EVERY)
     with opened() as targets:
         while line.poll(idle_s):
             line.send(perform(line.recv(), targets))

@@ -12,12 +12,14 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.casefile import to_document
 from strideproof.models.ir.dtypes import Array
 from strideproof.models.ir.errors import InputError
+from strideproof.models.ir.facts import fact
 from strideproof.models.ir.node import overwrites
 from strideproof.models.ir.ops import DEFAULT_OPS, OPS, NamedOp
 from strideproof.models.ir.outcome import Declined, Finding
@@ -138,7 +140,7 @@ class OpShape(NamedTuple):
         return cls(op.name, op.args, op.variadic, needed, optional, fixed)
 
 
-class FunctionCall(NamedTuple):
+class FunctionCall(msgspec.Struct, frozen=True):
     """`call` is the graph, or else one node's arguments, attributes and results."""
 
     call: Case | tuple[list[str | None], Mapping[str, Any], tuple[str, ...]]
@@ -148,7 +150,7 @@ class FunctionCall(NamedTuple):
 
     def grown(self, growth: Growth) -> "FunctionCall":
         assert isinstance(self.call, tuple)
-        return self._replace(call=(self.call[0], growth.attrs, self.call[2]))
+        return msgspec.structs.replace(self, call=(self.call[0], growth.attrs, self.call[2]))
 
 
 def describe(
@@ -161,11 +163,16 @@ def describe(
         for name, value in named.alias.fixed.items():
             if node.attrs[name] != value:
                 raise Declined(f"{options.op} has {name} {value!r}")
-    rest = any(map(overwrites, case.nodes)), updated(options, case), must_be_fresh(options, case)
+    rest = _overwrites(case), updated(options, case), must_be_fresh(options, case)
     if named is None or node is None:
         bare = replace(case, expect={}, finding=None) if case.expect or case.finding else case
         return case, FunctionCall(bare, *rest)
     return case, FunctionCall((node.places, node.attrs, node.outs), *rest)
+
+
+@fact
+def _overwrites(case: Case) -> bool:
+    return any(map(overwrites, case.nodes))
 
 
 def load(source: str | Portable, op: OpShape | None) -> Backend:

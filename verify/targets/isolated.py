@@ -11,7 +11,9 @@ import numpy as np
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.dtypes import DTYPES, itemsize
 from strideproof.models.ir.errors import InputError
+from strideproof.models.ir.facts import fact
 from strideproof.models.ir.outcome import Declined, Finding, Run
+from strideproof.models.ir.tensor import Shape, Tensor
 from strideproof.verify.process.child import Died, ending
 from strideproof.verify.targets import reach
 from strideproof.verify.targets.abilities import abilities
@@ -55,6 +57,7 @@ class _Batch:
         self.cases: list[Case] = []  # one per job
         self.storages: list[tuple[int, memoryview]] = []
         self.size_bytes = HEADER_BYTES
+        self._inputs: dict[object, InputLayout] = {}
 
     def _room(self, size_bytes: int) -> int:
         start = self.size_bytes
@@ -64,30 +67,47 @@ class _Batch:
     def add(
         self, case: Case, program: Any, sides: Sequence[Side], updated: Mapping[str, str]
     ) -> range:
-        node = case.only_node
-        roles = dict(zip(node.args, node.roles, strict=True)) if node else {}
-        results = {name: out for out, name in updated.items()}
-        writable = node.written.values() if node else ()
-        inputs = []
-        for name, tensor in case.inputs.items():
-            raw = tensor.storage().view(np.uint8).data
-            start = self._room(len(raw))
-            self.storages.append((start, raw))
-            geometry = (tensor.dtype, tensor.shape, tensor.strides, tensor.offset)
-            role, written = roles.get(name, "an input"), name in writable
-            inputs.append(
-                InputLayout(name, role, *geometry, start, len(raw), results.get(name), written)
-            )
+        operands, results = _calling(case)
+        left_in = {name: out for out, name in updated.items()}
+        inputs = [
+            self._input(tensor, name, left_in.get(name), *operands[name])
+            for name, tensor in case.inputs.items()
+        ]
         for turn, side in enumerate(sides):
-            outputs = []
-            for name in case.outputs:
-                dtype, shape = case.types[name]
-                size_bytes = prod(shape) * itemsize(dtype)
-                outputs.append(Slot(name, dtype, shape, self._room(size_bytes), size_bytes))
+            outputs = [
+                Slot(name, dtype, shape, self._room(size_bytes), size_bytes)
+                for name, dtype, shape, size_bytes in results
+            ]
             note, watched = self._room(NOTE_BYTES), WATCHED.get() and not turn
             self.jobs.append(Job(program, inputs, outputs, side, note, turn > 0, watched))
             self.cases.append(case)
         return range(len(self.jobs) - len(sides), len(self.jobs))
+
+    def _input(
+        self, tensor: Tensor, name: str, result: str | None, role: str, written: bool
+    ) -> InputLayout:
+        """A tensor that several cases hold is sent once. The runner only ever copies it."""
+        key = tensor, name, result, role, written
+        if key not in self._inputs:
+            raw = tensor.storage().view(np.uint8).data
+            start = self._room(len(raw))
+            self.storages.append((start, raw))
+            geometry = (tensor.dtype, tensor.shape, tensor.strides, tensor.offset)
+            self._inputs[key] = InputLayout(name, role, *geometry, start, len(raw), result, written)
+        return self._inputs[key]
+
+
+@fact
+def _calling(case: Case) -> tuple[dict[str, tuple[str, bool]], list[tuple[str, str, Shape, int]]]:
+    """Each input's role and whether the op may write it, and each output's type and bytes."""
+    node = case.only_node
+    roles = dict(zip(node.args, node.roles, strict=True)) if node else {}
+    writable = node.written.values() if node else ()
+    typed = ((name, *case.types[name]) for name in case.outputs)
+    return (
+        {name: (roles.get(name, "an input"), name in writable) for name in case.inputs},
+        [(name, dtype, shape, prod(shape) * itemsize(dtype)) for name, dtype, shape in typed],
+    )
 
 
 class IsolatedTarget:
@@ -251,9 +271,7 @@ class IsolatedTarget:
 
     def _with_reach(self, runs: list[Run], batch: _Batch, entry: range) -> list[Run]:
         mailbox = self._supervisor.mailbox
-        jobs = (batch.jobs[at] for at in entry)
-        ended = (job for job in jobs if mailbox.memory[job.note_start_bytes] != PENDING)
-        if any(marks := list(map(mailbox.read_marks, ended))):
+        if any(marks := [mailbox.read_marks(batch.jobs[at]) for at in entry]):
             runs[0] = replace(runs[0], **reach.read(marks)._asdict())
         return runs
 

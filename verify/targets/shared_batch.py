@@ -123,9 +123,11 @@ class SharedBatch:
         )
 
     def read_marks(self, job: Job) -> bytes:
+        if self.memory[job.note_start_bytes] == PENDING:
+            return b""
         at = job.note_start_bytes + _MARKS_AT + _LENGTH.size
         (length,) = _LENGTH.unpack_from(self.memory, at - _LENGTH.size)
-        return bytes(self.memory[at : at + length])
+        return bytes(self.memory[at : at + length]) if length else b""
 
     def read_note(self, job: Job) -> Note:
         start = job.note_start_bytes

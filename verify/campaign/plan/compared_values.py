@@ -1,8 +1,9 @@
 """What an integer that a target compared stands for, as far as several cases show it."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice, pairwise
 from math import inf
 from typing import Literal
@@ -13,8 +14,9 @@ from strideproof.strategies.quantities import Key, Quantity, quantities
 from strideproof.verify.decisions import DIVISION, EQUAL, WHOLE, Decision
 
 Side = Literal["left", "right"]
+_Points = tuple[tuple[int, int], ...]  # a size and an operand, in each witness
 _WITNESSES = 8
-_SMALL = 8  # a number up to this is equal to many things by chance
+SMALL = 8  # a number up to this is mostly a rank or a width, and equals many things by chance
 _LEAST_SHARE = 0.7  # of the witnesses, for which an explanation must hold
 _OFTEN_ASKED = ("width", "rank", "attribute")
 _PARTS: dict[str, Callable[[int, int], int]] = {
@@ -40,11 +42,25 @@ class WatchedCase:
         return quantities(self.case) if self.is_one_op else {}
 
     @cached_property
+    def keys_by_value(self) -> Mapping[int, list[Key]]:
+        keys = defaultdict[int, list[Key]](list)
+        for key, quantity in self.quantities.items():
+            keys[quantity.value].append(key)
+        return keys
+
+    @cached_property
+    def sizes(self) -> dict[Key, int]:
+        """In elements."""
+        held = self.quantities.items()
+        return {key: one.value for key, one in held if one.unit == 1 and one.kind == "size"}
+
+    @cached_property
     def pinned(self) -> set[str]:
         """The sizes behind an equality or whole tiles, which a change of others should spare."""
         exact = (one for one in self.decided.values() if one.ways in (EQUAL, WHOLE))
-        met = {one.left for one in exact if one.right > _SMALL}
-        return {name for one in self.quantities.values() if one.value in met for name in one.names}
+        met = {one.left for one in exact if one.right > SMALL}
+        keys = (key for value in met for key in self.keys_by_value.get(value, ()))
+        return {name for key in keys for name in self.quantities[key].names}
 
 
 class ComparedValue:
@@ -66,7 +82,7 @@ class ComparedValue:
             *probes[: max(0, _WITNESSES - len(distinct))],
         ]
         self._seen = [(one, self.of(one)) for one in dict.fromkeys(chosen)]
-        self.is_telling = len(distinct) > 1 or max(firsts) > _SMALL
+        self.is_telling = len(distinct) > 1 or max(firsts) > SMALL
 
     def of(self, probe: WatchedCase) -> int:
         decision = probe.decided[self.place]
@@ -77,15 +93,16 @@ class ComparedValue:
         """The quantities that it is, with their odds. A case without an axis has size 1 there."""
         hits: dict[Key, int] = {}
         for probe, had in self._seen:
-            for key, quantity in probe.quantities.items():
-                if quantity.value == had and (self.is_telling or len(quantity.names) < 2):
+            for key in probe.keys_by_value.get(had, ()):
+                if self.is_telling or len(probe.quantities[key].names) < 2:
                     hits[key] = hits.get(key, 0) + 1
-        shares = (
-            (key, count / sum(key in p.quantities or had > _SMALL for p, had in self._seen), count)
-            for key, count in hits.items()
-        )
         enough = min(3, len(self._seen))
-        odds = [(k, s**12 * n) for k, s, n in shares if s >= _LEAST_SHARE and n >= enough]
+        shares = (
+            (key, count / sum([had > SMALL or key in p.quantities for p, had in self._seen]), count)
+            for key, count in hits.items()
+            if count >= enough
+        )
+        odds = [(k, s**12 * n) for k, s, n in shares if s >= _LEAST_SHARE]
         return [(key, odd * (4 if key[-1] in _OFTEN_ASKED else 1)) for key, odd in odds]
 
     @cached_property
@@ -110,26 +127,16 @@ class ComparedValue:
     @cached_property
     def grows_with(self) -> list[tuple[Key, float]]:
         """Each size, with odds by how seldom the operand falls or moves where that does not."""
-        held = (pair for probe, _ in self._seen for pair in probe.quantities.items())
-        keys = dict.fromkeys(key for key, one in held if one.kind == "size" and one.unit == 1)
-        odds = []
-        for key in keys:
-            steps = list(pairwise(self._points(key)))
-            kept = sum(v <= w and (q < r or v == w) for (q, v), (r, w) in steps)
-            odds.append((key, 100 if self.slope(key) else ((1 + kept) / (1 + len(steps))) ** 8))
-        return odds
+        keys: dict[Key, int] = {}
+        for probe, _ in self._seen:
+            keys |= probe.sizes
+        return [(key, _odds_of_growth(self._points(key))) for key in keys]
 
-    def _points(self, key: Key) -> list[tuple[int, int]]:
-        held = ((probe.quantities.get(key), had) for probe, had in self._seen)
-        return sorted((one.value if one else 1, had) for one, had in held)
+    def _points(self, key: Key) -> _Points:
+        return tuple(sorted([(probe.sizes.get(key, 1), had) for probe, had in self._seen]))
 
     def slope(self, key: Key) -> float:
-        """The size for each unit of the operand, if all witnesses lie on one line. Else 0.
-        Any two do, so their line must pass through zero."""
-        points = list(dict.fromkeys(self._points(key)))
-        (first, had), *later = points if len(points) > 2 else [(0, 0), *points]
-        slopes = {(size - first) / (value - had or inf) for size, value in later}
-        return slopes.pop() if len(later) > 1 == len(slopes) else 0
+        return _slope(self._points(key))
 
     def guess(self, choose: Choose, probe: WatchedCase, key: Key, wanted: int) -> int:
         """A value for a size that it grows with, at which it may be the one that is wanted."""
@@ -145,6 +152,21 @@ class ComparedValue:
         if way == "ratio":
             return size * wanted // had + choose.pick((0, 0, 0, 1))
         return size + (wanted - had) * (1 << choose.pick((0, 0, choose.integer(1, 10))))
+
+
+def _slope(points: _Points) -> float:
+    """The size for each unit of the operand, if all witnesses lie on one line. Else 0.
+    Any two do, so their line must pass through zero."""
+    distinct = list(dict.fromkeys(points))
+    (first, had), *later = distinct if len(distinct) > 2 else [(0, 0), *distinct]
+    slopes = {(size - first) / (value - had or inf) for size, value in later}
+    return slopes.pop() if len(later) > 1 == len(slopes) else 0
+
+
+@lru_cache(maxsize=256)  # many keys name one size
+def _odds_of_growth(points: _Points) -> float:
+    kept = sum([v <= w and (q < r or v == w) for (q, v), (r, w) in pairwise(points)])
+    return 100 if _slope(points) else ((1 + kept) / len(points)) ** 8
 
 
 def dividend(choose: Choose, division: Decision, part: str, wanted: int) -> int:

@@ -18,16 +18,17 @@ _MOST_LEAN = 4.0  # steering favours the rare, but never starves the common
 
 def count(cases: Mapping[tuple[frozenset[str], bool], int]) -> dict[str, int]:
     """The counts, given how many cases had each set of tags and whether they were compared."""
-    counts: Counter[str] = Counter()
+    groups = defaultdict[str, Counter[str]](Counter)  # by the prefix of their keys
     for (tags, compared), cases_alike in cases.items():
-        if compared:
-            crossed = [tag for tag in tags if tag.startswith(_BY_OP)]
-            keys = [*tags, *(f"{op}|{tag}" for op in tags if op[:3] == "op:" for tag in crossed)]
-        else:
-            keys = [f"{_DECLINED}|{tag}" for tag in tags]
-        for key in keys:
-            counts[key] += cases_alike
-    return dict(counts)
+        ops = [f"{tag}|" for tag in tags if tag[:3] == "op:"]
+        for prefix in ("", *ops) if compared else (f"{_DECLINED}|",):
+            groups[prefix].update([*tags] * cases_alike)
+    return {
+        prefix + tag: count
+        for prefix, counts in groups.items()
+        for tag, count in counts.items()
+        if not prefix.startswith("op:") or tag.startswith(_BY_OP)
+    }
 
 
 def weights(counts: Mapping[str, int], universe: Iterable[str]) -> dict[str, float]:

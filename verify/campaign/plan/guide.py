@@ -8,9 +8,10 @@ Cases come in generations, and one depends only on what earlier generations repo
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from heapq import nsmallest
 from itertools import count, islice, takewhile
-from math import inf, sqrt
+from math import sqrt
 
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.errors import BrokenReference, CaseError
@@ -21,6 +22,7 @@ from strideproof.strategies.quantities import with_value
 from strideproof.strategies.traits import layout_of
 from strideproof.verify import decisions
 from strideproof.verify.campaign.plan.compared_values import (
+    SMALL,
     ComparedValue,
     Side,
     WatchedCase,
@@ -38,7 +40,6 @@ _MOST_ELEMS = 5 << 19
 _SIDES: tuple[Side, ...] = ("left", "right")
 _PAST = {LESS: -1, EQUAL: 0, GREATER: 1}
 _MOST_DETOURS = 4
-_SMALL_CONSTANT = 8  # up to this, it is mostly a rank or a width
 _LEAST_WORTH = 0.2
 _UNMET, _MOST_TRIES = "?", 12
 _PATIENCE = 8  # after so many tries at a goal, half are steps at random
@@ -110,7 +111,7 @@ class Guide:
         """Counts for the campaign: the thresholds and deep goals that this shard did not get to."""
         tries = {}
         for place, way in self._open:
-            if not way & DIVISION and self._constant(place, way) > _SMALL_CONSTANT:
+            if not way & DIVISION and (self._constant(place, way) or 0) > SMALL:
                 tries[decisions.tag(place, way) + _UNMET] = 1
             elif place not in self._shallow and self._worth(place, way) > _LEAST_WORTH:
                 tries[decisions.tag(place, way) + _UNMET] = _MOST_TRIES // 4
@@ -139,16 +140,16 @@ class Guide:
         """A constant is a threshold. Where two things that both vary are compared, that is mostly
         a check of the input, which no valid case turns."""
         constant = self._constant(place, way)
-        if constant == -inf:
+        if constant is None:
             return _LEAST_WORTH if way & _NUMERIC else 1
         return 0.7 if way & DIVISION or constant < 2 else 16 if way == EQUAL else 8
 
-    def _constant(self, place: int, way: int) -> float:
+    def _constant(self, place: int, way: int) -> int | None:
         """The operand that has never changed, if there is one."""
         decision = self._at[place][0].decided[place]
         sides = _SIDES[bool(way & DIVISION) :] if way & _NUMERIC else ()
         fixed = (side for side in sides if self._operand(place, side).is_constant)
-        return max((abs(getattr(decision, side)) for side in fixed), default=-inf)
+        return max((abs(getattr(decision, side)) for side in fixed), default=None)
 
     def _promise(self, goal: Goal) -> float:
         """A place that few cases come near lies deep."""
@@ -207,8 +208,12 @@ class Guide:
             return self._stepped([parent])
         size, limit = choose.pick(sizes), 1 << choose.pick(_NARROW_BITS)
         value = limit + choose.pick((1, 2, choose.integer(1, limit // 2), limit // 2))
-        made = with_value(choose, self._domain, parent.case, size, value)
-        return made, min(8 * limit, self._spare_elems // 4)
+        most = min(8 * limit, self._spare_elems // 4)
+        room = min(
+            max(most, _USUAL_ELEMS), self._domain.max_elements
+        )  # refused before it is filled
+        domain = replace(self._domain, max_elements=room)
+        return with_value(choose, domain, parent.case, size, value), most
 
     def _beside(self, goal: Goal, rare: Mapping[Goal, float]) -> Goal | None:
         """Another rare way to go with this one. Code may need both, and branch on neither."""

@@ -29,6 +29,7 @@ MUTATE_EVERY = 5  # one shard in so many mutates, once there is something to mut
 _DRAW_FOLDERS_EVERY = 3  # the other shards ask the tiling which cases are worth a run
 MOST_PARENT_ELEMS, MOST_FOLDER_PARENT_ELEMS = 1 << 14, 1 << 18
 _LAYOUTS = 24
+_MOST_LISTED_ELEMS = 512  # in an exemplar: workers wait while it is spelled out
 _PARENTS_PER_SHARD = 6
 _NEIGHBOURS_PER_PARENT = 16
 
@@ -203,7 +204,7 @@ class Planner:
         for tag, (position, case) in firsts.items():
             if position < held.get(tag, position + 1):
                 if position not in held.values():
-                    write_case(case, self._exemplar(position))
+                    write_case(case, self._exemplar(position), _MOST_LISTED_ELEMS)
                 held[tag] = position
 
     def _exemplar(self, position: int) -> Path:

@@ -121,9 +121,9 @@ class Shard:
                 outcome.count, outcome.exhausted = self.span.size, True
                 break
             ahead = 0 if guide else min(wanted, self.span.size - outcome.count - len(batch))
-            draw = partial(_draw_ahead, unrun, cases, ahead, outcome.tally)
+            meanwhile = partial(_work_ahead, batch, unrun, cases, ahead, outcome.tally)
             with searching(targets.settings.domain, watched=bool(guide)):
-                judged = _judge(batch, targets, outcome.tally, deadline, draw)
+                judged = _judge(batch, targets, outcome.tally, deadline, meanwhile)
             unrun = batch[len(judged) :] + unrun
             for verdict in judged:
                 position = self.span.start + outcome.count
@@ -138,7 +138,7 @@ class Shard:
                 if verdict is not None and _is_put_off(verdict):
                     outcome.put_off += 1
                 elif verdict is not None:
-                    seen[self._count(verdict, position, targets, outcome), verdict.compared] += 1
+                    seen[self._count(verdict, position, targets, outcome)] += 1
                     for result in verdict.results:
                         if result.status == "fail":
                             subject = targets.subject(result.target)
@@ -174,9 +174,9 @@ class Shard:
 
     def _count(
         self, verdict: Verdict, position: int, targets: OpenTargets, outcome: ShardResult
-    ) -> frozenset[str]:
-        """Add the verdict to the counters, and return all tags that it reached."""
-        case, tally = verdict.case, outcome.tally
+    ) -> tuple[frozenset[str], bool]:
+        """Add the verdict to the counters. Returns all its tags, and whether it was compared."""
+        case, tally, compared = verdict.case, outcome.tally, verdict.compared
         tally.drawn += 1
         reached: set[str] = set()
         for name, result in zip(targets.settings.names, verdict.results, strict=True):
@@ -193,18 +193,15 @@ class Shard:
             for tags in set(result.reachable) - targets.announced:
                 targets.announced.add(tags)
                 outcome.reachable |= tags
-        if verdict.compared:
+        if compared:
             tally.cases += 1
             outcome.hashes += case.digest()[:HASH_BYTES]
-        most = (
-            MOST_FOLDER_PARENT_ELEMS
-            if targets.settings.ascend.bindings or self.plan.branches is not None
-            else MOST_PARENT_ELEMS
-        )
-        if (news := reached - self.exemplified) and case.elements <= most:
-            for tag in news:
-                outcome.firsts.setdefault(tag, (position, case))
-        return features(case) | reached
+        if news := reached - self.exemplified:
+            roomy = targets.settings.ascend.bindings or self.plan.branches is not None
+            if case.elements <= (MOST_FOLDER_PARENT_ELEMS if roomy else MOST_PARENT_ELEMS):
+                for tag in news:
+                    outcome.firsts.setdefault(tag, (position, case))
+        return features(case) | reached, compared
 
 
 def _watched_again(case: Case, targets: OpenTargets) -> Verdict | None:
@@ -231,7 +228,7 @@ def _left_in_generation(position: int) -> int:
 
 
 def _is_put_off(verdict: Verdict) -> bool:
-    return any(one.reason == PUT_OFF for one in verdict.results)
+    return PUT_OFF in [one.reason for one in verdict.results]
 
 
 def _fill(
@@ -253,7 +250,12 @@ def _fill(
     return batch, unrun[len(batch) :]
 
 
-def _draw_ahead(unrun: list[Case], cases: Iterator[Case], wanted: int, tally: Tally) -> None:
+def _work_ahead(
+    batch: list[Case], unrun: list[Case], cases: Iterator[Case], wanted: int, tally: Tally
+) -> None:
+    """While the targets run the batch: its digests, which the cases keep, and the next batch."""
+    for case in batch:
+        case.digest()
     if wanted and not unrun:
         unrun += _fill([], cases, wanted, tally)[0]
 
