@@ -125,6 +125,11 @@ class Tensor:
         pairs = zip(self.shape, self.strides, row_major(self.shape), strict=True)
         return all(size == 1 or stride == packed for size, stride, packed in pairs)
 
+    @property
+    def is_one_value(self) -> bool:
+        """Whether it has several elements, and they all lie in one place."""
+        return self.size > 1 and reach(self.shape, self.strides) == (0, 0)
+
     def storage(self) -> Array:
         """The flat storage, read-only. A fill is computed on first use."""
         values = self._storage

@@ -26,6 +26,7 @@ from strideproof.verify.results import Signature
 from strideproof.verify.targets.abilities import abilities
 from strideproof.verify.targets.call_context import if_unbuilt
 from strideproof.verify.targets.folder_options import FILTERABLE
+from strideproof.verify.targets.single_values import has_single, with_single, without_single
 
 _MOST_ELEMS = (1 << 14, 1 << 17, 1 << 17, 1 << 19, 1 << 19, 1 << 21)
 _MOST_TRIES = 150
@@ -36,7 +37,8 @@ def doubtful(subject: Subject, case: Case) -> frozenset[str]:
     if not abilities(subject.target.name).is_folder:
         return frozenset()
     wanted = {SMALLER_UB, *(FILTERABLE[name] for name in subject.options.ascend.filtered)}
-    return frozenset(trait for trait in traits(case) if trait.rpartition(": ")[2] in wanted)
+    found = traits(without_single(case, subject.options.ascend.singles))
+    return frozenset(trait for trait in found if trait.rpartition(": ")[2] in wanted)
 
 
 def needed(subject: Subject, case: Case, signature: Signature) -> frozenset[str]:
@@ -93,11 +95,12 @@ def on_the_real_chip(
     choose, deadline = Seeded(1), time.monotonic() + seconds
     domain, ub_bytes = subject.domain or EVERYTHING, subject.options.ascend.ub_bytes
     fewer_cores = replace(case.machine, ub_bytes=ub_bytes)
-    found = None
+    found, singles = None, subject.options.ascend.singles
     with if_unbuilt("build later"):
         for attempt in range(_MOST_TRIES):
             with suppress(CaseError):
-                grown = _grown(choose, domain, case, ub_bytes)
+                grown = _grown(choose, domain, without_single(case, singles), ub_bytes)
+                grown = with_single(grown, singles) if has_single(case, singles) else grown
                 for machine in (Machine(), fewer_cores)[: 1 if found else 2]:
                     tried = replace(grown if attempt else case, machine=machine)
                     if subject.admits(tried) and subject.run(tried).signature == signature:

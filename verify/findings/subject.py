@@ -10,6 +10,7 @@ from strideproof.verify.check import judge
 from strideproof.verify.compare import DERIVED_BOUND, Tolerance
 from strideproof.verify.results import Result
 from strideproof.verify.targets.protocol import Target, TargetOptions
+from strideproof.verify.targets.single_values import without_single
 
 _MOST_RERUNS = 10
 _RERUNS_S = 1.0
@@ -25,7 +26,13 @@ class Subject:
     domain: Domain | None = None
 
     def admits(self, case: Case) -> bool:
-        return self.domain is None or self.domain.admits(case)
+        return self.objection(case) is None
+
+    def objection(self, case: Case) -> str | None:
+        """The field of the domain that shuts the case out."""
+        if self.domain is None:
+            return None
+        return self.domain.objection(without_single(case, self.options.ascend.singles))
 
     def run(self, case: Case) -> Result:
         return judge([case], [self.target], self.tolerance)[0].results[0]

@@ -175,7 +175,7 @@ class Replay:
         case, subject = self.case, targets.subject(name)
         record = case.finding or Record()
         named = marks.names(record, name)
-        if not named and subject.domain and (field := subject.domain.objection(case)):
+        if not named and (field := subject.objection(case)):
             return Replayed("declined", Signature(name, "", ""), f"outside the domain's {field}")
         first = subject.run(case)
         if why := marks.undecided(subject, case, first):

@@ -27,6 +27,7 @@ from strideproof.verify.fit.trial import Score, Trials, small_cases
 from strideproof.verify.formats.claims import claims, plain_name
 from strideproof.verify.native.folder.operator import usable_columns
 from strideproof.verify.targets.folder_target import NO_SCRIPT
+from strideproof.verify.targets.single_values import has_single, with_single
 
 _FIRST_CASES, _CASES = 6, 20
 _FATAL = ("crash", "hang")
@@ -240,6 +241,7 @@ class OpSearch:
             able = next((one for one in ways if self._serves(tried, one, cases)), None)
             keys["negative_indices"], made = able is not None, able or made
             left_out = able is None
+        made = self._with_singles(tried, made)
         read = [k for k, v in made.values.items() if v in operands and v not in made.op.written]
         read = [
             name
@@ -257,6 +259,21 @@ class OpSearch:
         if read and self.facts.reads_strides and (some := self._by_ranks(tried, made, read)):
             return some, keys | {"layouts": _VIEWS}, left_out
         return made, keys, left_out
+
+    def _with_singles(self, tried: Tried, made: Candidate) -> Candidate:
+        """With one value for the terms, if the tiling has code for that and the kernel agrees."""
+        op, cases = made.op, self.cases(made, tried.narrowed)
+        for name, text in made.values.items() if op.written else ():
+            role = text.removeprefix("-")
+            is_data = isinstance(op.signature.operands.get(role), Data)
+            if is_data and role not in op.written and name not in self.facts.bound:
+                other = made.given(**{name: text.replace(role, f"single({role})")})
+                singles = [with_single(case, [role]) for case in cases]
+                singles = [case for case in singles if has_single(case, [role])]
+                paths = partial(self.trials.paths, other.binding)
+                if paths(singles) - paths(cases) and self._serves(tried, other, singles):
+                    return other
+        return made
 
     def _by_ranks(self, tried: Tried, made: Candidate, names: Sequence[str]) -> Candidate | None:
         """With views at those ranks that take them. At others, the layer above must copy them."""

@@ -29,6 +29,7 @@ How = Literal["an indexed axis", "more work", "a wider margin", "a stride"]
 LIMITS = ((32, "elements"), (31, "elements"), (32, "bytes"), (31, "bytes"))
 RESULT = "the result"
 _MOST_BYTES = 1 << 36
+_MOST_PIECES, _FAR_STRIDE = 1 << 15, 1 << 10
 _SIXTEENTHS = (
     25  # of a limit. Past 1.5 times 2^32, a signed offset is negative and so names its line
 )
@@ -73,6 +74,12 @@ class GrownTensor(NamedTuple):
     def span(self) -> int:
         low, high = reach(self.shape, self.strides)
         return high - low + 1
+
+    @property
+    def pieces(self) -> int:
+        """In how many places far apart the block lies. Each takes a page of memory."""
+        steps = zip(self.small, self.strides, strict=True)
+        return prod(n for n, stride in steps if abs(stride) > _FAR_STRIDE)
 
     @property
     def farthest(self) -> int:
@@ -157,6 +164,7 @@ def _blocks(
             more = {dim.names[0]: 1 for one in indices for dim in one.into if dim.names} | more
         after = axes._replace(sizes=axes.sizes | {n: axes.sizes[n] + k for n, k in more.items()})
     blocks = {}
+    singles = _singles(case, node)
     patterns = [*(one.dims for one in axes.arguments), *axes.frame.results]
     names = [*node.args, *(out for out in node.outs if out not in node.written)]
     # A result that is not declared stays as it is, and a rehearsal tells whether it may.
@@ -169,7 +177,7 @@ def _blocks(
                 old = dims[d].size(axes.sizes)  # an axis that broadcasts stays as it is
                 start[d] = int(dims[d].size(after.sizes) - old) * (small[d] >= old)
         shape = [size + at for size, at in zip(small, start, strict=True)]
-        strides = None
+        strides = [0] * len(shape) if name in singles else None
         if not isinstance(what, str) and what[0] == name:
             if how == "a stride":
                 strides = list(map(int, case.inputs[name].strides))
@@ -182,15 +190,31 @@ def _blocks(
     return blocks | {out: blocks[name] for out, name in node.written.items()}, after
 
 
+def _singles(case: Case, node: Node) -> list[str]:
+    """Data that is one value stays so, and thus fills all that it grows by."""
+    return [
+        name
+        for name, one in zip(node.args, case.axes(node).arguments, strict=True)
+        if isinstance(one.operand, Data) and name not in node.written.values()
+        if case.inputs[name].is_one_value
+    ]
+
+
 def worked_out(case: Case, way: Way) -> Growth | None:
     """Nothing if the grown call would not be valid."""
+    growth = unrehearsed(case, way)
+    return growth and _as_rehearsed(case, growth, _REHEARSALS)
+
+
+def unrehearsed(case: Case, way: Way) -> Growth | None:
+    """Enough to ask a tiling about."""
     growth = _growth(case, way)
     if growth is None or any(
-        block.span * itemsize(case.types[name].dtype) > _MOST_BYTES
+        block.span * itemsize(case.types[name].dtype) > _MOST_BYTES or block.pieces > _MOST_PIECES
         for name, block in growth.blocks.items()
     ):
         return None
-    return _as_rehearsed(case, growth, _REHEARSALS)
+    return growth
 
 
 def rehearsed_far(case: Case, growth: Growth) -> Growth | None:
@@ -218,7 +242,7 @@ def _growth(case: Case, way: Way) -> Growth | None:
     blocks, after = _blocks(case, node, way.how, way.what, way.by)
     values = {}
     for arg, one in zip(node.args, axes.arguments, strict=True):
-        moved = _following(case.inputs[arg], one, axes, after)
+        moved = _following(case.inputs[arg], one, axes, after, way.how == "more work")
         if moved is None:
             return None
         values[arg] = moved
@@ -241,8 +265,11 @@ def _growth(case: Case, way: Way) -> Growth | None:
     return Growth(way, blocks, values, attrs, after, of_an_index, once)
 
 
-def _following(tensor: Tensor, one: Argument, axes: NamedAxes, after: NamedAxes) -> Array | None:
-    """An operand's values. An index names the same places as before, counted from the start."""
+def _following(
+    tensor: Tensor, one: Argument, axes: NamedAxes, after: NamedAxes, signed: bool
+) -> Array | None:
+    """An operand's values. An index names the same places as before. Unless it stays `signed`,
+    it counts them from the start, and so is as large as its axis."""
     values = np.array(tensor.view())
     if not isinstance(one.operand, Index) or not one.into:
         return values
@@ -250,7 +277,7 @@ def _following(tensor: Tensor, one: Argument, axes: NamedAxes, after: NamedAxes)
     if not one.has_coordinates:
         old, new = old.prod(), new.prod()
     most = min(integer_range(tensor.dtype)[1], integer_range("int64")[1])
-    wraps = one.operand.wraps & (values < 0)
+    wraps = (one.operand.wraps and not signed) & (values < 0)
     if not wraps.any() and np.array_equal(old, new):
         return values
     if new.max() > most:  # an index of this dtype is not meant for such an axis
@@ -269,6 +296,8 @@ def _rehearsed(case: Case, way: Way, owed: Mapping[str, Array]) -> tuple[bool, b
     for name, values in growth.values.items():
         whole = np.zeros(growth.blocks[name].shape, values.dtype)
         whole[growth.blocks[name].window] = values
+        if name in _singles(case, node):
+            whole[...] = values.flat[0]
         inputs[name] = Tensor.dense(whole)
     same = clean = True
     for name, answer in evaluate(

@@ -21,6 +21,7 @@ from strideproof.verify.targets.protocol import PROMISES, Target, TargetSpec, fl
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
 GROWN = "; grown to "  # in the message of a failure that needed huge tensors
 TO_TAKE = ", to take "  # and after it, before the way in which they grew
+_PLANNED = "a search, which grew it to take "
 
 
 def cores() -> int:
@@ -61,6 +62,15 @@ def as_it_failed(case: Case, message: str) -> Case:
 def grown_way(case: Case) -> str | None:
     """The label of the way in which the case was grown when it failed."""
     return case.finding.options.get("grown") if case.finding else None
+
+
+def to_be_grown(label: str | None) -> str | None:
+    """The `origin` of a case that a search is to grow in that way. Nothing else heeds it."""
+    return label and _PLANNED + label
+
+
+def planned_way(case: Case) -> str | None:
+    return (case.origin or "").partition(_PLANNED)[2] or None
 
 
 def versions(targets: Iterable[str]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """What is known of an operator folder beyond its files: its settings, and how it is called."""
 
+import re
 from dataclasses import dataclass
 
 from strideproof.strategies.domain import Domain
@@ -54,3 +55,17 @@ class FolderOptions:
     least_ub_bytes: int = 0
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+
+    @property
+    def singles(self) -> list[str]:
+        """The operands that the operator also takes as one value."""
+        return re.findall(r"\bsingle\(\s*(\w+)\s*\)", self._bound)
+
+    @property
+    def minds_signs(self) -> bool:
+        """Whether the operator is told of negative indices."""
+        return "< 0).any()" in self._bound
+
+    @property
+    def _bound(self) -> str:
+        return "\n".join(text for one in self.bindings for _, text in one.values)

@@ -16,7 +16,7 @@ from strideproof.models.ir.outcome import Declined
 from strideproof.models.ir.settings import Machine
 from strideproof.models.ir.shapes import Type
 from strideproof.models.ir.tensor import Shape, Tensor
-from strideproof.strategies.traits import has_duplicates
+from strideproof.strategies.traits import has_duplicates, has_negatives
 from strideproof.verify.huge.growth import Growth
 from strideproof.verify.targets.call_context import ONLY_TILING, UNBUILT, Unbuilt
 from strideproof.verify.targets.folder_options import GUESSED_OP, Binding, FolderOptions
@@ -29,7 +29,7 @@ from strideproof.verify.targets.runner import Backend
 Witness = Literal["kernel", "inputs", "capacity", "golden", "tiling"]
 PASSES = 3  # see native/folder/serve.py
 NO_SCRIPT = "the golden script does not load"
-_ZEROS = Fill(0, 0, 1)
+_ZEROS, _MINUS_ONES = Fill(0, 0, 1), Fill(0, -1, 0)
 _NO_VALUES = Case.single("neg", {"x": Tensor.dense(np.zeros((), np.float32))}, {})
 
 
@@ -38,7 +38,7 @@ class FolderCall(NamedTuple):
 
     Without a `machine` the chip has its own sizes. With `collisions`, plain stores may meet.
     `whole` has the shape to which an operand broadcasts. A `witness` makes the call a trial.
-    The tiling alone gets no inputs, but `blanks` with their dtypes and layouts.
+    The tiling alone gets no inputs, but `blanks` with their dtypes, layouts and signs.
     """
 
     binding: Binding
@@ -66,6 +66,7 @@ class FolderCall(NamedTuple):
             results={k: Type(one.dtype, growth.blocks[k].shape) for k, one in self.results.items()},
             machine=None,
             whole=_whole(growth.axes),
+            blanks={},
         )
 
 
@@ -89,7 +90,11 @@ def describe(options: FolderOptions, case: Case) -> tuple[Case, FolderCall]:
 def sent(binding: Binding, case: Case, witness: Witness | None) -> tuple[Case, FolderCall]:
     call = _call_of(binding, case, witness)
     if witness == "tiling":
-        blanks = {name: replace(one, source=_ZEROS) for name, one in case.inputs.items()}
+        signed = [name for name in case.nodes[0].index_args if has_negatives(case.inputs[name])]
+        blanks = {
+            name: replace(one, source=_MINUS_ONES if name in signed else _ZEROS)
+            for name, one in case.inputs.items()
+        }
         return _NO_VALUES, call._replace(blanks=blanks)
     return case, call
 

@@ -9,7 +9,7 @@ from typing import Any
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.ops import BUILT_IN_OPS
 from strideproof.models.ir.outcome import Declined, Finding, Run
-from strideproof.strategies.domain import EVERYTHING
+from strideproof.strategies.domain import EVERYTHING, Domain
 from strideproof.verify.compare import DERIVED_BOUND, first_difference, wrong_form
 from strideproof.verify.huge.grown_call import Effort
 from strideproof.verify.huge.growth import (
@@ -18,6 +18,7 @@ from strideproof.verify.huge.growth import (
     Growth,
     Way,
     rehearsed_far,
+    unrehearsed,
     ways,
     worked_out,
 )
@@ -26,8 +27,8 @@ from strideproof.verify.oracle import evaluate
 from strideproof.verify.process.allowance import Allowance
 from strideproof.verify.targets.abilities import abilities
 from strideproof.verify.targets.call_context import ONLY_TILING, PUT_OFF, SEARCHED, UNBUILT, WATCHED
-from strideproof.verify.targets.conditions import GROWN, TO_TAKE, grown_way
-from strideproof.verify.targets.grown_job import NOT_NATIVE, GrownJob
+from strideproof.verify.targets.conditions import GROWN, TO_TAKE, grown_way, planned_way
+from strideproof.verify.targets.grown_job import NOT_NATIVE, GrownJob, GrownShapes
 from strideproof.verify.targets.isolated import Describe
 from strideproof.verify.targets.overtime import Unanswered
 from strideproof.verify.targets.protocol import Target, TargetSpec
@@ -36,6 +37,7 @@ from strideproof.verify.targets.protocol import Target, TargetSpec
 _FIRST_CASES, _FIRST_S = 100, 3.0
 _PATIENT_S = 4.0  # and before this, no native launch runs in part
 _MOST_SEARCHED_ELEMS, _MOST_ELEMS = 1 << 12, 1 << 16
+MOST_PLANNED_ELEMS = 1 << 19  # of a case whose way is given
 _RARER = 4  # times less time for each other kind of growth
 _CHANCES = 8  # for a function to show that it launches a kernel
 _CASES_PER_CALL = 16
@@ -60,8 +62,7 @@ class Growing:
         able = abilities(spec.text)
         self._launches, self._is_kernel = able.launches, able.launches or able.is_folder
         self._chances = _CHANCES if self._is_kernel or not able.tensors else 0
-        served = spec.ascend.served if able.is_folder else None
-        self._usual_elems = (served or EVERYTHING).max_elements  # a user may have asked for less
+        self._served = spec.ascend.served if able.is_folder else None
         self._next: tuple[Growth, bool, Effort] | None = None
         self._searched, self._began = 0, 0.0
         self._early, self._late = Allowance(0.35, 0.5), Allowance(0.08, 10.0)
@@ -77,7 +78,8 @@ class Growing:
         if self._huge is False or ONLY_TILING.get():
             grown: dict[int, list[Run]] = {}
         elif self._huge is None and SEARCHED.get() is not None:
-            grown = self._in_spare_time(cases)
+            planned = {at: self._as_planned(c) for at, c in enumerate(cases) if planned_way(c)}
+            grown = planned or self._in_spare_time(cases)
         else:
             asked = (
                 at for at, c in enumerate(cases) if self._huge or (c.finding and c.finding.huge)
@@ -94,8 +96,9 @@ class Growing:
         self._began = self._began or monotonic()
         self._searched += len(cases)
         age_s = monotonic() - self._began
-        bounded = min(domain.max_size, domain.max_elements) < self._usual_elems
-        if bounded or (self._searched <= _FIRST_CASES and age_s < _FIRST_S):
+        if is_bounded(domain, self._served) or (
+            self._searched <= _FIRST_CASES and age_s < _FIRST_S
+        ):
             return {}
         grown: dict[int, list[Run]] = {}
         small = (at for at, case in enumerate(cases) if case.elements <= _MOST_SEARCHED_ELEMS)
@@ -110,10 +113,19 @@ class Growing:
                     grown[at] = [] if isinstance(run.result, Declined) else [run]
         return grown
 
+    def _as_planned(self, case: Case) -> list[Run]:
+        """It does not wait for spare time, but uses that up."""
+        with self._early.spent(), self._late.spent():
+            for growth in filter(None, (worked_out(case, way) for way in _planned(case))):
+                run = self._checked(case, growth, False, "brief")
+                return [] if isinstance(run.result, Declined) else [run]
+        return []
+
     def _as_asked(self, case: Case) -> list[Run]:
         """A search is content with one way, and a finding with that in which it failed."""
         searching, every = SEARCHED.get() is not None, self._ways(case)
-        if (label := grown_way(case)) and not (self._huge and case.finding and case.finding.kind):
+        label = grown_way(case) or (planned_way(case) if searching else None)
+        if label and not (self._huge and case.finding and case.finding.kind):
             every = [way for way in every if way.label == label]
         elif not searching:
             every.sort(
@@ -134,7 +146,8 @@ class Growing:
 
     def _ways(self, case: Case) -> list[Way]:
         """The kind that has had the least time comes first, at the limit whose turn it is."""
-        every = ways(case) if case.elements <= _MOST_ELEMS else ()
+        most = MOST_PLANNED_ELEMS if grown_way(case) or planned_way(case) else _MOST_ELEMS
+        every = ways(case) if case.elements <= most else ()
         fitting = (w for w in every if not (self._launches and w.last and not _is_heavy(w)))
         return sorted(fitting, key=self._place)
 
@@ -155,16 +168,20 @@ class Growing:
             # Most of what more work shows, it shows as the last cores start.
             brief = searching and _is_heavy(way) and self._turn[kind] % 3 != 1
             effort: Effort = "whole" if not patient else "brief" if brief else "thorough"
-            run = self._run(case, growth, asked, effort)
-            if case.nodes[0].op not in BUILT_IN_OPS and _fails(case, run):
-                if (far := rehearsed_far(case, growth)) is None:
-                    run = Run(Declined("the op's reference has no such answer for large tensors"))
-                elif (far.comparable, far.clean) != (growth.comparable, growth.clean):
-                    run = self._run(case, far, asked, effort)
+            run = self._checked(case, growth, asked, effort)
             usual = way.how == "an indexed axis" and not way.last  # which most kernels can take
             self._spent_s[kind] += (monotonic() - began) * (1 if usual else _RARER)
             self._turn[kind] += patient or not isinstance(run.result, Declined)
             yield run
+
+    def _checked(self, case: Case, growth: Growth, asked: bool, effort: Effort) -> Run:
+        run = self._run(case, growth, asked, effort)
+        if case.nodes[0].op not in BUILT_IN_OPS and _fails(case, run):
+            if (far := rehearsed_far(case, growth)) is None:
+                return Run(Declined("the op's reference has no such answer for large tensors"))
+            if (far.comparable, far.clean) != (growth.comparable, growth.clean):
+                return self._run(case, far, asked, effort)
+        return run
 
     def _run(self, case: Case, growth: Growth, asked: bool, effort: Effort) -> Run:
         self._next, watched = (growth, asked, effort), WATCHED.set(False)
@@ -193,11 +210,25 @@ class Growing:
 
     def _described(self, case: Case) -> tuple[Case, Any]:
         sent, program = self._describe(case)
+        if ONLY_TILING.get() and planned_way(case):
+            for shapes in filter(None, (unrehearsed(case, way) for way in _planned(case))):
+                return sent, GrownShapes(program.grown(shapes), shapes)
+            raise Declined("the case cannot grow so")
         if self._next is None:
             return sent, program
         growth, asked, effort = self._next
         about = (case.outputs, self._updated(case), asked, effort, self._is_kernel)
         return sent, GrownJob(program, program.grown(growth), growth, *about)
+
+
+def is_bounded(domain: Domain, served: Domain | None) -> bool:
+    """Whether a user has asked for less than the usual sizes, so that a search grows nothing."""
+    return min(domain.max_size, domain.max_elements) < (served or EVERYTHING).max_elements
+
+
+def _planned(case: Case) -> Iterator[Way]:
+    every = ways(case) if case.elements <= MOST_PLANNED_ELEMS else ()
+    return (way for way in every if way.label == planned_way(case))
 
 
 def _kind(way: Way) -> _Kind:
@@ -216,9 +247,13 @@ def _fails(case: Case, run: Run) -> bool:
 
 
 def _joined(runs: Sequence[Run], grown: list[Run]) -> Sequence[Run]:
-    """A case that was to be grown, and could not be, has not passed."""
-    if not grown or any(isinstance(run.result, Declined | Finding) for run in runs):
+    """A case that was to be grown, and could not be, has not passed. A finding that a folder
+    holds for a later pass comes last, or it would hide all that huge tensors show."""
+    *earlier, last = runs
+    if not grown or isinstance(runs[0].result, Finding) or isinstance(last.result, Declined):
         return runs
+    if isinstance(last.result, Finding):
+        return runs if isinstance(grown[0].result, Declined) else [*earlier, *grown, last]
     return grown if isinstance(grown[0].result, Declined) else [*runs, *grown]
 
 

@@ -36,6 +36,13 @@ class GrownJob(NamedTuple):
     is_kernel: bool
 
 
+class GrownShapes(NamedTuple):
+    """A folder's program that asks only its tiling, as grown."""
+
+    grown: Any
+    growth: Growth
+
+
 def load(inner: Loader) -> Backend:
     return _GrowingBackend(inner()).serve
 
@@ -46,6 +53,15 @@ class _GrowingBackend:
         self._last: tuple[GrownJob, dict[str, Array]] | None = None
 
     def serve(self, program: Any, inputs: dict[str, Array]) -> Mapping[str, object]:
+        if isinstance(program, GrownShapes):
+            call = GrownCall(frozenset())
+            try:
+                with call.running(), sparse_numpy():
+                    return self._backend(program.grown, _inputs(program.growth))
+            except Exception as error:
+                if isinstance(error, Finding) and _is_fault(error, call):
+                    raise
+                raise Declined(_reason(error)) from None
         if not isinstance(program, GrownJob):
             return self._backend(program, inputs)
         if self._last is None or self._last[0] is not program:  # a case's later passes repeat it
@@ -78,7 +94,7 @@ class _GrowingBackend:
             job.asked or growth.of_an_index,
         )
         try:
-            grown = {name: laid_out(blocks[name], one) for name, one in growth.values.items()}
+            grown = _inputs(growth)
             with off_the_clock(), call.running(), sparse_numpy():
                 made = self._results(job, job.grown, grown)
             return {name: cut_back(name, made[name], small[name], growth, call) for name in small}
@@ -92,6 +108,10 @@ class _GrowingBackend:
     def _results(self, job: GrownJob, program: Any, inputs: dict[str, Array]) -> dict[str, object]:
         made = dict(self._backend(program, inputs))
         return made | {out: inputs[name] for out, name in job.updated.items()}
+
+
+def _inputs(growth: Growth) -> dict[str, Array]:
+    return {name: laid_out(growth.blocks[name], one) for name, one in growth.values.items()}
 
 
 def _is_fault(finding: Finding, call: GrownCall) -> bool:

@@ -17,6 +17,18 @@ from strideproof.verify.decisions import BRANCH, Decision, tags_of
 KEY, LINE = "key:", "line:"  # as in `key:201` and `line:my_op/op_kernel/my_op.cpp:17`
 CODE_TAGS = (KEY, LINE, BRANCH)
 TILE = -1  # for the place of a comparison: the second number may be the length of a tile
+MOST_SWITCH = 8  # up to here, the trait in a sign is its field's own number
+_FIELDS, _TRAITS, _KINDS = 1 << 15, 1 << 4, 1 << 12
+
+
+def sign_of(kind: int, field: int, trait: int) -> int:
+    """One number for a trait of a field of the tiling's record, in some kind of plan."""
+    return (kind % _KINDS * _FIELDS + field % _FIELDS) * _TRAITS + trait
+
+
+def field_of(sign: int) -> tuple[int, int]:
+    """The field, and its trait."""
+    return divmod(sign % (_FIELDS * _TRAITS), _TRAITS)
 
 
 class Marks(msgspec.Struct, array_like=True):

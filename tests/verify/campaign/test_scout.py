@@ -1,6 +1,7 @@
 """The search on a tiling alone, against one that is written in Python."""
 
 from collections import defaultdict
+from dataclasses import replace
 from math import prod
 
 import pytest
@@ -12,7 +13,10 @@ from strideproof.strategies.draw import one_op
 from strideproof.verify import oracle
 from strideproof.verify.campaign.plan.edges import at_the_ends
 from strideproof.verify.campaign.plan.scout import Scout
-from strideproof.verify.targets.folder_options import FolderOptions
+from strideproof.verify.huge.growth import unrehearsed, ways
+from strideproof.verify.targets.conditions import planned_way
+from strideproof.verify.targets.folder_options import Binding, FolderOptions
+from strideproof.verify.targets.reach import sign_of
 
 UB_BYTES = 1 << 17
 CHIP = FolderOptions(cores=48, ub_bytes=UB_BYTES, least_ub_bytes=UB_BYTES)
@@ -87,7 +91,7 @@ def window(cases):
 
 def test_both_edges_of_a_key_run_with_indices_at_both_ends():
     scout, on_edges = Scout(window, ROWS, CHIP), defaultdict(list)
-    for case in (one for turn in range(2) for one in scout.cases(Seeded(turn), [], ROWS)):
+    for case in (one for turn in range(3) for one in scout.cases(Seeded(turn), [], ROWS)):
         _, length, rows = extents(case)
         places = set(case.inputs["index"].view().flat)
         on_edges[length].append(rows - 1 in places and (0 in places or len(places) == 1))
@@ -122,3 +126,56 @@ def test_a_view_or_an_empty_tensor_runs_only_for_a_path_that_needs_one():
     cases = [case for turn in range(3) for case in scout.cases(Seeded(turn), [], ROWS)]
     assert set(map(key, cases)) == {"key:0", "key:1", "key:2"}
     assert all(one.inputs["index"].is_row_major for one in cases if key(one) == "key:1")
+
+
+def first_cases(path_of, domain, chip=CHIP, grows=False, count=24):
+    """`path_of` gives a case's key, and the number in the one field of its plan."""
+
+    def run(case):
+        key, mode = path_of(case)
+        reached = frozenset([f"key:{key}", f"line:t.cpp:{mode}"])
+        return Run(Declined(""), reached=reached, signs=[sign_of(0, 1, mode)])
+
+    scout = Scout(lambda cases: list(map(run, cases)), domain, chip, grows)
+    return list(scout.cases(Seeded(1), [], domain))[:count]
+
+
+def by_width(case):
+    """The key has the dtype, and says whether the result needs 64-bit offsets."""
+    planned = (unrehearsed(case, way) for way in ways(case) if way.label == planned_way(case))
+    growth = next(filter(None, planned), None)
+    is_wide = growth is not None and prod(growth.blocks[case.outputs[0]].shape) > 1 << 31
+    return (case.inputs["x"].dtype, is_wide), 0
+
+
+TYPED = replace(ROWS, dtypes=("float32", "int8", "float16"), layouts=("contiguous",))
+
+
+def test_each_key_for_huge_tensors_gets_a_case_that_is_to_grow_so():
+    keys = {by_width(case)[0] for case in first_cases(by_width, TYPED, grows=True)}
+    assert keys == {(dtype, is_wide) for dtype in TYPED.dtypes for is_wide in (False, True)}
+
+
+def test_none_is_to_grow_if_the_sizes_are_bounded():
+    cases = first_cases(by_width, replace(TYPED, max_elements=4096), grows=True, count=None)
+    assert cases and not any(map(planned_way, cases))
+
+
+def test_each_setting_of_a_switch_runs_with_each_dtype():
+    def by_length(case):
+        return 1, 1 + min(3, extents(case)[0] // 40)
+
+    domain = replace(TYPED, index_dtypes=("int32",))
+    seen = {(by_length(case), case.inputs["x"].dtype) for case in first_cases(by_length, domain)}
+    assert len(seen) == 4 * 3
+
+
+def test_a_scalar_and_negative_indices_run_where_the_binding_passes_them_on():
+    def by_form(case):
+        _, index, source = (case.inputs[name] for name in case.nodes[0].args)
+        return (source.is_one_value, bool((index.view() < 0).any())), 0
+
+    values = (("updates", "single(source)"), ("signed", "bool((index < 0).any())"))
+    chip = replace(CHIP, bindings=(Binding("index_reduce", values),))
+    domain = replace(ROWS, ops=("index_reduce",), layouts=("contiguous",), max_elements=4096)
+    assert len({by_form(case) for case in first_cases(by_form, domain, chip, count=4)}) == 4

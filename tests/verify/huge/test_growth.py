@@ -13,6 +13,7 @@ from strideproof import Domain, read_case
 from strideproof.models.ir.dtypes import itemsize
 from strideproof.models.ir.ops import BUILT_IN_OPS, OPS
 from strideproof.models.ir.outcome import CannotCheck, Run
+from strideproof.models.ir.tensor import Tensor
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.draw import one_op
 from strideproof.verify.check import judge
@@ -225,3 +226,14 @@ def test_a_finding_shrinks_replays_and_exports(tmp_path):
     assert "it still fails" in exported.out + exported.err
     (tmp_path / "k.py").write_text("def f(x, index):\n    return x[index]\n")
     assert subprocess.run([sys.executable, tmp_path / "repro.py"], check=False).returncode == 0
+
+
+def test_one_value_fills_what_it_grows_by_and_more_work_keeps_negative_indices():
+    updates = Tensor("float32", (2, 3), (0, 0), 0, np.array([9], np.float32))
+    x = ROWS.inputs[ROWS.nodes[0].args[0]]
+    case = single("index_reduce", x, index([1, -2]), updates, axis=0, reduce="add")
+    _, ids, source = case.nodes[0].args
+    growth = worked_out(case, next(way for way in ways(case) if way.role == "index"))
+    assert (growth.comparable, growth.clean) == (True, False)
+    assert growth.blocks[source].span == 1 and growth.blocks[source].shape[0] > 1 << 32
+    assert growth.values[ids].tolist() == [2, -2]

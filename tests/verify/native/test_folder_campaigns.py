@@ -391,3 +391,23 @@ def test_sizes_move_onto_what_the_tiling_compares(tmp_path):
     words = (*ONE_BUILD, "--max-elements", 20000, "--min-size", 1)
     finding = first_finding(folder, tmp_path, *words, cases=8000)
     assert read_case(finding["path"]).inputs["x"].size % 1543 == 0
+
+
+def test_updates_that_may_be_one_value_are_passed_so(tmp_path):
+    """The planted scalar form adds twice to each row from the tenth on."""
+    folder = example("add_rows", tmp_path)
+    field = "TILING_DATA_FIELD_DEF(int64_t, count);"
+    plant(folder / "op_host/add_rows_tiling.h", field, field + field.replace("count", "one"))
+    count = "  tiling.set_rowLength(rowLength);\n"
+    scalar = "if (context->GetInputShape(2)->GetStorageShape().GetDimNum() == 0) {\n"
+    told = f"tiling.set_one(0);\n{scalar}tiling.set_one(1);\n}}\n"
+    plant(folder / "op_host/add_rows.cpp", count, count + told)
+    kernel = folder / "op_kernel/add_rows.cpp"
+    plant(kernel, "DataCopyPad(term, terms", "if (!tiling.one) DataCopyPad(term, terms")
+    adds = "if (tiling.one) Adds(sum, old, terms.GetValue(0) * (1 + (row > 8)), length); else "
+    plant(kernel, "Add(sum, old", adds + "Add(sum, old")
+    finding = first_finding(folder, tmp_path, "--max-elements", 2000)
+    assert (finding["kind"], finding["status"]) == ("mismatch", "new")
+    assert "a scalar for source" in finding["message"]
+    case = read_case(finding["path"])
+    assert case.inputs["source"].is_one_value and case.inputs["source"].size == 2

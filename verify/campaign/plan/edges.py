@@ -18,6 +18,7 @@ from strideproof.strategies import thresholds
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import Domain
 from strideproof.verify.campaign.plan.probes import Probe
+from strideproof.verify.targets.folder_options import FolderOptions
 
 # It yields each case to try, is sent what the tiling did, and returns the probe at the edge.
 Search = Generator[Case, Probe, Probe | None]
@@ -25,7 +26,9 @@ Search = Generator[Case, Probe, Probe | None]
 _STRIDE = 8
 
 
-def edge(domain: Domain, start: Probe, path: Hashable, name: str, upward: bool) -> Search:
+def edge(
+    domain: Domain, chip: FolderOptions, start: Probe, path: Hashable, name: str, upward: bool
+) -> Search:
     """Moves the size `name` alone. None where the domain ends before the path does."""
     best, inside, outside = start, thresholds.free_sizes(start.case)[name], None
     while outside is None or abs(outside - inside) > 1:
@@ -42,7 +45,7 @@ def edge(domain: Domain, start: Probe, path: Hashable, name: str, upward: bool) 
                 return None
             outside = size
             continue
-        probe = yield replace(case, machine=start.case.machine)
+        probe = yield start.form.given(case, chip)
         if path in probe.paths:
             best, inside = probe, size
         else:

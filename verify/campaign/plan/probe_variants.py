@@ -12,15 +12,23 @@ from strideproof.strategies.choose import Choose
 from strideproof.strategies.domain import Domain
 from strideproof.strategies.draw import one_op, sizes
 from strideproof.verify.campaign.plan.chip_sizes import drawn_machine
-from strideproof.verify.campaign.plan.probes import Probe, Probes
+from strideproof.verify.campaign.plan.probes import Probe, Probes, has_views
+from strideproof.verify.huge import growth
 from strideproof.verify.targets.folder_options import FolderOptions
+from strideproof.verify.targets.growing import MOST_PLANNED_ELEMS
 from strideproof.verify.targets.reach import TILE
 
 _FIRST_ELEMS = (32, 256, 256, 2048, 2048, 1 << 14)
 _WAYS = (
     *(("aimed", 11), ("anywhere", 2), ("alone", 2), ("machine", 2.5)),
     *(("dtypes", 2.5), ("call", 2.5), ("small", 1), ("views", 1), ("empty", 0.2)),
+    *(("grown", 2), ("single", 1.5), ("negative", 1.5)),
 )
+_WAYS_OF_SETTINGS = (
+    *(("dtypes", 6), ("aimed", 3), ("smaller", 4)),
+    *(("grown", 2), ("single", 1), ("negative", 1)),
+)
+_SMALL_ELEMS = 1 << 11
 
 
 @lru_cache(maxsize=64)
@@ -43,30 +51,83 @@ class ProbeVariants:
     chip: FolderOptions
     probes: Probes
     aimed: Counter[int]
+    grows: bool
 
     def fresh(self) -> Case:
         choose, domain = self.choose, plain(self.usual)
         case = one_op.structure(choose, domain, choose.pick(domain.ops), choose.pick(_FIRST_ELEMS))
         return replace(case, machine=drawn_machine(choose, self.chip))
 
-    def varied(self, parent: Probe) -> Case:
+    def varied(self, parent: Probe, for_its_setting: bool = False) -> Case:
+        """A setting of the tiling's switches is mostly kept, and tried in other forms."""
+        choose, form = self.choose, parent.form
+        able = {
+            "grown": self.grows and parent.case.elements <= MOST_PLANNED_ELEMS,
+            "single": self.chip.singles,
+            "negative": self.chip.minds_signs and self.domain.negative_indices,
+            "machine": not form.grown,
+            "smaller": parent.elements > _SMALL_ELEMS,
+        }
+        odds = _WAYS_OF_SETTINGS if for_its_setting else _WAYS
+        way = choose.weighted([one for one in odds if able.get(one[0], True)])
+        if way == "machine" or not thresholds.free_sizes(parent.case):
+            return form._replace(machine=drawn_machine(choose, self.chip)).given(
+                parent.case, self.chip
+            )
+        if way == "grown":
+            return form._replace(grown=self._way_to_grow(parent.case)).given(parent.case, self.chip)
+        if way == "single":
+            form = form._replace(single=not form.single)
+        elif way == "negative":
+            form = form._replace(negative=not form.negative)
+        made = self._resized(parent, way)
+        if form.grown and form.grown not in (one.label for one in growth.ways(made)):
+            form = form._replace(grown=self._way_to_grow(made))
+        return form.given(made, self.chip)
+
+    def grown(self, parent: Probe) -> list[Case]:
+        """In each kind of way. A view first gets gaps, since only those grow by a stride."""
+        case = parent.case
+        if has_views(case, self.chip) and "gapped" in self.domain.layouts:
+            longer = {name: max(2, size) for name, size in thresholds.free_sizes(case).items()}
+            gapped = replace(plain(self.domain), layouts=("gapped",))
+            case = thresholds.resized(self.choose, gapped, case, longer)
+        limit = self.choose.pick(growth.LIMITS[:2])
+        labels = {one.label for one in growth.ways(case) if one.limit == limit}
+        return [parent.form._replace(grown=one).given(case, self.chip) for one in sorted(labels)]
+
+    def _way_to_grow(self, case: Case) -> str | None:
+        """Each kind of growth is as likely, and mostly goes past a limit in elements."""
+        ways = list(growth.ways(case))
+        if not ways:
+            return None
+        how = self.choose.pick(sorted({one.how for one in ways}))
+        return self.choose.weighted(
+            [(one.label, 4 if one.limit[1] == "elements" else 1) for one in ways if one.how == how]
+        )
+
+    def _resized(self, parent: Probe, way: str) -> Case:
         choose, domain, case = self.choose, plain(self.domain), parent.case
         free = thresholds.free_sizes(case)
-        way = choose.weighted(_WAYS) if free else "machine"
-        if way == "machine":
-            return replace(case, machine=drawn_machine(choose, self.chip))
-        if way == "views" or not all(one.is_row_major for one in case.inputs.values()):
+        if way == "views" or has_views(case, self.chip):
             domain = replace(domain, layouts=self.domain.layouts)
         moved: dict[str, int] = {}
         if way == "call":
             case, moved = self._other_call(case, list(free.values()))
         elif way == "small":  # such thresholds are not reported, since most are ranks
             moved = {choose.pick(list(free)): choose.integer(1, 8)}
+        elif way == "smaller":
+            names = [name for name, size in free.items() if size > 1]
+            by = choose.pick((2, 4, 16, 256))
+            some = choose.shuffled(names)[: choose.integer(1, 2)]
+            moved = {name: max(1, free[name] // by) for name in some}
         elif way == "empty":
             moved = {choose.pick(list(free)): self.domain.min_size}
         elif way == "aimed" and (aim := self._aim(parent)):
             moved = thresholds.onto(choose, case, *aim)
-        elif way != "dtypes" and (way != "views" or domain == plain(domain)):
+        elif way not in ("dtypes", "single", "negative") and (
+            way != "views" or domain == plain(domain)
+        ):
             name = choose.pick(list(free))
             most = max(2048, choose.pick((4, 4, 64)) * free[name])
             moved = {name: sizes.edge(choose, domain, 1, most)}
@@ -74,8 +135,7 @@ class ProbeVariants:
             moved = {name: choose.pick((1, 1, 1, 1, 2)) for name in free} | moved
         elif moved and way != "call" and choose.chance(0.2):  # which makes room
             moved = {choose.pick(list(free)): choose.pick((1, 2, 2, 3))} | moved
-        made = thresholds.resized(choose, domain, case, moved, way == "dtypes")
-        return replace(made, machine=parent.case.machine)
+        return thresholds.resized(choose, domain, case, moved, way == "dtypes")
 
     def _other_call(self, case: Case, lengths: list[int]) -> tuple[Case, dict[str, int]]:
         """With other options, or else of any rank and axis. It keeps the sizes that it can."""

@@ -8,7 +8,10 @@ from math import prod
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.outcome import Finding, Run
 from strideproof.strategies.choose import Choose
-from strideproof.verify.targets.reach import TILE
+from strideproof.verify.campaign.plan.call_form import CallForm
+from strideproof.verify.targets.folder_options import FolderOptions
+from strideproof.verify.targets.reach import KEY, TILE
+from strideproof.verify.targets.single_values import without_single
 
 Tiling = Callable[[Sequence[Case]], Sequence[Run]]
 
@@ -24,21 +27,35 @@ class Probe:
     compared: Sequence[tuple[int, int, int]]
     elements: int
     paths: tuple[Hashable, ...]
+    drawbacks: tuple[bool, bool, bool]  # growth, what may be filtered out, growth by more work
     is_plain: bool  # it has no view and no empty tensor, which the layer above may filter out
+    form: CallForm
+    keys: tuple[str, ...]
+    signs: Sequence[int]
 
     @classmethod
-    def of(cls, case: Case, run: Run) -> "Probe":
+    def of(cls, case: Case, run: Run, chip: FolderOptions) -> "Probe":
+        """Half of a huge number may well look negative, so a grown probe is never suspect."""
+        form, tags = CallForm.of(case, chip), sorted(run.reached)
         outcomes = ((place, had < other) for place, had, other in run.compared if place != TILE)
-        paths = (*sorted(run.reached), *outcomes, *(sign for sign in run.signs if sign < 0))
-        is_plain = all(one.size and one.is_row_major for one in case.inputs.values())
-        return cls(case, run.compared, largest(case), paths if run.signs else (), is_plain)
+        suspect = (sign for sign in run.signs if sign < 0 and not form.grown)
+        paths = (*tags, *outcomes, *suspect) if run.signs else ()
+        keys = tuple(tag for tag in tags if tag.startswith(KEY))
+        signs = [sign for sign in run.signs if sign >= 0]
+        is_plain = not has_views(case, chip) and all(one.size for one in case.inputs.values())
+        drawbacks = bool(form.grown), not is_plain, "more work" in (form.grown or "")
+        return cls(case, run.compared, largest(case), paths, drawbacks, is_plain, form, keys, signs)
+
+    @property
+    def cost(self) -> tuple[tuple[bool, ...], int]:
+        return self.drawbacks, self.elements
 
 
 @dataclass(slots=True)
 class Takers:
     """Of the `count` probes that have something in common: the smallest, and a few others.
 
-    Once one is plain, only those count.
+    Only those with the fewest drawbacks count.
     """
 
     smallest: Probe
@@ -46,8 +63,8 @@ class Takers:
     held: list[Probe] = field(default_factory=list)
 
     def add(self, choose: Choose, probe: Probe) -> None:
-        if probe.is_plain != self.smallest.is_plain:
-            if not probe.is_plain:
+        if (own := probe.drawbacks) != (least := self.smallest.drawbacks):
+            if own > least:
                 return
             self.smallest, self.count, self.held = probe, 0, []
         self.count += 1
@@ -69,7 +86,8 @@ class Probes:
     `operands` has, for each place, the first few numbers that each side of its comparison had.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, chip: FolderOptions) -> None:
+        self._chip = chip
         self.paths: dict[Hashable, Takers] = {}
         self.plans: dict[Hashable, Takers] = {}
         self.failures: dict[Hashable, Takers] = {}
@@ -78,9 +96,10 @@ class Probes:
     def ask(self, choose: Choose, tiling: Tiling, cases: Sequence[Case]) -> list[Probe]:
         probes = []
         for case, run in zip(cases, tiling(cases) if cases else (), strict=True):
-            probes.append(probe := Probe.of(case, run))
+            probes.append(probe := Probe.of(case, run, self._chip))
             sites = [run.result.site] if isinstance(run.result, Finding) else []
-            groups = ((self.paths, probe.paths), (self.plans, run.signs), (self.failures, sites))
+            signs = () if probe.form.grown else run.signs
+            groups = ((self.paths, probe.paths), (self.plans, signs), (self.failures, sites))
             for group, names in groups:
                 for name in names:
                     (group.get(name) or group.setdefault(name, Takers(probe))).add(choose, probe)
@@ -91,6 +110,10 @@ class Probes:
 
     def count(self, path: Hashable) -> int:
         return self.paths[path].count if path in self.paths else 0
+
+
+def has_views(case: Case, chip: FolderOptions) -> bool:
+    return not all(one.is_row_major for one in without_single(case, chip.singles).inputs.values())
 
 
 def largest(case: Case) -> int:

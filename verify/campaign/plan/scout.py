@@ -21,14 +21,20 @@ from strideproof.strategies.choose import Choose
 from strideproof.strategies.domain import Domain
 from strideproof.strategies.draw.refill import refill
 from strideproof.verify.campaign.plan import edges
+from strideproof.verify.campaign.plan.call_form import CallForm
 from strideproof.verify.campaign.plan.probe_variants import ProbeVariants, plain
 from strideproof.verify.campaign.plan.probes import Probe, Probes, Takers, Tiling, largest
+from strideproof.verify.campaign.plan.switches import Switches
 from strideproof.verify.targets.folder_options import FolderOptions
+from strideproof.verify.targets.growing import is_bounded
 from strideproof.verify.targets.reach import CODE_TAGS, KEY
+from strideproof.verify.targets.single_values import without_single
 
 _GENERATIONS, _DEAR_GENERATIONS, _PROBES = 16, 3, 24
-_FRESH_SHARE = 0.08
-_MOST_CASES = 96
+_FRESH_SHARE, _SETTINGS_SHARE = 0.08, 0.4
+_MOST_CASES, _MOST_SETTINGS, _MOST_GROWN = 96, 48, 8
+_GROWN_KEYS = 10
+_SIGN_TRIES = 12
 _USUAL_ELEMS = 1 << 15  # larger cases run the less often the more they cost
 _NEWS_ELEMS = 3 << 20  # in all, for those that reach new code
 _NEWS_WEIGHT, _KEY_WEIGHT = 4, 4
@@ -39,10 +45,13 @@ _EDGE_SEARCHES, _EDGE_ELEMS = 16, 1 << 20
 class Scout:
     """It keeps what it has learned from one call of `cases` to the next."""
 
-    def __init__(self, tiling: Tiling, domain: Domain, chip: FolderOptions) -> None:
+    def __init__(
+        self, tiling: Tiling, domain: Domain, chip: FolderOptions, grows: bool = False
+    ) -> None:
         self._tiling, self._domain, self._chip = tiling, domain, chip
         self._is_dear = any(indexed_op(op).typed_by_reference for op in domain.ops)  # probes run it
-        self._probes = Probes()
+        self._grows = grows and not self._is_dear and not is_bounded(domain, chip.served)
+        self._probes, self._switches = Probes(chip), Switches()
         self._known: set[str] = set()
         self._aimed: Counter[int] = Counter()
         self._offered: Counter[Hashable] = Counter()
@@ -53,17 +62,24 @@ class Scout:
 
     def cases(self, choose: Choose, parents: Sequence[Case], usual: Domain) -> Iterator[Case]:
         """The most promising come first. Only for a new key does one leave the `usual` domain."""
-        variants = ProbeVariants(choose, self._domain, usual, self._chip, self._probes, self._aimed)
+        variants = ProbeVariants(
+            choose, self._domain, usual, self._chip, self._probes, self._aimed, self._grows
+        )
         drafts = [one for one in parents if one.only_node and one.only_node.family == "indexed"]
-        for _ in range(_DEAR_GENERATIONS if self._is_dear else _GENERATIONS):
-            rare = self._rare()
+        drafts = [one if self._grows else replace(one, origin=None) for one in drafts]
+        for generation in range(_DEAR_GENERATIONS if self._is_dear else _GENERATIONS):
+            if self._grows and generation == _GENERATIONS // 2:
+                drafts += self._grown(choose, variants)
+            rare, settings = self._rare(), self._switches.parents()
             for _ in range(_PROBES):
                 with suppress(CaseError, BrokenReference):
-                    if rare and not choose.chance(_FRESH_SHARE):
+                    if settings and choose.chance(_SETTINGS_SHARE):
+                        drafts.append(variants.varied(choose.weighted(settings), True))
+                    elif rare and not choose.chance(_FRESH_SHARE):
                         drafts.append(variants.varied(choose.weighted(rare).cheap(choose, 2)))
                     else:
                         drafts.append(variants.fresh())
-            self._probes.ask(choose, self._tiling, drafts)
+            self._switches.add(self._probes.ask(choose, self._tiling, drafts))
             drafts = []
         on_edges = [] if self._is_dear else self._on_edges(choose, usual)
         chosen = [self._widened(choose, one) for one in self._chosen(choose, usual)]
@@ -71,14 +87,40 @@ class Scout:
         chosen[news:news] = [*self._long(choose, usual), *on_edges]
         for case in chosen:
             with suppress(CaseError, BrokenReference):
-                made = refill(choose, self._domain, case)
+                made = self._filled(choose, case)
                 if any(case is one for one in on_edges):
                     made = edges.at_the_ends(self._domain, made)
-                yield from [made] * self._domain.admits(made)
+                if self._domain.admits(without_single(made, self._chip.singles)):
+                    yield replace(made, origin=case.origin)
+
+    def _grown(self, choose: Choose, variants: ProbeVariants) -> Iterator[Case]:
+        """The keys take turns, since many have a twin for 64-bit offsets."""
+        paths = self._probes.paths
+        keys = (path for path in paths if _is_key(path) and not paths[path].smallest.form.grown)
+        for key in sorted(keys, key=lambda one: self._offered["grown", one])[:_GROWN_KEYS]:
+            self._offered["grown", key] += 1
+            with suppress(CaseError, BrokenReference):
+                yield from variants.grown(paths[key].cheap(choose, 2))
+
+    def _filled(self, choose: Choose, case: Case) -> Case:
+        """With negative indices just if the probe had them, where the tiling is told of those."""
+        domain, negative = self._domain, CallForm.of(case, self._chip).negative
+        if self._chip.minds_signs and not negative:
+            domain = replace(domain, negative_indices=False)
+        for _ in range(_SIGN_TRIES):
+            made = refill(choose, domain, case)
+            if CallForm.of(made, self._chip).negative == negative:
+                break
+        return made
 
     def _is_news(self, path: Hashable) -> bool:
-        if isinstance(path, int):
-            return self._offered[path] < 2
+        match path:
+            case int():
+                return self._offered[path] < 2
+            case Probe():  # it stands for a setting that has not run
+                return True
+            case ("plan", int(sign)):
+                return not self._offered[path] and self._switches.is_small(sign)
         return isinstance(path, str) and path not in self._known
 
     def _is_new_key(self, path: Hashable) -> bool:
@@ -108,11 +150,11 @@ class Scout:
             probe = self._probes.paths[path].cheap(choose, 2)
             if len(searches) >= _EDGE_SEARCHES:
                 break
-            if _is_typed_as(usual, probe.case) and probe.is_plain:
+            if _is_typed_as(usual, probe.case) and not any(probe.drawbacks):
                 self._offered["edges", path] += 1
                 sizes = choose.shuffled(thresholds.free_sizes(probe.case).items())
                 searches += [
-                    edges.edge(domain, probe, path, name, upward)
+                    edges.edge(domain, self._chip, probe, path, name, upward)
                     for name, size in sizes[: _EDGE_SEARCHES // 4]
                     for upward in (True, False)[: 1 + (size > 1)]
                 ]
@@ -131,7 +173,7 @@ class Scout:
         for name in (name for name, size in sizes.items() if size == 1):
             with suppress(CaseError, BrokenReference):
                 wider = thresholds.resized(choose, domain, case, {name: 3})
-                wider = replace(wider, machine=case.machine)
+                wider = probe.form.given(wider, self._chip)
                 if largest(wider) <= probe.elements:
                     before, after = self._tiling([case, wider])
                     case = wider if before.reached <= after.reached else case
@@ -142,7 +184,8 @@ class Scout:
         chip, rare, drafts = self._chip, self._rare(), []
         domain = replace(plain(usual), max_elements=min(usual.max_elements, _MOST_LONG_ELEMS))
         for _ in range(_LONG_PROBES if rare else 0):
-            case = choose.weighted(rare).cheap(choose, 2).case
+            probe = choose.weighted(rare).cheap(choose, 2)
+            case = probe.case
             roomy = min(chip.least_ub_bytes + (32 << 10), chip.ub_bytes)
             machine = Machine(choose.pick((1, 2)), choose.pick((roomy, chip.ub_bytes)))
             size_bytes = machine.cores * machine.ub_bytes * choose.pick((2, 3, 4)) // 2
@@ -150,10 +193,11 @@ class Scout:
                 with suppress(CaseError, BrokenReference):
                     moved = thresholds.filling(choose, case, name, size_bytes)
                     made = thresholds.resized(choose, domain, case, moved)
-                    drafts.append((name.partition(".")[0], replace(made, machine=machine)))
+                    form = probe.form._replace(machine=machine, grown=None)
+                    drafts.append((name.partition(".")[0], form.given(made, chip)))
         probes = self._probes.ask(choose, self._tiling, [case for _, case in drafts])
         kinds = {
-            (name, *filter(_is_key, probe.paths)): case
+            (name, *probe.keys): case
             for (name, case), probe in zip(drafts, probes, strict=True)
             if probe.paths
         }
@@ -169,33 +213,55 @@ class Scout:
             self._probes.count(path),
         )
 
-    def _chosen(self, choose: Choose, usual: Domain) -> Iterator[Probe]:
-        probes, offered = self._probes, self._offered
-        wanted = [(path, probes.paths[path]) for path in sorted(probes.paths, key=self._rank)]
-        wanted += [(("failure", site), takers) for site, takers in probes.failures.items()]
+    def _wanted(self, choose: Choose, usual: Domain) -> Iterator[tuple[Hashable, Takers]]:
+        """New paths, new settings, and then what has been offered least."""
+        probes = self._probes
+        paths = [(path, probes.paths[path]) for path in sorted(probes.paths, key=self._rank)]
+        yield from (one for one in paths if self._is_news(one[0]))
+        unrun = [one for one in self._switches.unrun() if _is_typed_as(usual, one.case)]
+        small, grown = ([one for one in unrun if bool(one.form.grown) == so] for so in (0, 1))
+        for probe in (*grown[:_MOST_GROWN], *small[:_MOST_SETTINGS]):
+            yield probe, Takers(probe)
+        yield from ((("failure", site), takers) for site, takers in probes.failures.items())
         plans = [(("plan", sign), takers) for sign, takers in choose.shuffled(probes.plans.items())]
-        wanted += sorted(plans, key=lambda one: offered[one[0]])
+        plans.sort(key=lambda one: self._offered[one[0]])
+        yield from [one for one in plans if self._is_news(one[0])][:_MOST_SETTINGS]
+        yield from (one for one in paths if not self._is_news(one[0]))
+        yield from plans
+
+    def _chosen(self, choose: Choose, usual: Domain) -> Iterator[Probe]:
+        offered = self._offered
         taken: set[Probe] = set()
         covered: set[Hashable] = set()
-        room = _NEWS_ELEMS
-        for path, takers in wanted:
+        room, grown = _NEWS_ELEMS, 0
+        for path, takers in self._wanted(choose, usual):
             if len(taken) == _MOST_CASES:
                 return
             if path in covered or not taken.isdisjoint(takers.held):
                 continue
             is_news = self._is_news(path)
             some = [takers.cheap(choose, 8 if is_news else 3), *takers.held]
+            if takers.smallest.form.grown:  # a way that was dropped will be dropped again
+                some.sort(key=lambda one: offered[path, one.form.grown])
             typed = (one for one in some if _is_typed_as(usual, one.case))
             probe = next(typed, some[0] if self._is_new_key(path) else None)
             if probe is None or probe in taken:
                 continue
+            if probe.form.grown:  # if it stays news, its runs are being dropped
+                is_due = (is_news or not probe.paths) and choose.chance(0.8 ** offered[path])
+                if not is_due or grown >= _MOST_GROWN * (1 + _is_key(path)):
+                    continue
+                grown += 1
+                offered.update([(path, probe.form.grown)] * (path is not probe))
             is_first = is_news and not (offered[path] or room < _NEWS_ELEMS)
             is_worth = is_news and (is_first or probe.elements * (1 + offered[path]) <= room)
             if is_worth or choose.chance(_USUAL_ELEMS / (probe.elements + 1)):
                 room -= probe.elements * (probe.elements > _USUAL_ELEMS)
                 taken.add(probe)
-                covered.update(probe.paths)
-                offered[path] += 1
+                plans = {("plan", sign) for sign in probe.signs if not probe.form.grown}
+                covered.update(probe.paths, plans)
+                offered.update({path, *plans} - {probe})
+                self._switches.ran(probe)
                 yield probe
 
 

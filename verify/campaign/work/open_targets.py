@@ -67,7 +67,8 @@ class OpenTargets:
     def scout(self, keep: bool) -> Scout:
         """One that is kept gets further, but its cases then depend on this worker's others."""
         if not (keep and self._scout):
-            self._scout = Scout(self._tiling, self.settings.domain, self.settings.ascend)
+            own = self.settings
+            self._scout = Scout(self._tiling, own.domain, own.ascend, own.huge is not False)
         return self._scout
 
     def _tiling(self, cases: Sequence[Case]) -> list[Run]:

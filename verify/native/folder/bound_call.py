@@ -1,7 +1,7 @@
 """A binding's expressions on one case: the operator's operands, and the op's results."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from math import prod
 from types import CodeType
@@ -11,21 +11,36 @@ import numpy as np
 
 from strideproof.models.ir.dtypes import DTYPES, Array
 from strideproof.models.ir.errors import InputError
+from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.outcome import Declined
-from strideproof.models.ir.tensor import Shape
+from strideproof.models.ir.tensor import Shape, Tensor, reach
 from strideproof.verify.native import arrays
 from strideproof.verify.native.folder.operator import Blank, Operator, Tensors
 from strideproof.verify.targets.folder_options import NO_RESULT
 from strideproof.verify.targets.folder_target import FolderCall
 
-_AN_OPERAND = re.compile(r"view\((\w+)(?:,.*)?\)|\(*(\w+)\)*")
+_AN_OPERAND = re.compile(r"(?:view|single)\((\w+)(?:,.*)?\)|\(*(\w+)\)*")
 
 
 def _view(array: Array, wanted: bool = True) -> Array | arrays.ViewArgument:
     return arrays.view(array) if wanted and not array.flags.c_contiguous else array
 
 
-_HELPERS = {"np": np, "empty": Blank, "view": _view}
+def _single(value: Any) -> Any:
+    has_several = isinstance(value, np.ndarray) and value.size > 1
+    is_one = has_several and reach(value.shape, value.strides) == (0, 0)
+    return np.array(value[(0,) * value.ndim]) if is_one else value
+
+
+def _blank(tensor: Tensor) -> Array:
+    """Zeros that are never touched, but for the first if the fill is of another number."""
+    array = tensor.view_of(np.zeros(tensor.storage_elems, DTYPES[tensor.dtype]))
+    if isinstance(tensor.source, Fill) and tensor.source.low:
+        array.flat[:1] = tensor.source.low
+    return array
+
+
+_HELPERS = {"np": np, "empty": Blank, "view": _view, "single": _single}
 
 
 class BoundCall:
@@ -33,11 +48,8 @@ class BoundCall:
 
     def __init__(self, call: FolderCall, inputs: Mapping[str, Array]) -> None:
         self._results, self._dry = call.results, call.witness == "tiling"
-        if self._dry:
-            inputs = {
-                k: one.view_of(np.zeros(one.storage_elems, DTYPES[one.dtype]))
-                for k, one in call.blanks.items()
-            }
+        if call.blanks:
+            inputs = {name: _blank(one) for name, one in call.blanks.items()}
         operands = {
             role: [inputs[one] for one in name]
             if isinstance(name, list)
@@ -50,6 +62,11 @@ class BoundCall:
         self._making = self._texts.pop("result", None)
         if not self._value("when", when := self._texts.pop("when", "True")):
             raise Declined(f"the operator serves only {when}")
+
+    def scalars(self, roles: Iterable[str]) -> list[str]:
+        """Those of the operands that `single()` makes one value of."""
+        operands = ((role, self._names.get(role)) for role in roles)
+        return [role for role, one in operands if _single(one) is not one]
 
     def tensors(self, operator: Operator, infer: bool) -> Tensors:
         """What is updated in place is a fresh copy. An output bound like an input is that input."""

@@ -90,7 +90,7 @@ class _Server:
         cores, ub_bytes = self._sizes(call)
         if call.witness == "tiling":
             survey(self._operator, tensors, cores, ub_bytes, marks)
-            raise Declined("only the tiling ran")
+            raise case.held[0] if case.held else Declined("only the tiling ran")
         if deterministic and case.held and cores == 1:
             return
         try:
@@ -102,7 +102,8 @@ class _Server:
         if call.witness == "capacity" and plan.ub_bytes > ub_bytes:
             raise Declined("the tiling sets more UB aside than this case's machine has")
         if plan != case.plan:
-            REMARK.set(f"tiling key {plan.key}, {REMARK.get()}")
+            singles = [f"a scalar for {one}" for one in bound.scalars(self._options.singles)]
+            REMARK.set(", ".join([f"tiling key {plan.key}", *singles, REMARK.get()]))
             case.tensors = self._launch(
                 case, bound, None if deterministic else tensors, plan, marks
             )
@@ -131,9 +132,11 @@ class _Server:
         try:
             return bound.tensors(self._operator, case.infers)
         except Finding as finding:
-            if case.call.witness not in (None, "inputs") and finding.kind == "mismatch":
+            witness, is_wrong = case.call.witness, finding.kind == "mismatch"
+            if witness not in (None, "inputs", "tiling") and is_wrong:
                 raise  # it tells against the binding
-            case.infers, case.held = False, None if case.call.witness else (finding, "")
+            is_held = witness is None or (witness == "tiling" and is_wrong)
+            case.infers, case.held = False, (finding, "") if is_held else None
             try:
                 return bound.tensors(self._operator, infer=False)
             except CannotCheck:

@@ -5,12 +5,11 @@ from contextlib import suppress
 
 from strideproof.verify.native.folder.operator import Operator, Tensors
 from strideproof.verify.native.plan import Plan
-from strideproof.verify.targets.reach import KEY, TILE, Marks
+from strideproof.verify.targets.reach import KEY, MOST_SWITCH, TILE, Marks, sign_of
 
 _MOST_COMPARED, _MOST_WORDS = 300, 160
 _LEAST_TILE = 16
 _SMALL_NEGATIVES = range(-(1 << 16), 0)  # others are more likely the bits of a float or a divisor
-_SIGNS = 1 << 28
 
 
 def survey(operator: Operator, tensors: Tensors, cores: int, ub_bytes: int, marks: Marks) -> None:
@@ -32,12 +31,13 @@ def survey(operator: Operator, tensors: Tensors, cores: int, ub_bytes: int, mark
 
 
 def _signs(plan: Plan, words: list[int]) -> Iterator[int]:
-    """Kernels branch on whether a count is 0, 1 or more, and on whether a tail is a whole tile."""
+    """Kernels branch on small numbers, and on whether a tail is a whole tile."""
     kind = hash((plan.key, plan.cores > 1))
-    yield kind % _SIGNS
+    yield sign_of(kind, 0, 0)
     for at, word in enumerate(words):
         if word in _SMALL_NEGATIVES:
             yield ~at
         elif word or at % 2 == 0:
-            trait = word if 0 <= word < 3 else 3 + (word in words[max(0, at - 4) : at])
-            yield hash((kind, at, trait)) % _SIGNS
+            large = MOST_SWITCH + 1 + (word in words[max(0, at - 4) : at])
+            field = len(plan.data) // 4 * _MOST_WORDS + at  # records of other lengths have others
+            yield sign_of(kind, field, word if 0 <= word <= MOST_SWITCH else large)
