@@ -2,8 +2,9 @@
 
 A tiling needs shapes and no values, so a probe of any size costs a fraction of a small case. Each
 generation varies the probes that took rare paths, mostly so as to turn a comparison that has gone
-one way so far. The kernel then gets one cheap probe for each path, and for each kind of plan.
-A few more lie on the edges of a path, or are long enough for a core to use its buffers again.
+one way so far. Some are grown past 32 bits. The kernel then gets one cheap probe for each path, for
+each setting of the tiling's switches, and for each kind of plan. A few more lie on the edges of a
+path, or are long enough for a core to use its buffers again.
 """
 
 from collections import Counter
@@ -32,7 +33,7 @@ from strideproof.verify.targets.single_values import without_single
 
 _GENERATIONS, _DEAR_GENERATIONS, _PROBES = 16, 3, 24
 _FRESH_SHARE, _SETTINGS_SHARE = 0.08, 0.4
-_MOST_CASES, _MOST_SETTINGS, _MOST_GROWN = 96, 48, 8
+_MOST_CASES, _MOST_SETTINGS, _MOST_SMALL_FIELDS, _MOST_GROWN = 144, 48, 24, 8
 _GROWN_KEYS = 10
 _SIGN_TRIES = 12
 _USUAL_ELEMS = 1 << 15  # larger cases run the less often the more they cost
@@ -53,6 +54,7 @@ class Scout:
         self._grows = grows and not self._is_dear and not is_bounded(domain, chip.served)
         self._probes, self._switches = Probes(chip), Switches()
         self._known: set[str] = set()
+        self._is_kept = False
         self._aimed: Counter[int] = Counter()
         self._offered: Counter[Hashable] = Counter()
 
@@ -83,6 +85,7 @@ class Scout:
             drafts = []
         on_edges = [] if self._is_dear else self._on_edges(choose, usual)
         chosen = [self._widened(choose, one) for one in self._chosen(choose, usual)]
+        self._is_kept = True
         news = max(_LONG_CASES, sum(map(self._is_new_key, self._probes.paths)))
         chosen[news:news] = [*self._long(choose, usual), *on_edges]
         for case in chosen:
@@ -225,7 +228,7 @@ class Scout:
         yield from ((("failure", site), takers) for site, takers in probes.failures.items())
         plans = [(("plan", sign), takers) for sign, takers in choose.shuffled(probes.plans.items())]
         plans.sort(key=lambda one: self._offered[one[0]])
-        yield from [one for one in plans if self._is_news(one[0])][:_MOST_SETTINGS]
+        yield from [one for one in plans if self._is_news(one[0])][:_MOST_SMALL_FIELDS]
         yield from (one for one in paths if not self._is_news(one[0]))
         yield from plans
 
@@ -253,6 +256,8 @@ class Scout:
                     continue
                 grown += 1
                 offered.update([(path, probe.form.grown)] * (path is not probe))
+            # All is new to a scout that is not kept, so only code is worth a dear case to it.
+            is_news &= self._is_kept or isinstance(path, str | int)
             is_first = is_news and not (offered[path] or room < _NEWS_ELEMS)
             is_worth = is_news and (is_first or probe.elements * (1 + offered[path]) <= room)
             if is_worth or choose.chance(_USUAL_ELEMS / (probe.elements + 1)):
