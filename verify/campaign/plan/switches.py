@@ -12,6 +12,7 @@ from collections.abc import Hashable, Iterable
 from strideproof.verify.campaign.plan.probes import Probe
 from strideproof.verify.targets.reach import MOST_SWITCH, field_of
 
+_FEW = 8
 _Values = frozenset[tuple[int, int]]  # fields, each with a number other than 0
 
 
@@ -57,6 +58,8 @@ class Switches:
             if name not in self._ran:
                 ranked.append((runs[name[0]], probe))
                 runs[name[0]] += 1
+        for name in list(self._ran)[:_FEW] if len(ranked) < _FEW else ():
+            del self._ran[name]  # the oldest get another turn: their kernel may have been unbuilt
         return [probe for _, probe in sorted(ranked, key=lambda one: one[0])]
 
     def _values(self, probe: Probe) -> _Values:
