@@ -64,7 +64,8 @@ def launch(
 
 
 def _keep_stores(call: GrownCall, buffers: Sequence[LaunchBuffer]) -> None:
-    """Notes them all, and makes those that are not zero in the array itself."""
+    """Notes them all, and makes those that are not zero in the array itself. A store that is not
+    made must not be noted, since a briefer run may follow."""
     samples = abi.samples()
     for number, buffer in enumerate(buffers):
         own = samples[samples["buffer"] == number]
@@ -72,7 +73,6 @@ def _keep_stores(call: GrownCall, buffers: Sequence[LaunchBuffer]) -> None:
             continue
         offsets, counts = own["offset"].astype(np.int64), own["count"].astype(np.int64)
         first, sites = buffer.address + offsets, frozenset(np.unique(own["pc"]).tolist())
-        call.stored.append(Stored(first, first + counts * buffer.itemsize, sites))
         valued = np.flatnonzero(own["value"])
         if counts[valued].sum() > _MOST_VALUES or not isinstance(buffer.array, np.ndarray):
             raise CannotCheck("the kernel fills a huge tensor")
@@ -80,3 +80,4 @@ def _keep_stores(call: GrownCall, buffers: Sequence[LaunchBuffer]) -> None:
         for at in valued.tolist():
             start = offsets[at] // buffer.itemsize
             flat[start : start + counts[at]] = own["value"][at]
+        call.stored.append(Stored(first, first + counts * buffer.itemsize, sites))

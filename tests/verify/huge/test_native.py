@@ -3,9 +3,11 @@
 from contextlib import closing
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from strideproof.models.ir.case import Record
+from strideproof.models.ir.tensor import Tensor
 from strideproof.verify.check import judge
 from strideproof.verify.targets.protocol import TargetSpec
 from strideproof.verify.targets.resolve import open_target
@@ -23,10 +25,10 @@ BY_AXIS = "x past 2^32 bytes by an indexed axis"
 slow = pytest.mark.slow
 
 
-def outcomes(planted, *labels):
+def outcomes(planted, *labels, case=None):
     spec = TargetSpec(planted.target, planted.op, in_place=planted.in_place)
     records = (Record(options={"huge": True, "grown": label}) for label in labels)
-    cases = [replace(CASES[planted.op], finding=record) for record in records]
+    cases = [replace(case or CASES[planted.op], finding=record) for record in records]
     with closing(open_target(spec)) as target:
         return [one.results[0].kind or one.results[0].status for one in judge(cases, [target])]
 
@@ -57,3 +59,12 @@ def test_a_scatter_runs_whoever_copies_its_operand(tmp_path, copy, how, outcome)
 def test_a_huge_result_is_checked_where_its_last_thread_stores(tmp_path, how, outcome, at):
     label = "the result past 2^32 bytes by more work"
     assert outcomes(native_gather(tmp_path, how, at), label) == [outcome]
+
+
+@slow
+def test_a_run_that_fills_too_much_of_its_result_is_dropped_without_a_trace(tmp_path):
+    """Every store of this gather is a 5, so the thorough run has too many values to keep."""
+    fives = Tensor("float32", (3, 2), (0, 0), 0, np.array([5], np.float32))
+    case = single("gather_elements", fives, INDEX, axis=0)
+    label = "the result past 2^32 bytes by more work"
+    assert outcomes(native_gather(tmp_path, "right", "y"), label, case=case) == ["pass"]
