@@ -6,6 +6,7 @@ A step may raise `CaseError` or `BrokenReference`, and may leave the domain.
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from itertools import islice
 from math import prod
 from typing import Any
@@ -13,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from strideproof.models.ir.case import Case
-from strideproof.models.ir.dtypes import itemsize
+from strideproof.models.ir.dtypes import FLOATS, itemsize
 from strideproof.models.ir.fill import Fill
 from strideproof.models.ir.form.attributes import Choice
 from strideproof.models.ir.form.named_axes import match
@@ -24,7 +25,7 @@ from strideproof.models.ir.tensor import Shape, Tensor
 from strideproof.strategies import thresholds
 from strideproof.strategies.choose import Choose
 from strideproof.strategies.domain import Domain, EmptyDomain
-from strideproof.strategies.draw import indices, layouts, one_op, op_shapes, sizes
+from strideproof.strategies.draw import indices, layouts, one_op, op_shapes, sizes, values
 from strideproof.strategies.draw.refill import filled, refill
 from strideproof.strategies.traits import Layout, layout_of
 
@@ -126,8 +127,12 @@ def retyped(choose: Choose, domain: Domain, case: Case, name: str, width: int = 
 
 
 def redrawn(choose: Choose, domain: Domain, case: Case) -> Case:
-    """Other ranks, axes and sizes, mostly with the same dtypes and the same choices."""
+    """Other axes and sizes, mostly with the same dtypes and the same choices. Often the rank is
+    the same or one more, since high ranks are seldom drawn."""
     (node,) = case.nodes
+    rank = len(case.inputs[node.args[0]].shape)
+    if (near := tuple(r for r in domain.ranks if 0 <= r - rank <= 1)) and choose.chance(0.5):
+        domain = _with_ranks(domain, near)
     attrs = indexed_op(node.op).attrs
     same = {k: v for k, v in node.attrs.items() if isinstance(attrs[k], Choice)}
     most_elems = max(sizes.budget(choose, domain), min(case.elements, 2048))
@@ -136,6 +141,19 @@ def redrawn(choose: Choose, domain: Domain, case: Case) -> Case:
     )
     problem = problem._replace(attrs=problem.attrs | same)
     return refill(choose, domain, one_op.with_layouts(choose, domain, problem, most_elems))
+
+
+@lru_cache(maxsize=256)
+def _with_ranks(domain: Domain, ranks: tuple[int, ...]) -> Domain:
+    return replace(domain, ranks=ranks)
+
+
+def with_input(case: Case, name: str, tensor: Tensor) -> Case:
+    """The case with other values in one operand."""
+    inputs = {**case.inputs, name: tensor}
+    if indexed_op(case.nodes[0].op).sized_by_values:
+        return Case(inputs, case.nodes, case.outputs, case.machine)
+    return case.with_values(inputs)
 
 
 def refilled(choose: Choose, domain: Domain, case: Case) -> Case:
@@ -206,6 +224,19 @@ def _one_dtype(choose: Choose, domain: Domain, case: Case) -> Case:
     return retyped(choose, domain, case, choose.pick(tuple(case.inputs)))
 
 
+def _special_values(choose: Choose, domain: Domain, case: Case) -> Case:
+    floats = [
+        name
+        for name, one in operands(case).items()
+        if case.inputs[name].dtype in FLOATS and isinstance(one.operand, Data)
+        if not (one.operand.constrained or one.operand.scale)
+    ]
+    if not floats:
+        return refilled(choose, domain, case)
+    name = choose.pick(floats)
+    return with_input(case, name, values.salted(choose, domain, case.inputs[name]))
+
+
 def _one_option(choose: Choose, domain: Domain, case: Case) -> Case:
     """Another value for an attribute, or an operand that broadcasts or is larger than need be."""
     (node,) = case.nodes
@@ -224,12 +255,13 @@ def _one_option(choose: Choose, domain: Domain, case: Case) -> Case:
 
 
 _STEPS: tuple[tuple[Callable[[Choose, Domain, Case], Case], float], ...] = (
-    (refilled, 3),
+    (refilled, 2.5),
+    (_special_values, 1),
     (relaid, 3),
     (_one_size, 4),
     (_one_dtype, 2),
     (_one_option, 2.5),
-    (redrawn, 1.5),
+    (redrawn, 2),
 )
 
 

@@ -233,7 +233,4 @@ def _with_element(choose: Choose, domain: Domain, case: Case, name: str, value: 
     storage = tensor.storage().copy()
     at = choose.pick((0, tensor.size - 1, choose.integer(0, tensor.size - 1), None))
     tensor.view_of(storage)[... if at is None else np.unravel_index(at, tensor.shape)] = value
-    inputs = {**case.inputs, name: replace(tensor, source=storage)}
-    if op.sized_by_values:
-        return Case(inputs, case.nodes, case.outputs, case.machine)
-    return case.with_values(inputs)
+    return nearby.with_input(case, name, replace(tensor, source=storage))

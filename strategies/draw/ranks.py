@@ -161,8 +161,12 @@ class _Ranks:
         many = min(rank, choose.weighted(((1, 7), (2, 5), (3, 2), (4, 0.5), (rank, 1.5))))
         if self._plain:
             named = [0]
-        elif many < rank and choose.chance(0.4):
-            named = sorted(choose.shuffled(axes)[:many])
+        elif many < rank and choose.chance(0.5 if many > 1 else 0.4):
+            # Axes that a slice parts have a rule of their own, and chance would seldom part them.
+            parting = choose.integer(1, rank - 2) if many > 1 else rank
+            sides = [choose.pick(side) for side in (axes[:parting], axes[parting + 1 :]) if side]
+            others = [axis for axis in axes if axis not in (parting, *sides)]
+            named = sorted([*sides, *choose.shuffled(others)][:many])
         else:
             first = choose.pick((0, 0, rank - many, choose.integer(0, rank - many)))
             named = axes[first : first + many]

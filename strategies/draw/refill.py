@@ -34,6 +34,7 @@ _USES: dict[str, Use] = {
     "div": "product",
     "exp": "product",
     "reduce_prod": "product",
+    **dict.fromkeys(("max", "min", "maximum", "minimum", "reduce_max", "reduce_min"), "order"),
     "sqrt": "positive",
     "rsqrt": "positive",
 }

@@ -28,14 +28,14 @@ from strideproof.strategies.domain import Domain
 from strideproof.strategies.draw import layouts
 from strideproof.strategies.traits import Layout, layout_of
 
-Use = Literal["move", "sum", "product", "positive"]
+Use = Literal["move", "order", "sum", "product", "positive"]
 
 # A larger tensor is a plain `fill`, which keeps its case file small.
 MAX_LISTED_ELEMS = 1 << 18
 _POOL_WORDS = 1 << 16
 
 _ZEROS = (0.0, -0.0)
-_SPECIALS = ((np.nan,), (np.inf,), (-np.inf,), (np.nan, np.inf, -np.inf, -0.0))
+_SPECIALS = ((np.nan,), (np.nan,), (np.inf,), (-np.inf,), (np.nan, np.inf, -np.inf, -0.0))
 _DTYPE_WEIGHTS = {
     "float32": 6.0,
     "float16": 3.0,
@@ -55,12 +55,16 @@ _DTYPE_WEIGHTS = {
     "float8_e4m3fn": 1.2,
     "float8_e5m2": 0.8,
 }
+_ANY_FLOATS = (("plain", 6), ("any_bits", 4), ("scaled", 1), ("one_sign", 1), ("constant", 0.3))
 _FLOAT_STYLES = {
-    "move": (("plain", 6), ("any_bits", 4), ("scaled", 1), ("one_sign", 1), ("constant", 0.3)),
+    "move": _ANY_FLOATS,
+    "order": _ANY_FLOATS,
     "sum": (("plain", 3), ("whole", 4), ("one_sign", 2), ("scaled", 4), ("constant", 1)),
     "product": (("near_one", 4), ("signs", 3), ("powers", 2), ("constant", 0.5)),
     "positive": (("positive", 1),),
 }
+# A maximum or a minimum is mostly wrong where values have no order, or two spellings.
+_SALT_CHANCES = {"move": 0.35, "order": 0.6}
 _INTEGER_STYLES = (("full", 6), ("small", 3), ("scaled", 2), ("one_sign", 1), ("constant", 0.5))
 
 
@@ -105,7 +109,7 @@ def style(choose: Choose, domain: Domain, dtype: str, use: Use = "move", terms: 
     if dtype == "bool":
         if use == "positive":
             return Style(dtype, 1, 2)
-        if use == "move" or not choose.chance(0.6):
+        if use in ("move", "order") or not choose.chance(0.6):
             return Style(dtype, 0, 2)
         # A long OR of even odds is always true, and a long AND always false.
         return Style(dtype, 0, 1, salt=(1,)) if use == "sum" else Style(dtype, 1, 2, salt=(0,))
@@ -161,8 +165,8 @@ def _float_style(choose: Choose, domain: Domain, dtype: str, use: Use, terms: in
     if kind == "positive":
         return Style(dtype, 0.25, 4.0)
     salt: tuple[float, ...] = ()
-    if choose.chance(0.35 if use == "move" else 0.15):
-        extremes = (tiniest, -tiniest, greatest, -greatest) if use == "move" else _ZEROS
+    if choose.chance(_SALT_CHANCES.get(use, 0.15)):
+        extremes = (tiniest, -tiniest, greatest, -greatest) if use in _SALT_CHANCES else _ZEROS
         salt = choose.pick((_ZEROS, extremes, *(_SPECIALS if domain.special_values else ())))
     if use == "product":
         # All the factors together stay within half of the exponent's range.
