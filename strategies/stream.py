@@ -74,7 +74,7 @@ _COMPILE_COST = 2_000_000
 _BATCH_COST = {"op": 5_000_000, "graphs": 4_000_000, "models": 2_000_000}
 BATCH_CASES = 256
 _ROUND_DRAWS = 5
-_MOST_RELAID_ELEMS = 2048
+_CHEAP_ELEMS, _MOST_RELAID_ELEMS = 2048, 8192
 _MOST_IDLE_ROUNDS = 60
 # Now and then one tensor is longer than a float32 can count.
 _FAR_ELEMS, _FAR_EVERY_BATCHES = 3 << 23, 64
@@ -103,7 +103,7 @@ def _rounds(choose: Choose, source: Source, number: int) -> Iterator[Case]:
     made = 0
     while spent < budget and made < BATCH_CASES // 2:  # else much of a round would be cut off
         domain = swarm(choose, source.domain, source.steering) if idle % 2 == 0 else source.domain
-        draws = 1 if source.fills else _ROUND_DRAWS - 2 * bool(source.layouts)
+        draws = 1 if source.fills else 2 if source.layouts else _ROUND_DRAWS
         idle += 1
         for size, drawn in engine(generator, domain, draws, choose.integer(0, 1 << 62)):
             if isinstance(drawn, CaseError):
@@ -112,15 +112,19 @@ def _rounds(choose: Choose, source: Source, number: int) -> Iterator[Case]:
                 continue
             for case in _varied(choose, source, domain, size, drawn):
                 spent, idle = spent + _CASE_COST + case.elements, 0
-                most = max(case.elements, *(one.size for one in case.inputs.values()))
-                relaid = source.layouts * (most <= _MOST_RELAID_ELEMS)
-                others = list(nearby.in_other_layouts(choose, domain, case, relaid))
+                others = list(nearby.in_other_layouts(choose, domain, case, _relaid(source, case)))
                 made += len(others)
                 yield from (case, *others)
         if idle > 2 * _MOST_IDLE_ROUNDS:
             raise EmptyDomain("domain", "admits no case that can be built; widen it")
         if source.fills and not idle:
             spent += _BATCH_COST[source.audience] // 4
+
+
+def _relaid(source: Source, case: Case) -> int:
+    """In how many other layouts the case runs: the fewer, the more its elements cost a target."""
+    elems = max(case.elements, _CHEAP_ELEMS, *(one.size for one in case.inputs.values()))
+    return source.layouts * _CHEAP_ELEMS // elems if elems <= _MOST_RELAID_ELEMS else 0
 
 
 def small_cases(source: Source, number: int) -> Iterator[Case]:

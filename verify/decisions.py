@@ -19,6 +19,7 @@ _KINDS = ((LESS, EQUAL, GREATER), (FALSE, TRUE), (PART, WHOLE, ONE_OVER, ONE_SHO
 DIVISION = sum(_KINDS[2])
 
 BRANCH = "branch:"
+TURNS = 4  # of a loop may each have the next place; the last then stands for all later ones
 _MOST_INTEGER = 1 << 44  # a larger one is an address or a hash, which differs from run to run
 
 
@@ -62,7 +63,11 @@ def _tags(place: int, ways: int) -> tuple[str, ...]:
 
 def place_of(*where: object) -> int:
     """A number for a place in the source, the same in every process."""
-    return crc32(repr(where).encode(errors="replace"))
+    return first_turn(crc32(repr(where).encode(errors="replace")))
+
+
+def first_turn(place: int) -> int:
+    return place - place % TURNS
 
 
 def tags_of(decisions: Iterable[Decision]) -> frozenset[str]:

@@ -40,6 +40,7 @@ ELEMS_PER_TIMEOUT = 1 << 18
 MOST_TIMEOUTS = 20
 TIMEOUT_SITES = ("timeout", "compile")  # of a hang in a call, and in a compile
 _TICK_S = 0.05
+_GLANCE_S = 0.001  # the first wait, so that quick results are judged while later ones run
 _WATCHED_SLOWER = 3
 _BOTH: tuple[Side, ...] = ("end", "start")
 _SECOND_RUN = "the result changed in a second run, with poison around each input's elements"
@@ -230,16 +231,19 @@ class IsolatedTarget:
         and how, unless the runner has noted that itself."""
         supervisor = self._supervisor
         # Counting ticks, not reading a clock, keeps a suspended machine from looking like a hang.
-        seen, stalled_s = supervisor.mailbox.progress(), 0.0
+        seen, stalled_s, glance = supervisor.mailbox.progress(), 0.0, True
         while True:
             if seen[0] >= stop:
                 return None
-            reply = supervisor.server.receive(_TICK_S)
+            reply = supervisor.server.receive(_GLANCE_S if glance else _TICK_S)
             now = supervisor.mailbox.progress()
             if reply is not None or now != seen:
                 self._slowest_s = max(self._slowest_s, stalled_s)
             if reply is not None:
                 break
+            if glance:
+                seen, glance = now, False
+                continue
             seen, stalled_s = now, stalled_s + _TICK_S if now == seen else 0.0
             at, _, extra_s = now
             if extra_s and abilities(self.name).is_folder:

@@ -23,13 +23,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from strideproof.verify.decisions import FALSE, RAN, TRUE, DecisionLog, place_of
+from strideproof.verify.decisions import FALSE, RAN, TRUE, TURNS, DecisionLog, place_of
 from strideproof.verify.targets import crash_site
 
 T = TypeVar("T")
 
 _HOOK = "_strideproof_note"
-_MOST_HITS = 4  # of one place, each is a place of its own; the last stands for all later ones
 _MOST_NOTES = 1 << 16  # in one call
 _MOST_CLOSURES = 32  # of one piece of code, which may be made anew in every call
 _MOST_SCANNED_ELEMS = 1 << 16
@@ -68,7 +67,7 @@ def _note(notes: Iterator[int], slot: int, value: T) -> T:
         setattr(builtins, _HOOK, _PASS)
     held: Any = value
     numbers = (int(held),) if type(held) in _WHOLE else _numbers(held)
-    _NOTED[slot][_MOST_HITS - 1 :] = (numbers,)
+    _NOTED[slot][TURNS - 1 :] = (numbers,)
     return value
 
 
@@ -280,7 +279,8 @@ def _read_notes(log: DecisionLog) -> None:
             for hit, (lefts, rights) in enumerate(zip(noted.get(slot - 1, ()), hits, strict=False)):
                 for side, left in enumerate(lefts[:2]):
                     for option, right in enumerate(rights):
-                        _read_pair(log, kind, place + hit + 4 * side + 8 * option, left, right)
+                        at = place + hit + TURNS * (side + 2 * option)
+                        _read_pair(log, kind, at, left, right)
 
 
 def _read_pair(log: DecisionLog, kind: str, place: int, left: int, right: int) -> None:

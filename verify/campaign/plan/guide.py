@@ -29,7 +29,7 @@ from strideproof.verify.campaign.plan.compared_values import (
     dividend,
 )
 from strideproof.verify.campaign.plan.schedule import SHARD_CASES
-from strideproof.verify.decisions import DIVISION, EQUAL, GREATER, LESS, Decision
+from strideproof.verify.decisions import DIVISION, EQUAL, GREATER, LESS, Decision, first_turn
 from strideproof.verify.results import Verdict
 
 GENERATION_CASES = 16
@@ -103,7 +103,7 @@ class Guide:
                 self._went[place, way].append(probe)
                 self._open.pop((place, way), None)
         if verdict.case not in self._steered:
-            self._shallow.update(probe.decided)
+            self._shallow.update(map(first_turn, probe.decided))
         if aim := self._aims.pop(verdict.case, None):
             self._note_detour(probe, *aim)
 
@@ -111,10 +111,11 @@ class Guide:
         """Counts for the campaign: the thresholds and deep goals that this shard did not get to."""
         tries = {}
         for place, way in self._open:
+            worth = self._worth(place, way)
             if not way & DIVISION and (self._constant(place, way) or 0) > SMALL:
                 tries[decisions.tag(place, way) + _UNMET] = 1
-            elif place not in self._shallow and self._worth(place, way) > _LEAST_WORTH:
-                tries[decisions.tag(place, way) + _UNMET] = _MOST_TRIES // 4
+            elif first_turn(place) not in self._shallow and worth > _LEAST_WORTH:
+                tries[decisions.tag(place, way) + _UNMET] = _MOST_TRIES // (4 if worth > 1 else 2)
         return tries
 
     def _note_detour(self, probe: WatchedCase, parent: WatchedCase, place: int) -> None:

@@ -28,7 +28,7 @@ from strideproof.verify.targets.reach import CODE_TAGS
 MUTATE_EVERY = 5  # one shard in so many mutates, once there is something to mutate
 _DRAW_FOLDERS_EVERY = 3  # the other shards ask the tiling which cases are worth a run
 MOST_PARENT_ELEMS, MOST_FOLDER_PARENT_ELEMS = 1 << 14, 1 << 18
-_LAYOUTS = 24
+_LAYOUTS = 32
 _MOST_LISTED_ELEMS = 512  # in an exemplar: workers wait while it is spelled out
 _PARENTS_PER_SHARD = 6
 _NEIGHBOURS_PER_PARENT = 16

@@ -114,9 +114,10 @@ class Shard:
         while outcome.count < self.span.size:
             began = time.monotonic()
             wanted = min(targets.batch_cases, self.span.size - outcome.count)
-            if guide:
-                wanted = min(wanted, _left_in_generation(self.span.start + outcome.count))
-            batch, unrun = _fill(unrun, cases, wanted, outcome.tally)
+            # Targets are idle while a first batch is drawn, so that is a short one.
+            is_short = guide or not outcome.count
+            most = _left_in_generation(self.span.start + outcome.count) if is_short else wanted
+            batch, unrun = _fill(unrun, cases, min(wanted, most), outcome.tally)
             if not batch:
                 outcome.count, outcome.exhausted = self.span.size, True
                 break
@@ -253,11 +254,13 @@ def _fill(
 def _work_ahead(
     batch: list[Case], unrun: list[Case], cases: Iterator[Case], wanted: int, tally: Tally
 ) -> None:
-    """While the targets run the batch: its digests, which the cases keep, and the next batch."""
+    """While the targets run the batch: its digests, and the next batch with its values."""
     for case in batch:
         case.digest()
     if wanted and not unrun:
         unrun += _fill([], cases, wanted, tally)[0]
+        for tensor in {one for case in unrun for one in case.inputs.values()}:
+            tensor.storage()
 
 
 def _judge(
