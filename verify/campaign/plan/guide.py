@@ -317,10 +317,9 @@ class Guide:
         if not (probes and (exact or operand.grows_with)):
             return None
         key = choose.weighted(operand.equals if exact else operand.grows_with)
-        some = (choose.pick(probes) for _ in range(6))
-        if not (probes := [one for one in some if key in one.quantities]):
+        some = (self._cheap(probes) for _ in range(5))
+        if not (parent := next((one for one in some if key in one.quantities), None)):
             return None
-        parent = self._cheap(probes)
         value = wanted(parent) if exact else operand.guess(choose, parent, key, wanted(parent))
         quantity = parent.quantities[key]
         made = with_value(choose, self._domain, parent.case, quantity, value, parent.pinned)
