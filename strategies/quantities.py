@@ -39,7 +39,8 @@ _PARTS = {  # of a shape: those that kernels merge
     "rows": slice(-1),
     "row": slice(1, None),
 }
-_ROOMY_ELEMS = 1 << 14
+LONG = 1024  # a size from here on is seldom drawn
+_ROOMY_ELEMS, _DEAR_ELEMS = 1 << 14, 1 << 18
 
 
 class Quantity(NamedTuple):
@@ -59,7 +60,9 @@ def quantities(case: Case) -> dict[Key, Quantity]:
     axes, free, found = case.axes(node), thresholds.free_sizes(case), dict[Key, Quantity]()
     roles = {one.role: name for name, one in nearby.operands(case).items()}
     units = tuple((role, itemsize(case.inputs[name].dtype)) for role, name in roles.items())
-    for key, names in _products(tuple(free)):
+    indexed = {name for one in axes.arguments for name in names_in(one.into)}
+    moved = tuple([name for name in free if name not in indexed])  # all elements that it moves
+    for key, names in (*_products(tuple(free)), *[(("moved",), moved)] * bool(moved)):
         found |= _of_size(key, names, prod([axes.sizes[name] for name in names]), units)
     held: list[tuple[str, Dims]] = [(one.role, one.dims) for one in axes.arguments]
     for role, dims in (*held, *(("result", dims) for dims in axes.frame.results[:1])):
@@ -78,12 +81,12 @@ def quantities(case: Case) -> dict[Key, Quantity]:
 
 
 @lru_cache(maxsize=256)
-def _products(free: Names) -> list[tuple[Key, Names]]:
-    """Each group of axes, and each pair of groups."""
+def _products(free: Names, most: int = 2) -> list[tuple[Key, Names]]:
+    """The axes of each group, and of up to `most` groups together."""
     groups: dict[str, Names] = {}
     for name in free:
         groups[name.partition(".")[0]] = (*groups.get(name.partition(".")[0], ()), name)
-    chosen = (*combinations(sorted(groups), 1), *combinations(sorted(groups), 2))
+    chosen = (some for count in range(most) for some in combinations(sorted(groups), count + 1))
     return [(some, tuple(name for group in some for name in groups[group])) for some in chosen]
 
 
@@ -174,7 +177,7 @@ def _factors(
     choose: Choose, case: Case, one: Quantity, total: int, spared: Set[str]
 ) -> Mapping[str, int]:
     """Sizes with this product. Where the case would grow much, other sizes mostly give way, but
-    for those that are `spared`."""
+    for those that are `spared`. But a long row is worth little if it is the only one."""
     sizes = thresholds.free_sizes(case)
     if total < 1:
         raise EmptyDomain("min_size", "is above the size; empty tensors are drawn anyway")
@@ -188,9 +191,17 @@ def _factors(
     moved = others | {name: max(1, total // prod(others.values()))}
     growth = total / max(1, one.value // one.unit)
     for other in choose.shuffled(sorted(sizes.keys() - moved.keys() - spared)):
-        if case.elements * growth > _ROOMY_ELEMS and sizes[other] > 2 and choose.chance(0.6):
-            moved[other] = choose.pick((1, 2, 2, 3))
+        elements = case.elements * growth
+        if sizes[other] > 1 and choose.chance(
+            0.6 * (elements > _ROOMY_ELEMS) + 0.3 * (elements > _DEAR_ELEMS)
+        ):
+            moved[other] = min(sizes[other], choose.pick((1, 2, 2, 3)))
             growth *= moved[other] / sizes[other]
+    kept = spared | {*one.names}
+    for _, names in _products(tuple(sizes), 1) if total >= LONG else ():
+        is_single = all((sizes | moved)[name] == 1 and name not in kept for name in names)
+        if is_single and choose.chance(0.7):
+            moved[choose.pick(names)] = choose.pick((2, 2, 3))
     return moved
 
 

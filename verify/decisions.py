@@ -19,7 +19,7 @@ _KINDS = ((LESS, EQUAL, GREATER), (FALSE, TRUE), (PART, WHOLE, ONE_OVER, ONE_SHO
 DIVISION = sum(_KINDS[2])
 
 BRANCH = "branch:"
-TURNS = 4  # of a loop may each have the next place; the last then stands for all later ones
+SITE_PLACES = 64  # one site of the source has so many, for the turns of a loop and for options
 _MOST_INTEGER = 1 << 44  # a larger one is an address or a hash, which differs from run to run
 
 
@@ -63,11 +63,11 @@ def _tags(place: int, ways: int) -> tuple[str, ...]:
 
 def place_of(*where: object) -> int:
     """A number for a place in the source, the same in every process."""
-    return first_turn(crc32(repr(where).encode(errors="replace")))
+    return site_of(crc32(repr(where).encode(errors="replace")))
 
 
-def first_turn(place: int) -> int:
-    return place - place % TURNS
+def site_of(place: int) -> int:
+    return place - place % SITE_PLACES
 
 
 def tags_of(decisions: Iterable[Decision]) -> frozenset[str]:

@@ -44,6 +44,20 @@ def test_a_quantity_gets_the_value_that_is_asked():
         assert quantities(moved)[key].value == 1200, key
 
 
+def test_the_elements_that_an_op_moves_are_a_quantity():
+    x, values = tensor([[[0] * 3] * 7] * 2), tensor(1)
+    case = single("index_put", x, values, index([0, 1, 2, 3, 4]), axes=(1,))
+    assert quantities(case)["moved",].value == 2 * 5 * 3
+
+
+def test_a_long_row_is_seldom_the_only_one():
+    case = single("take", tensor([[1, 2]]), index([0]), axis=0)
+    choose, domain, row = Seeded(4), Domain().around("take"), quantities(case)["x", "row"]
+    shapes = [with_value(choose, domain, case, row, 5000).inputs["a0"].shape for _ in range(30)]
+    assert {length for _, length in shapes} == {5000}
+    assert 15 < sum(rows > 1 for rows, _ in shapes) < 30
+
+
 def test_a_ramp_mostly_goes_on_when_its_index_grows():
     case = single("take", tensor(list(range(50))), index([4, 5, 6]), axis=0)
     choose, domain, size = Seeded(3), Domain().around("take"), quantities(case)["index", "all"]

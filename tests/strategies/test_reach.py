@@ -102,3 +102,18 @@ def test_sizes_gather_around_the_kernels_own_tile():
 def test_the_tags_reached_are_the_universe(domain):
     reached = frozenset().union(*map(features, drawn(domain, 2400)))
     assert reached == set(universe(domain))
+
+
+def test_indexed_axes_are_often_parted_by_a_slice():
+    def is_parted(case):
+        axes = [axis % len(case.inputs["x"].shape) for axis in case.nodes[0].attrs["axes"]]
+        return max(axes) - min(axes) >= len(axes)
+
+    assert sum(map(is_parted, drawn(Domain(ops=("index",), graphs=False), 1500))) > 65
+
+
+def test_a_maximum_often_meets_nan():
+    cases = drawn(Domain(dtypes=["float32"], graphs=False).around("index_reduce"), 1000)
+    ordered = [one for one in cases if one.nodes[0].attrs["reduce"] in ("max", "min")]
+    with_nan = [any(np.isnan(t.view()).any() for t in one.inputs.values()) for one in ordered]
+    assert np.mean(with_nan) > 0.12

@@ -60,3 +60,12 @@ def test_no_target_runs_a_bad_index_and_verdicts_come_one_at_a_time():
     stream = verdicts([bad, good, good], [target])
     assert [next(stream).results[0].status for _ in range(2)] == ["declined", "pass"]
     assert target.calls == 1
+
+
+def test_a_search_gets_the_same_verdicts_while_its_oracle_works_late():
+    """The target starts on every case, so its answers must stay paired with them past a bad one."""
+    cases = [single("take", tensor([1, 2]), index([i])) for i in (0, 2, 1, 0)]
+    target = InProcess(lambda x, index, axis=0: x[:1])
+    late = verdicts(cases, [target], meanwhile=lambda: None)
+    assert [one.results[0].status for one in late] == ["pass", "declined", "fail", "pass"]
+    assert target.calls == 4

@@ -16,19 +16,20 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, partial
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 from types import CodeType, FrameType, FunctionType
 from typing import Any, TypeVar
 
 import numpy as np
 
-from strideproof.verify.decisions import FALSE, RAN, TRUE, TURNS, DecisionLog, place_of
+from strideproof.verify.decisions import FALSE, RAN, TRUE, DecisionLog, place_of
 from strideproof.verify.targets import crash_site
 
 T = TypeVar("T")
 
 _HOOK = "_strideproof_note"
+_TURNS = 4  # of a loop each have a place of their own; the last stands for all later ones
 _MOST_NOTES = 1 << 16  # in one call
 _MOST_CLOSURES = 32  # of one piece of code, which may be made anew in every call
 _MOST_SCANNED_ELEMS = 1 << 16
@@ -67,7 +68,7 @@ def _note(notes: Iterator[int], slot: int, value: T) -> T:
         setattr(builtins, _HOOK, _PASS)
     held: Any = value
     numbers = (int(held),) if type(held) in _WHOLE else _numbers(held)
-    _NOTED[slot][TURNS - 1 :] = (numbers,)
+    _NOTED[slot][_TURNS - 1 :] = (numbers,)
     return value
 
 
@@ -277,10 +278,10 @@ def _read_notes(log: DecisionLog) -> None:
                 log.add(place, TRUE if truth[0] else FALSE)
         elif slot % 2:  # the right operand comes last, so places are logged in the order of use
             for hit, (lefts, rights) in enumerate(zip(noted.get(slot - 1, ()), hits, strict=False)):
-                for side, left in enumerate(lefts[:2]):
-                    for option, right in enumerate(rights):
-                        at = place + hit + TURNS * (side + 2 * option)
-                        _read_pair(log, kind, at, left, right)
+                # Two shapes are compared item by item, and one number with each of its options.
+                pairs = (zip if len(lefts) > 1 < len(rights) else product)(lefts, rights)
+                for item, (left, right) in enumerate(pairs):
+                    _read_pair(log, kind, place + hit + _TURNS * item, left, right)
 
 
 def _read_pair(log: DecisionLog, kind: str, place: int, left: int, right: int) -> None:

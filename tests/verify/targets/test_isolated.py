@@ -205,6 +205,18 @@ def test_inputs_are_real_views_of_the_cases_storage():
     assert result.reason == "(-8, 0) 3 [1.0, 2.0, 3.0, 4.0]"
 
 
+def test_a_tensor_that_cases_share_is_whole_for_each():
+    def spoils(x, index, axis):
+        y = np.take(x, index, axis)
+        x[0] += len(index) == 1
+        return y
+
+    x = tensor([1, 2])
+    with closing(open_target(callable_spec(spoils, "take"), searching=True)) as target:
+        first, second = results(target, *(single("take", x, index(at)) for at in ([0], [0, 1])))
+    assert (first.kind, second.status) == ("input_modified", "pass")
+
+
 def test_a_closure_that_cannot_be_pickled_still_runs_isolated():
     library = ctypes.CDLL(None)
 

@@ -66,6 +66,9 @@ class Launcher:
     def __getitem__(self, grid):
         return grid(1)
 
+def fits(shape, n):
+    return shape == (3, 40), n in (64, 96)
+
 def looped(n):
     return sum(k > 5 for k in range(n))
 
@@ -107,6 +110,11 @@ def test_comparisons_divisions_and_arrays_are_reported(module):
         (decisions.GREATER, 7, 6),
         (decisions.LESS, 7, np.iinfo(np.int8).max),
     }
+
+
+def test_shapes_are_compared_by_item_and_a_number_with_each_option(module):
+    pairs = {one[1:] for one in watched(module.fits, (3, 5), 7)[1] if one[0] != decisions.RAN}
+    assert pairs == {(3, 3), (5, 40), (7, 64), (7, 96)}
 
 
 def test_an_error_has_its_own_line(module):

@@ -18,7 +18,7 @@ from strideproof.models.ir.errors import BrokenReference, CaseError
 from strideproof.strategies import mutate, nearby
 from strideproof.strategies.choose import Choose
 from strideproof.strategies.domain import Domain
-from strideproof.strategies.quantities import with_value
+from strideproof.strategies.quantities import LONG, with_value
 from strideproof.strategies.traits import layout_of
 from strideproof.verify import decisions
 from strideproof.verify.campaign.plan.compared_values import (
@@ -29,18 +29,20 @@ from strideproof.verify.campaign.plan.compared_values import (
     dividend,
 )
 from strideproof.verify.campaign.plan.schedule import SHARD_CASES
-from strideproof.verify.decisions import DIVISION, EQUAL, GREATER, LESS, Decision, first_turn
+from strideproof.verify.decisions import DIVISION, EQUAL, GREATER, LESS, Decision, site_of
 from strideproof.verify.results import Verdict
 
 GENERATION_CASES = 16
 _WAYS = (("goal", 5), ("both", 1.7), ("rare", 2.5), ("long", 0.8), ("fresh", 1))
 _SMALL_ELEMS, _USUAL_ELEMS = 1 << 11, 1 << 15
-_SPARE_ELEMS = 3 << 20  # in all, for larger cases
+# Larger cases share these in a shard: those that are sure to meet a threshold, and all others.
+_THRESHOLD_ELEMS, _SPARE_ELEMS = 5 << 20, 2 << 20
 _MOST_ELEMS = 5 << 19
 _SIDES: tuple[Side, ...] = ("left", "right")
 _PAST = {LESS: -1, EQUAL: 0, GREATER: 1}
 _MOST_DETOURS = 4
 _LEAST_WORTH = 0.2
+_MEETINGS = 4  # close a goal: the first case to meet it is often too plain to show a fault
 _UNMET, _MOST_TRIES = "?", 12
 _PATIENCE = 8  # after so many tries at a goal, half are steps at random
 _NARROW_BITS = (7, 8, 11, 15, 16, 16)  # what 8 and 16 bits count to, as an integer or a float
@@ -48,13 +50,19 @@ _NUMERIC = LESS | EQUAL | GREATER | DIVISION
 _RESTS = {decisions.WHOLE: 0, decisions.ONE_OVER: 1, decisions.ONE_SHORT: -1, decisions.RAGGED: 2}
 
 Goal = tuple[int, int]  # a place and a way
-Draft = tuple[Case, int]  # and how many elements it is worth
+Draft = tuple[Case, int | None]  # and how many elements it is worth, unless it meets a threshold
 
 
 def is_promising(known: Mapping[str, int]) -> bool:
     """Whether some goal is still open that few shards have tried."""
     unmet = ((tag.removesuffix(_UNMET), n) for tag, n in known.items() if tag.endswith(_UNMET))
     return any(tries < _MOST_TRIES and tag not in known for tag, tries in unmet)
+
+
+def _shared_by_site(odds: Mapping[Goal, float]) -> dict[Goal, float]:
+    """A comparison in a loop, or with a list, has many places, which are mostly much alike."""
+    places = Counter(map(site_of, {place for place, _ in odds}))
+    return {goal: odd / places[site_of(goal[0])] for goal, odd in odds.items()}
 
 
 class Guide:
@@ -70,9 +78,9 @@ class Guide:
         self._detours: list[tuple[WatchedCase, Goal]] = []
         self._made: set[str] = set()
         self._steered: set[Case] = set()
-        self._shallow: set[int] = set()  # the places that a fresh case has reached
+        self._shallow: set[int] = set()  # the sites that a fresh case has reached
         self._tried: Counter[Goal] = Counter()
-        self._spare_elems = _SPARE_ELEMS
+        self._threshold_elems, self._spare_elems = _THRESHOLD_ELEMS, _SPARE_ELEMS
 
     def cases(self, parents: Sequence[Case], fresh: Iterator[Case]) -> Iterator[Case]:
         parents = [one for one in parents if self._domain.admits(one)]
@@ -97,13 +105,14 @@ class Guide:
         for place, decision in probe.decided.items():
             if place not in self._at:
                 goals = ((place, way) for way in decision.untaken)
-                self._open.update((g, None) for g in goals if decisions.tag(*g) not in self._known)
+                self._open.update((goal, None) for goal in goals if self._count(goal) < _MEETINGS)
             self._at[place].append(probe)
             for way in decision.taken:
                 self._went[place, way].append(probe)
-                self._open.pop((place, way), None)
+                if (place, way) in self._open and self._count((place, way)) >= _MEETINGS:
+                    del self._open[place, way]
         if verdict.case not in self._steered:
-            self._shallow.update(map(first_turn, probe.decided))
+            self._shallow.update(map(site_of, probe.decided))
         if aim := self._aims.pop(verdict.case, None):
             self._note_detour(probe, *aim)
 
@@ -114,7 +123,7 @@ class Guide:
             worth = self._worth(place, way)
             if not way & DIVISION and (self._constant(place, way) or 0) > SMALL:
                 tries[decisions.tag(place, way) + _UNMET] = 1
-            elif first_turn(place) not in self._shallow and worth > _LEAST_WORTH:
+            elif site_of(place) not in self._shallow and worth > _LEAST_WORTH:
                 tries[decisions.tag(place, way) + _UNMET] = _MOST_TRIES // (4 if worth > 1 else 2)
         return tries
 
@@ -143,7 +152,9 @@ class Guide:
         constant = self._constant(place, way)
         if constant is None:
             return _LEAST_WORTH if way & _NUMERIC else 1
-        return 0.7 if way & DIVISION or constant < 2 else 16 if way == EQUAL else 8
+        if way & DIVISION or constant < 2:
+            return 2.5 if way == EQUAL else 0.7
+        return 16 if way == EQUAL or constant >= LONG else 8
 
     def _constant(self, place: int, way: int) -> int | None:
         """The operand that has never changed, if there is one."""
@@ -156,13 +167,14 @@ class Guide:
         """A place that few cases come near lies deep."""
         decision = self._at[goal[0]][0].decided[goal[0]]
         met = sum(self._count((goal[0], way)) for way in (*decision.taken, *decision.untaken))
-        return self._worth(*goal) / sqrt(met) / (3 + self._tried[goal])
+        return self._worth(*goal) / sqrt(met) / (3 + self._tried[goal]) / (1 + self._count(goal))
 
     def _generation(self) -> Iterator[Case | None]:
         """None stands for a fresh case."""
         choose = self._choose
-        goals = {goal: self._promise(goal) for goal in self._open}
+        goals = _shared_by_site({goal: self._promise(goal) for goal in self._open})
         rare = {goal: self._worth(*goal) * self._count(goal) ** -1.3 for goal in self._went}
+        rare = _shared_by_site(rare)
         detours, self._detours = choose.shuffled(self._detours)[:_MOST_DETOURS], []
 
         def draft(way: str) -> Draft:
@@ -209,10 +221,9 @@ class Guide:
             return self._stepped([parent])
         size, limit = choose.pick(sizes), 1 << choose.pick(_NARROW_BITS)
         value = limit + choose.pick((1, 2, choose.integer(1, limit // 2), limit // 2))
-        most = min(8 * limit, self._spare_elems // 4)
-        room = min(
-            max(most, _USUAL_ELEMS), self._domain.max_elements
-        )  # refused before it is filled
+        most = min(8 * limit, self._spare_elems // 3)
+        # A case that is too dear is refused before it is filled.
+        room = min(max(most, _USUAL_ELEMS), self._domain.max_elements)
         domain = replace(self._domain, max_elements=room)
         return with_value(choose, domain, parent.case, size, value), most
 
@@ -250,15 +261,19 @@ class Guide:
         )
         if place:
             self._aims[made] = parent, place
-        most_elems = min(4 * parent.case.elements, self._spare_elems // 6)
+        most_elems = min(4 * parent.case.elements, self._spare_elems // 4)
         return made, most_elems
 
-    def _affords(self, elements: int, most: int) -> bool:
-        if elements > _USUAL_ELEMS:
-            if elements > min(most, self._spare_elems):
-                return False
+    def _affords(self, elements: int, most: int | None) -> bool:
+        if elements <= _USUAL_ELEMS:
+            return True
+        if most is None and elements <= min(_MOST_ELEMS, self._threshold_elems):
+            self._threshold_elems -= elements
+            return True
+        if most and elements <= most:
             self._spare_elems -= elements
-        return True
+            return True
+        return False
 
     def _aimed(
         self, probes: Sequence[WatchedCase], place: int, way: int, again: bool = True
@@ -296,7 +311,7 @@ class Guide:
         if again:
             self._aims[made] = parent, place
         is_sure = exact and (not again or self._worth(place, way) > 1)
-        return made, _MOST_ELEMS if is_sure else self._spare_elems // 6
+        return made, None if is_sure else self._spare_elems // 4
 
     def _moved(
         self,
