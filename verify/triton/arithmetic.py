@@ -6,11 +6,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from strideproof.models.ir.dtypes import Array
 from strideproof.models.ir.outcome import CannotCheck
+from strideproof.verify.triton import rounding
 from strideproof.verify.triton.ir import IrOp
 from strideproof.verify.triton.values import dtype_of, poison, unsigned
 
@@ -43,6 +43,11 @@ def _high_half(a: Array, b: Array) -> Array:
 
 def _in_float64(formula: Formula) -> Formula:
     return lambda *args: formula(*(one.astype(np.float64) for one in args))
+
+
+def _extreme(choose: Formula, on_a_tie: Formula) -> Formula:
+    """-0.0 counts as less than 0.0."""
+    return lambda a, b: np.where(a == b, _on_unsigned(on_a_tie)(a, b), choose(a, b))
 
 
 def _each(function: Callable[..., Any]) -> Formula:
@@ -82,19 +87,23 @@ _REAL: dict[str, Formula] = {
         for word in re.findall(
             r"\S+",
             """addf=add subf=subtract mulf=multiply divf=divide remf=fmod negf=negative absf=abs
-            minimumf=minimum maximumf=maximum minnumf=fmin maxnumf=fmax precise_divf=divide
+            precise_divf=divide
             precise_sqrt=sqrt exp exp2 expm1 log log2 log10 log1p sqrt cbrt sin cos tan sinh cosh
             tanh asin=arcsin acos=arccos atan=arctan atan2=arctan2 asinh=arcsinh acosh=arccosh
             atanh=arctanh floor ceil trunc rint nearbyint=rint llrint=rint fabs abs llabs=abs fmod
-            fmin fmax pow=power powi=power hypot copysign nextafter isnan isnand=isnan isinf
+            pow=power powi=power hypot copysign nextafter isnan isnand=isnan isinf
             isinfd=isinf finite=isfinite isfinited=isfinite signbit signbitd=signbit
             fdiv_rn=divide ddiv_rn=divide fdivide=divide fsqrt_rn=sqrt dsqrt_rn=sqrt""",
         )
     )
 } | {
+    "minimumf": _extreme(np.minimum, np.bitwise_or),
+    "maximumf": _extreme(np.maximum, np.bitwise_and),
+    **dict.fromkeys(("minnumf", "fmin"), _extreme(np.fmin, np.bitwise_or)),
+    **dict.fromkeys(("maxnumf", "fmax"), _extreme(np.fmax, np.bitwise_and)),
     "rsqrt": _in_float64(lambda a: 1 / np.sqrt(a)),
-    "fma": _in_float64(lambda a, b, c: a * b + c),
-    "round": _in_float64(lambda a: np.copysign(np.trunc(np.abs(a) + 0.5), a)),
+    "fma": rounding.fused,
+    "round": rounding.half_away,
     "erf": _in_float64(_each(math.erf)),
     "erfc": _in_float64(_each(math.erfc)),
     "popc": _counted(lambda n, _: n.bit_count()),
@@ -135,7 +144,8 @@ def formula(op: IrOp) -> Formula | None:
     if name == "cmpf":
         return _float_test(op.number("predicate"))
     if name == "clampf":
-        least, most = (np.minimum, np.maximum) if op.number("propagateNan") else (np.fmin, np.fmax)
+        names = ("minimumf", "maximumf") if op.number("propagateNan") else ("minnumf", "maxnumf")
+        least, most = (_REAL[one] for one in names)
         return lambda a, low, high: least(most(a, low), high)
     if name == "addptr":
         size = dtype_of(op.types[0].pointee).itemsize
@@ -163,32 +173,23 @@ def _cast(name: str, op: IrOp, dtype: np.dtype[Any]) -> Formula | None:
     if name == "trunci" and dtype == np.bool_:
         return lambda a: (a & 1).astype(dtype)
     if name in ("extsi", "trunci", "sitofp", "extf", "truncf"):
-        return lambda a: _signed(a).astype(dtype)
+        return lambda a: rounding.converted(dtype, _signed(a))
     if name in ("extui", "uitofp"):
-        return lambda a: unsigned(a).astype(dtype)
+        return lambda a: rounding.converted(dtype, unsigned(a))
     if name in ("fptosi", "fptoui"):
-        return partial(_saturated, dtype, np.dtype(f"{name[4].replace('s', 'i')}{dtype.itemsize}"))
+        register = np.dtype(f"{name[4].replace('s', 'i')}{max(dtype.itemsize, 2)}")
+        return lambda a: _saturated(register, a).astype(dtype)
     if name == "fp_to_fp":
-        return partial(_narrowed, dtype, op.number("rounding", 1) == 0)
+        return partial(rounding.narrowed, dtype, op.number("rounding", 1) == 0)
     return None
 
 
-def _saturated(dtype: np.dtype[Any], meant: np.dtype[Any], data: Array) -> Array:
-    """As NVIDIA's chips convert a float that does not fit."""
-    wide, limits = np.nan_to_num(data.astype(np.float64)), np.iinfo(meant)
-    made = np.maximum(wide, limits.min).astype(meant)
+def _saturated(register: np.dtype[Any], data: Array) -> Array:
+    """Triton leaves a float that does not fit undefined. NVIDIA's chips saturate it, at 16 bits
+    or more, so an 8-bit result wraps."""
+    wide, limits = np.nan_to_num(data.astype(np.float64)), np.iinfo(register)
+    made = np.maximum(wide, limits.min).astype(register)
     made[wide >= limits.max] = limits.max
-    return made.view(dtype)
-
-
-def _narrowed(dtype: np.dtype[Any], towards_zero: bool, data: Array) -> Array:
-    wide = data.astype(np.float64)
-    if dtype.itemsize == 1:  # the chips saturate
-        most = float(ml_dtypes.finfo(dtype).max)  # type: ignore[no-untyped-call]
-        wide = wide.clip(-most, most)
-    made = wide.astype(dtype)
-    if towards_zero:
-        unsigned(made)[np.abs(made.astype(np.float64)) > np.abs(wide)] -= 1
     return made
 
 
