@@ -17,7 +17,7 @@ from strideproof.verify.findings.subject import Subject
 from strideproof.verify.minimize import Budget, Minimized, minimize
 from strideproof.verify.minimize.parts import parts, too_large_to_start_with
 from strideproof.verify.results import Result, Verdict
-from strideproof.verify.targets.conditions import recorded
+from strideproof.verify.targets.conditions import as_it_failed, recorded
 from strideproof.verify.targets.protocol import TargetSpec
 from strideproof.verify.targets.resolve import open_target
 
@@ -112,6 +112,7 @@ def shrunk(
     small = minimize(case, subject.target, subject.tolerance, budget)
     record = _record(small, spec, subject, case.finding or Record())
     noted = replace(small.case, finding=replace(record, known=known))
+    noted = as_it_failed(noted, small.result.message)
     if case.title and not case.title.startswith(_FROM) and noted.digest() != case.digest():
         noted = replace(noted, title=_FROM + case.title)  # it may name old sizes
     return replace(small, case=noted)

@@ -222,6 +222,8 @@ def test_a_finding_shrinks_replays_and_exports(tmp_path):
     assert case.elements <= 4 and "by an indexed axis" in case.finding.options["grown"]
     assert cli("check", finding["path"], *target).status == 1
     assert cli("check", finding["path"], *target, "--no-huge").status == 0
+    cli("minimize", finding["path"], *target, "--out", tmp_path / "again.json")
+    assert cli("check", tmp_path / "again.json", *target).status == 1
     exported = cli("export", finding["path"], "--to", "numpy", "--out", tmp_path / "repro.py")
     assert "it still fails" in exported.out + exported.err
     (tmp_path / "k.py").write_text("def f(x, index):\n    return x[index]\n")
