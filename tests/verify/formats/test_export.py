@@ -154,7 +154,7 @@ def onnx_reference(path):
 
 def test_onnx_models_of_the_corpus_run_and_agree_or_are_refused(tmp_path):
     onnx, runtime = need("onnx"), need("onnxruntime")
-    no_kernel = runtime.capi.onnxruntime_pybind11_state.NotImplemented
+    errors = runtime.capi.onnxruntime_pybind11_state
     ran = 0
     for path, case in small_corpus():
         try:
@@ -165,13 +165,15 @@ def test_onnx_models_of_the_corpus_run_and_agree_or_are_refused(tmp_path):
         onnx.checker.check_model(tmp_path / "m.onnx", full_check=True)
         if case.finding and case.finding.target == "onnxruntime":
             continue
-        if path.stem.startswith("torch_index_reduce"):  # scatters of dtypes that it refuses
+        if path.stem.startswith("torch_index_reduce"):  # scatters of dtypes that it cannot load
             continue
         try:
-            session = runtime.InferenceSession(tmp_path / "m.onnx")
-        except no_kernel:
-            session = onnx_reference(tmp_path / "m.onnx")
-        for want, got in zip(oracle.evaluate(case).values(), session.run(None, {}), strict=True):
+            results = runtime.InferenceSession(tmp_path / "m.onnx").run(None, {})
+        except (errors.NotImplemented, errors.RuntimeException) as error:
+            # A scatter refuses some dtypes only as it runs.
+            assert isinstance(error, errors.NotImplemented) or "not supported" in str(error), path
+            results = onnx_reference(tmp_path / "m.onnx").run(None, {})
+        for want, got in zip(oracle.evaluate(case).values(), results, strict=True):
             assert accepted(want, np.asarray(got).astype(want.value.dtype)).all(), path
         ran += 1
     assert ran > 30
