@@ -77,9 +77,8 @@ class Growing:
     def run(self, cases: Sequence[Case]) -> Iterator[Sequence[Run]]:
         if self._huge is False or ONLY_TILING.get():
             grown: dict[int, list[Run]] = {}
-        elif self._huge is None and SEARCHED.get() is not None:
-            planned = {at: self._as_planned(c) for at, c in enumerate(cases) if planned_way(c)}
-            grown = planned or self._in_spare_time(cases)
+        elif self._huge is None and (domain := SEARCHED.get()) is not None:
+            grown = {} if is_bounded(domain, self._served) else self._in_a_search(cases)
         else:
             asked = (
                 at for at, c in enumerate(cases) if self._huge or (c.finding and c.finding.huge)
@@ -90,15 +89,15 @@ class Growing:
             return started
         return (_joined(runs, grown.get(at, [])) for at, runs in enumerate(started))
 
+    def _in_a_search(self, cases: Sequence[Case]) -> dict[int, list[Run]]:
+        planned = {at: self._as_planned(one) for at, one in enumerate(cases) if planned_way(one)}
+        return planned or self._in_spare_time(cases)
+
     def _in_spare_time(self, cases: Sequence[Case]) -> dict[int, list[Run]]:
-        domain = SEARCHED.get()
-        assert domain is not None
         self._began = self._began or monotonic()
         self._searched += len(cases)
         age_s = monotonic() - self._began
-        if is_bounded(domain, self._served) or (
-            self._searched <= _FIRST_CASES and age_s < _FIRST_S
-        ):
+        if self._searched <= _FIRST_CASES and age_s < _FIRST_S:
             return {}
         grown: dict[int, list[Run]] = {}
         small = (at for at, case in enumerate(cases) if case.elements <= _MOST_SEARCHED_ELEMS)
@@ -134,14 +133,17 @@ class Growing:
         ran, dropped = list[Run](), list[Declined]()
         for run in self._runs(case, every, True, True):
             if isinstance(run.result, Declined):
-                dropped += [run.result] * (run.result.reason != NOT_NATIVE)
+                dropped.append(run.result)
                 continue
             ran.append(run)
             if searching or isinstance(run.result, Finding):
                 break
-        if ran or not dropped:
+        reasons = [one.reason for one in dropped if one.reason != NOT_NATIVE]
+        if grown_way(case) and not dropped:
+            reasons = [f"the case cannot grow to take {label}"]
+        if ran or not reasons:
             return ran
-        reason = dropped[0].reason
+        reason = reasons[0]
         return [Run(Declined(reason if reason == PUT_OFF else f"--huge: {reason}", gap=True))]
 
     def _ways(self, case: Case) -> list[Way]:

@@ -8,7 +8,10 @@ import pytest
 
 from strideproof.models.ir.case import Record
 from strideproof.models.ir.tensor import Tensor
+from strideproof.strategies.domain import EVERYTHING
 from strideproof.verify.check import judge
+from strideproof.verify.targets.call_context import searching
+from strideproof.verify.targets.conditions import to_be_grown
 from strideproof.verify.targets.protocol import TargetSpec
 from strideproof.verify.targets.resolve import open_target
 from support.cases import index, single, tensor
@@ -36,6 +39,24 @@ def outcomes(planted, *labels, case=None):
 def test_each_limit_shows_the_offsets_that_wrap_there(tmp_path):
     labels = (BY_AXIS.replace("32", "31"), BY_AXIS)
     assert outcomes(native_gather(tmp_path, "unsigned bytes"), *labels) == ["pass", "mismatch"]
+
+
+def test_a_finding_that_cannot_grow_in_its_way_has_not_passed(tmp_path):
+    label = "x past 2^32 bytes by a stride"  # it has no gap to widen
+    assert outcomes(native_gather(tmp_path, "unsigned bytes"), label) == ["declined"]
+
+
+def test_a_search_grows_a_case_as_planned_unless_its_sizes_are_bounded(tmp_path):
+    planted = native_gather(tmp_path, "unsigned bytes")
+    case = replace(CASES[planted.op], origin=to_be_grown(BY_AXIS))
+    with closing(open_target(TargetSpec(planted.target, planted.op))) as target:
+        assert judge([case], [target])[0].results[0].status == "pass"
+        for domain, status in (
+            (replace(EVERYTHING, max_elements=99), "pass"),
+            (EVERYTHING, "fail"),
+        ):
+            with searching(domain):
+                assert judge([case], [target])[0].results[0].status == status
 
 
 @pytest.mark.parametrize(

@@ -27,8 +27,8 @@ class Probe:
     compared: Sequence[tuple[int, int, int]]
     elements: int
     paths: tuple[Hashable, ...]
-    drawbacks: tuple[bool, bool, bool]  # growth, what may be filtered out, growth by more work
-    is_plain: bool  # it has no view and no empty tensor, which the layer above may filter out
+    # Growth; a view or an empty tensor, which the layer above may filter out; growth by more work.
+    drawbacks: tuple[bool, bool, bool]
     form: CallForm
     keys: tuple[str, ...]
     signs: Sequence[int]
@@ -44,7 +44,7 @@ class Probe:
         signs = [sign for sign in run.signs if sign >= 0]
         is_plain = not has_views(case, chip) and all(one.size for one in case.inputs.values())
         drawbacks = bool(form.grown), not is_plain, "more work" in (form.grown or "")
-        return cls(case, run.compared, largest(case), paths, drawbacks, is_plain, form, keys, signs)
+        return cls(case, run.compared, largest(case), paths, drawbacks, form, keys, signs)
 
     @property
     def cost(self) -> tuple[tuple[bool, ...], int]:
