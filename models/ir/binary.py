@@ -13,6 +13,7 @@ from strideproof.models.ir.textfile import write_atomic
 
 # Longer lists would take gigabytes to write, and give a file too long to read.
 MOST_LISTED_ELEMS = 1 << 22
+STORED_NAME = re.compile(r"tensor-([0-9a-f]{16})\.bin")
 
 
 def store(storage: Array, folder: Path) -> str:
@@ -37,7 +38,7 @@ def load(name: str, dtype: str, folder: Path | None) -> Array:
     if size_bytes > limits.MAX_TENSOR_ELEMS * step:
         raise CaseError("file", f"{name} is over the limit of {limits.MAX_TENSOR_ELEMS:,} elements")
     raw = np.fromfile(path, np.uint8)
-    hashed = re.fullmatch(r"tensor-([0-9a-f]{16})\.bin", name)
+    hashed = STORED_NAME.fullmatch(name)
     if size_bytes % step or (hashed and not sha256(raw.data).hexdigest().startswith(hashed[1])):
         raise CaseError("file", f"{name} is damaged or cut short; copy or import it again")
     return raw.view(DTYPES[dtype])

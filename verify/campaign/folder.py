@@ -6,7 +6,7 @@ fixed/          known failures of the corpus that now pass
 pending/        failing cases that may or may not be a finding already made
 unfinished/     cases that a target was stuck on, and that are no finding
 parents/        copies of the cases that mutation starts from
-exemplars/      the first case to reach each part of a kernel
+exemplars/      the first case to reach each part of a kernel; long tensors in .bin files
 learned/        copies of those that earlier campaigns left with the corpus
 ops.py          the ops that were worked out for an operator folder, if any
 distinct.bin    the sample of case hashes behind `distinct`
@@ -24,6 +24,7 @@ from typing import Any
 
 import msgspec
 
+from strideproof.models.ir import binary
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.casefile import read_case
 from strideproof.models.ir.errors import InputError
@@ -162,8 +163,10 @@ def _lacking(root: Path, state: CampaignState, held: list[SavedFinding]) -> Iter
     for path in [*adopted, *exemplars]:
         try:
             read_case(path, runnable=False)
-        except InputError:
-            yield f"{path.relative_to(root)} is {'unreadable' if path.exists() else 'missing'}"
+        except InputError as error:
+            beside = binary.STORED_NAME.search(str(error))
+            lost = path.with_name(beside[0]) if beside else path
+            yield f"{lost.relative_to(root)} is {'unreadable' if lost.exists() else 'missing'}"
     hashes = root / HASHES
     if state.hashes_bytes > (hashes.stat().st_size if hashes.is_file() else 0):
         yield f"{HASHES} is {'cut short' if hashes.exists() else 'missing'}"

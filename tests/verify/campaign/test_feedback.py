@@ -7,7 +7,7 @@ import pytest
 
 from strideproof.models.ir.casefile import read_case
 from strideproof.verify.campaign import folder
-from strideproof.verify.campaign.plan import learned
+from strideproof.verify.campaign.plan import learned, shard_plan
 from strideproof.verify.campaign.settings import DEFAULT_BUDGET
 from support.campaigns import hashes
 from support.cli import cli
@@ -152,6 +152,20 @@ def test_a_damaged_hint_is_mended_in_a_corpus_and_named_in_a_campaign():
     learned.keep(root, state)
     assert all(map(read_case, kept))
     assert folder.load(root).damage == (f"learned/{kept[0].name} is unreadable",)
+
+
+def test_an_exemplars_binary_file_is_listed_in_a_corpus_and_named_when_lost(monkeypatch):
+    monkeypatch.setattr(shard_plan, "_MOST_LISTED_ELEMS", 0)
+    Path("corpus").mkdir()
+    fuzz("deep", "--cases", 8, "--corpus", "corpus")
+    state = folder.read_state(root := Path("out"))
+    state.budget = DEFAULT_BUDGET
+    learned.keep(root, state)
+    assert {path.suffix for path in Path("corpus/.learned").glob("*/*")} == {".json"}
+    for path in (lost := list(root.glob("exemplars/*.bin"))):
+        path.unlink()
+    damage = set(folder.load(root).damage)
+    assert damage and damage <= {f"exemplars/{path.name} is missing" for path in lost}
 
 
 def test_code_that_cannot_bear_watching_raises_no_alarm():
