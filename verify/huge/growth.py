@@ -5,7 +5,7 @@ their axis. So the results' blocks should hold the small case's own results, and
 confirms that on the same growth by a few elements before it is relied on.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import prod
 from typing import Any, Literal, NamedTuple
@@ -41,7 +41,8 @@ _FAR_ELEMS = 3 << 19  # of the rehearsal that a failure asks for
 class Way(NamedTuple):
     """What grows, and how far. `what` is a named size, or else an input and one of its axes.
 
-    `last` asks a launch that cannot run whole for its last core, and not its first.
+    `last` asks a launch that cannot run whole for its last core, and not its first. The inputs
+    in `singles` stay one value, and thus fill all that they grow by.
     """
 
     role: str
@@ -50,6 +51,7 @@ class Way(NamedTuple):
     last: bool
     what: str | tuple[str, int]
     by: int
+    singles: tuple[str, ...]
 
     @property
     def label(self) -> str:
@@ -106,16 +108,21 @@ class Growth(NamedTuple):
     clean: bool = False
 
 
-def ways(case: Case) -> Iterator[Way]:
-    """For each size that can grow, each tensor that has it, and each limit."""
+def ways(case: Case, scalar_roles: Collection[str] = ()) -> Iterator[Way]:
+    """For each size that can grow, each tensor that has it, and each limit.
+
+    An operand in `scalar_roles` that holds one value reaches the target as a scalar.
+    """
     node = case.only_node
     if node is None or node.family != "indexed" or any(0 in t.shape for t in case.types.values()):
         return
     if len(set(node.args)) < len(node.args):
         return
     roles = dict.fromkeys(node.outs, RESULT) | dict(zip(node.args, node.roles, strict=True))
+    scalars = (name for name in node.args if roles[name] in scalar_roles)
+    singles = tuple(name for name in scalars if case.inputs[name].is_one_value)
     for how, what in _growable(case, node):
-        once, twice = (_blocks(case, node, how, what, by)[0] for by in (1, 2))
+        once, twice = (_blocks(case, node, how, what, by, singles)[0] for by in (1, 2))
         for name in (name for name in roles if name not in node.written):
             first, step = once[name].farthest, twice[name].farthest - once[name].farthest
             for power, unit in LIMITS if step else ():
@@ -125,7 +132,7 @@ def ways(case: Case) -> Iterator[Way]:
                     // (itemsize(case.types[name].dtype) ** (unit == "bytes"))
                 )
                 by = max(1, -((first - elems) // (step * _ROUND))) * _ROUND
-                way = Way(roles[name], (power, unit), how, how == "more work", what, by)
+                way = Way(roles[name], (power, unit), how, how == "more work", what, by, singles)
                 yield way
                 if how == "an indexed axis" and any(
                     twice[n].shape != once[n].shape for n in node.outs
@@ -153,7 +160,7 @@ def _growable(case: Case, node: Node) -> Iterator[tuple[How, str | tuple[str, in
 
 
 def _blocks(
-    case: Case, node: Node, how: How, what: str | tuple[str, int], by: int
+    case: Case, node: Node, how: How, what: str | tuple[str, int], by: int, singles: Collection[str]
 ) -> tuple[dict[str, GrownTensor], NamedAxes]:
     axes = after = case.axes(node)
     if isinstance(what, str):
@@ -164,7 +171,6 @@ def _blocks(
             more = {dim.names[0]: 1 for one in indices for dim in one.into if dim.names} | more
         after = axes._replace(sizes=axes.sizes | {n: axes.sizes[n] + k for n, k in more.items()})
     blocks = {}
-    singles = _singles(case, node)
     patterns = [*(one.dims for one in axes.arguments), *axes.frame.results]
     names = [*node.args, *(out for out in node.outs if out not in node.written)]
     # A result that is not declared stays as it is, and a rehearsal tells whether it may.
@@ -188,16 +194,6 @@ def _blocks(
             tuple(shape), tuple(strides or row_major(shape)), tuple(start), small
         )
     return blocks | {out: blocks[name] for out, name in node.written.items()}, after
-
-
-def _singles(case: Case, node: Node) -> list[str]:
-    """Data that is one value stays so, and thus fills all that it grows by."""
-    return [
-        name
-        for name, one in zip(node.args, case.axes(node).arguments, strict=True)
-        if isinstance(one.operand, Data) and name not in node.written.values()
-        if case.inputs[name].is_one_value
-    ]
 
 
 def worked_out(case: Case, way: Way) -> Growth | None:
@@ -239,7 +235,7 @@ def _as_rehearsed(case: Case, growth: Growth, steps: Sequence[int]) -> Growth | 
 def _growth(case: Case, way: Way) -> Growth | None:
     (node,) = case.nodes
     op, axes = indexed_op(node.op), case.axes(node)
-    blocks, after = _blocks(case, node, way.how, way.what, way.by)
+    blocks, after = _blocks(case, node, way.how, way.what, way.by, way.singles)
     values = {}
     for arg, one in zip(node.args, axes.arguments, strict=True):
         moved = _following(case.inputs[arg], one, axes, after, way.how == "more work")
@@ -296,7 +292,7 @@ def _rehearsed(case: Case, way: Way, owed: Mapping[str, Array]) -> tuple[bool, b
     for name, values in growth.values.items():
         whole = np.zeros(growth.blocks[name].shape, values.dtype)
         whole[growth.blocks[name].window] = values
-        if name in _singles(case, node):
+        if name in way.singles:
             whole[...] = values.flat[0]
         inputs[name] = Tensor.dense(whole)
     same = clean = True

@@ -59,13 +59,14 @@ class FolderOptions:
     @property
     def singles(self) -> list[str]:
         """The operands that the operator also takes as one value."""
-        return re.findall(r"\bsingle\(\s*(\w+)\s*\)", self._bound)
+        return re.findall(r"\bsingle\(\s*(\w+)\s*\)", self._values)
 
     @property
     def minds_signs(self) -> bool:
         """Whether the operator is told of negative indices."""
-        return "< 0).any()" in self._bound
+        return bool(re.search(r"(<|>=)\s*0(?![\w.])", self._values))
 
     @property
-    def _bound(self) -> str:
-        return "\n".join(text for one in self.bindings for _, text in one.values)
+    def _values(self) -> str:
+        pairs = (pair for one in self.bindings for pair in one.values)
+        return "\n".join(text for name, text in pairs if name != "when")

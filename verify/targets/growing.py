@@ -63,6 +63,7 @@ class Growing:
         self._launches, self._is_kernel = able.launches, able.launches or able.is_folder
         self._chances = _CHANCES if self._is_kernel or not able.tensors else 0
         self._served = spec.ascend.served if able.is_folder else None
+        self._scalar_roles = spec.ascend.singles if able.is_folder else []
         self._next: tuple[Growth, bool, Effort] | None = None
         self._searched, self._began = 0, 0.0
         self._early, self._late = Allowance(0.35, 0.5), Allowance(0.08, 10.0)
@@ -115,7 +116,7 @@ class Growing:
     def _as_planned(self, case: Case) -> list[Run]:
         """It does not wait for spare time, but uses that up."""
         with self._early.spent(), self._late.spent():
-            for growth in filter(None, (worked_out(case, way) for way in _planned(case))):
+            for growth in filter(None, (worked_out(case, way) for way in self._planned(case))):
                 run = self._checked(case, growth, False, "brief")
                 return [] if isinstance(run.result, Declined) else [run]
         return []
@@ -149,9 +150,13 @@ class Growing:
     def _ways(self, case: Case) -> list[Way]:
         """The kind that has had the least time comes first, at the limit whose turn it is."""
         most = MOST_PLANNED_ELEMS if grown_way(case) or planned_way(case) else _MOST_ELEMS
-        every = ways(case) if case.elements <= most else ()
+        every = ways(case, self._scalar_roles) if case.elements <= most else ()
         fitting = (w for w in every if not (self._launches and w.last and not _is_heavy(w)))
         return sorted(fitting, key=self._place)
+
+    def _planned(self, case: Case) -> Iterator[Way]:
+        every = ways(case, self._scalar_roles) if case.elements <= MOST_PLANNED_ELEMS else ()
+        return (way for way in every if way.label == planned_way(case))
 
     def _place(self, way: Way) -> tuple[float, bool]:
         kind = _kind(way)
@@ -213,7 +218,7 @@ class Growing:
     def _described(self, case: Case) -> tuple[Case, Any]:
         sent, program = self._describe(case)
         if ONLY_TILING.get() and planned_way(case):
-            for shapes in filter(None, (unrehearsed(case, way) for way in _planned(case))):
+            for shapes in filter(None, (unrehearsed(case, way) for way in self._planned(case))):
                 return sent, GrownShapes(program.grown(shapes), shapes)
             raise Declined("the case cannot grow so")
         if self._next is None:
@@ -226,11 +231,6 @@ class Growing:
 def is_bounded(domain: Domain, served: Domain | None) -> bool:
     """Whether a user has asked for less than the usual sizes, so that a search grows nothing."""
     return min(domain.max_size, domain.max_elements) < (served or EVERYTHING).max_elements
-
-
-def _planned(case: Case) -> Iterator[Way]:
-    every = ways(case) if case.elements <= MOST_PLANNED_ELEMS else ()
-    return (way for way in every if way.label == planned_way(case))
 
 
 def _kind(way: Way) -> _Kind:

@@ -175,7 +175,7 @@ def test_a_scalar_and_negative_indices_run_where_the_binding_passes_them_on():
         _, index, source = (case.inputs[name] for name in case.nodes[0].args)
         return (source.is_one_value, bool((index.view() < 0).any())), 0
 
-    values = (("updates", "single(source)"), ("signed", "bool((index < 0).any())"))
+    values = (("updates", "single(source)"), ("signed", "np.any(index<0)"))
     chip = replace(CHIP, bindings=(Binding("index_reduce", values),))
     domain = replace(ROWS, ops=("index_reduce",), layouts=("contiguous",), max_elements=4096)
     assert len({by_form(case) for case in first_cases(by_form, domain, chip, count=4)}) == 4

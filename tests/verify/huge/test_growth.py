@@ -235,7 +235,8 @@ def test_one_value_fills_what_it_grows_by_and_more_work_keeps_negative_indices()
     x = ROWS.inputs[ROWS.nodes[0].args[0]]
     case = single("index_reduce", x, index([1, -2]), updates, axis=0, reduce="add")
     _, ids, source = case.nodes[0].args
-    growth = worked_out(case, next(way for way in ways(case) if way.role == "index"))
+    assert "source" in {way.role for way in ways(case)}  # one value would hide a wrong offset
+    growth = worked_out(case, next(way for way in ways(case, ["source"]) if way.role == "index"))
     assert (growth.comparable, growth.clean) == (True, False)
     assert growth.blocks[source].span == 1 and growth.blocks[source].shape[0] > 1 << 32
     assert growth.values[ids].tolist() == [2, -2]

@@ -81,7 +81,9 @@ class ProbeVariants:
         elif way == "negative":
             form = form._replace(negative=not form.negative)
         made = self._resized(parent, way)
-        if form.grown and form.grown not in (one.label for one in growth.ways(made)):
+        if form.grown and form.grown not in (
+            one.label for one in growth.ways(made, self.chip.singles)
+        ):
             form = form._replace(grown=self._way_to_grow(made))
         return form.given(made, self.chip)
 
@@ -93,12 +95,12 @@ class ProbeVariants:
             gapped = replace(plain(self.domain), layouts=("gapped",))
             case = thresholds.resized(self.choose, gapped, case, longer)
         limit = self.choose.pick(growth.LIMITS[:2])
-        labels = {one.label for one in growth.ways(case) if one.limit == limit}
+        labels = {one.label for one in growth.ways(case, self.chip.singles) if one.limit == limit}
         return [parent.form._replace(grown=one).given(case, self.chip) for one in sorted(labels)]
 
     def _way_to_grow(self, case: Case) -> str | None:
         """Each kind of growth is as likely, and mostly goes past a limit in elements."""
-        ways = list(growth.ways(case))
+        ways = list(growth.ways(case, self.chip.singles))
         if not ways:
             return None
         how = self.choose.pick(sorted({one.how for one in ways}))
