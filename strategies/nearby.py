@@ -233,8 +233,9 @@ def _special_values(choose: Choose, domain: Domain, case: Case) -> Case:
     ]
     if not floats:
         return refilled(choose, domain, case)
-    name = choose.pick(floats)
-    return with_input(case, name, values.salted(choose, domain, case.inputs[name]))
+    for name in floats if choose.chance(0.5) else [choose.pick(floats)]:
+        case = with_input(case, name, values.salted(choose, domain, case.inputs[name]))
+    return case
 
 
 def _one_option(choose: Choose, domain: Domain, case: Case) -> Case:
@@ -256,7 +257,7 @@ def _one_option(choose: Choose, domain: Domain, case: Case) -> Case:
 
 _STEPS: tuple[tuple[Callable[[Choose, Domain, Case], Case], float], ...] = (
     (refilled, 2.5),
-    (_special_values, 1),
+    (_special_values, 1.5),
     (relaid, 3),
     (_one_size, 4),
     (_one_dtype, 2),

@@ -167,7 +167,8 @@ def _float_style(choose: Choose, domain: Domain, dtype: str, use: Use, terms: in
     salt: tuple[float, ...] = ()
     if choose.chance(_SALT_CHANCES.get(use, 0.15)):
         extremes = (tiniest, -tiniest, greatest, -greatest) if use in _SALT_CHANCES else _ZEROS
-        salt = choose.pick((_ZEROS, extremes, *(_SPECIALS if domain.special_values else ())))
+        specials = (*_SPECIALS, *_SPECIALS[:2] * (use == "order")) * domain.special_values
+        salt = choose.pick((_ZEROS, extremes, *specials))
     if use == "product":
         # All the factors together stay within half of the exponent's range.
         swing = min(2.0, -least_exponent / 2 / terms)
@@ -252,6 +253,7 @@ def salted(choose: Choose, domain: Domain, tensor: Tensor) -> Tensor:
 
 def _sprinkle(choose: Choose, storage: Array, salt: Sequence[int | float], one_in: int) -> None:
     picks = noise(choose, len(storage), one_in * len(salt))
+    picks[picks.argmin()] %= len(salt)  # else a small tensor would mostly get none
     places = np.flatnonzero(picks < len(salt))
     wide = np.float64 if NAMES[storage.dtype] in INEXACT else storage.dtype
     storage[places] = np.array(salt, wide)[picks[places]]

@@ -7,7 +7,7 @@ from strideproof.models.ir.ops import INDEXED_OPS
 from strideproof.strategies import nearby
 from strideproof.strategies.choose import Seeded
 from strideproof.strategies.domain import Domain
-from strideproof.strategies.draw import layouts, one_op
+from strideproof.strategies.draw import layouts, one_op, values
 from strideproof.strategies.quantities import quantities, with_value
 from strideproof.strategies.traits import layout_kinds
 from strideproof.verify import oracle
@@ -79,3 +79,8 @@ def test_other_layouts_hold_the_same_values():
     assert len({one.digest() for one in (case, *others)}) == 13
     for name, own in case.inputs.items():
         assert {one.inputs[name].view().tobytes() for one in others} == {own.view().tobytes()}
+
+
+def test_salt_reaches_even_the_smallest_tensor():
+    choose, plain = Seeded(5), tensor([1, 2])
+    assert all(values.salted(choose, Domain(), plain).view().tolist() != [1, 2] for _ in range(30))
