@@ -191,7 +191,7 @@ class Guide:
             if way == "both" and (other := self._beside(one, rare)):
                 probes = [probe for probe in self._went[one] if other[0] in probe.decided]
                 return self._aimed(probes, *other)
-            return self._stepped(self._went[one])
+            return self._stepped(self._went[one], one[0])
 
         for attempt in count(1):
             if (way := choose.weighted(_WAYS)) == "fresh" or attempt > 8 * GENERATION_CASES:
