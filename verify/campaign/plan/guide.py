@@ -66,9 +66,16 @@ def _shared_by_site(odds: Mapping[Goal, float]) -> dict[Goal, float]:
 
 
 class Guide:
-    """`known` counts the campaign's cases for each tag. `note` must get the verdicts in order."""
+    """`known` counts the campaign's cases for each tag. `note` must get the verdicts in order.
 
-    def __init__(self, choose: Choose, domain: Domain, known: Mapping[str, int]) -> None:
+    Unless calls are `cheap`, a long case may take as long as a hundred others. So it waits for the
+    second half of the shard, unless a comparison asks for it.
+    """
+
+    def __init__(
+        self, choose: Choose, domain: Domain, known: Mapping[str, int], cheap: bool
+    ) -> None:
+        self._long_from = 0 if cheap else SHARD_CASES // 2
         self._choose, self._domain, self._known = choose, domain, known
         self._at: dict[int, list[WatchedCase]] = defaultdict(list)
         self._went: dict[Goal, list[WatchedCase]] = defaultdict(list)
@@ -92,7 +99,7 @@ class Guide:
             made += -made % GENERATION_CASES
         while made < SHARD_CASES:
             left = GENERATION_CASES - made % GENERATION_CASES
-            varied = list(islice(self._generation(), left)) if self._went else [None] * left
+            varied = list(islice(self._generation(made), left)) if self._went else [None] * left
             yield from (case or next(fresh) for case in varied)
             made += left
 
@@ -169,7 +176,7 @@ class Guide:
         met = sum(self._count((goal[0], way)) for way in (*decision.taken, *decision.untaken))
         return self._worth(*goal) / sqrt(met) / (3 + self._tried[goal]) / (1 + self._count(goal))
 
-    def _generation(self) -> Iterator[Case | None]:
+    def _generation(self, position: int) -> Iterator[Case | None]:
         """None stands for a fresh case."""
         choose = self._choose
         goals = _shared_by_site({goal: self._promise(goal) for goal in self._open})
@@ -186,7 +193,7 @@ class Guide:
                 self._tried[goal] += 1
                 return self._aimed(self._near(*goal), *goal)
             one = choose.weighted(rare.items())
-            if way == "long":
+            if way == "long" and position >= self._long_from:
                 return self._lengthened(self._cheap(self._went[choose.pick(list(rare))]))
             if way == "both" and (other := self._beside(one, rare)):
                 probes = [probe for probe in self._went[one] if other[0] in probe.decided]

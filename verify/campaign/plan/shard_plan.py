@@ -52,7 +52,8 @@ class ShardPlan:
     def guide(self, settings: Settings) -> Guide | None:
         if self.branches is None:
             return None
-        return Guide(Seeded(settings.seed, self.shard, "guide"), settings.domain, self.branches)
+        choose = Seeded(settings.seed, self.shard, "guide")
+        return Guide(choose, settings.domain, self.branches, _has_cheap_calls(settings))
 
     def cases(
         self, settings: Settings, scout: Scout | None = None, guide: Guide | None = None
