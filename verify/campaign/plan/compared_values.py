@@ -113,7 +113,8 @@ class ComparedValue:
             theirs = ((probe.decided.get(place), had) for probe, had in self._seen)
             return sum(bool(d and part(d.left, d.right) == had) for d, had in theirs)
 
-        earlier = list(self._seen[0][0].decided.values())
+        # With a size of 1, a compiler or a short cut may have left the division out.
+        earlier = list(max(self._seen, key=lambda one: one[1])[0].decided.values())
         earlier = earlier[: [one.place for one in earlier].index(self.place)]
         fitting = (
             (one.place, word)

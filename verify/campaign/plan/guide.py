@@ -19,6 +19,7 @@ from strideproof.strategies import mutate, nearby
 from strideproof.strategies.choose import Choose
 from strideproof.strategies.domain import Domain
 from strideproof.strategies.quantities import LONG, with_value
+from strideproof.strategies.thresholds import free_sizes
 from strideproof.strategies.traits import layout_of
 from strideproof.verify import decisions
 from strideproof.verify.campaign.plan.compared_values import (
@@ -192,12 +193,13 @@ class Guide:
                 goal = choose.weighted(goals.items())
                 self._tried[goal] += 1
                 return self._aimed(self._near(*goal), *goal)
-            one = choose.weighted(rare.items())
             if way == "long" and position >= self._long_from:
                 return self._lengthened(self._cheap(self._went[choose.pick(list(rare))]))
-            if way == "both" and (other := self._beside(one, rare)):
+            if way == "both" and (pair := self._pair(rare)):
+                one, other = pair
                 probes = [probe for probe in self._went[one] if other[0] in probe.decided]
-                return self._aimed(probes, *other)
+                return self._aimed(probes, *other, alone=True)
+            one = choose.weighted(rare.items())
             return self._stepped(self._went[one], one[0])
 
         for attempt in count(1):
@@ -234,21 +236,28 @@ class Guide:
         domain = replace(self._domain, max_elements=room)
         return with_value(choose, domain, parent.case, size, value), most
 
-    def _beside(self, goal: Goal, rare: Mapping[Goal, float]) -> Goal | None:
-        """Another rare way to go with this one. Code may need both, and branch on neither."""
-        decided = list(self._choose.pick(self._went[goal]).decided.values())
-        at = [one.place for one in decided].index(goal[0])
-        odds = [
-            (
-                (one.place, way),
-                self._worth(one.place, way) * sqrt(rare[one.place, way]) / (2 + abs(other - at)),
-            )
+    def _pair(self, rare: Mapping[Goal, float]) -> tuple[Goal, Goal] | None:
+        """Two rare ways that have seldom met. Code may need both, and branch on neither."""
+
+        def appeal(goal: Goal) -> float:
+            return self._worth(*goal) * sqrt(rare[goal])
+
+        first = self._choose.weighted([(goal, appeal(goal)) for goal in rare])
+        probes = set(self._went[first])
+        decided = list(self._choose.pick(self._went[first]).decided.values())
+        at = [one.place for one in decided].index(first[0])
+        others = (
+            ((one.place, way), 2 + abs(other - at))
             for other, one in enumerate(decided)
             if other != at and one.ways & _NUMERIC
             for way in one.untaken
-            if (one.place, way) in rare
+        )
+        odds = [
+            (goal, appeal(goal) / apart / (1 + len(probes.intersection(self._went[goal]))))
+            for goal, apart in others
+            if goal in rare
         ]
-        return self._choose.weighted(odds) if odds else None
+        return (first, self._choose.weighted(odds)) if odds else None
 
     def _cheap(self, probes: Sequence[WatchedCase]) -> WatchedCase:
         """All small cases cost the same, and an empty one leads nowhere."""
@@ -283,10 +292,15 @@ class Guide:
         return False
 
     def _aimed(
-        self, probes: Sequence[WatchedCase], place: int, way: int, again: bool = True
+        self,
+        probes: Sequence[WatchedCase],
+        place: int,
+        way: int,
+        again: bool = True,
+        alone: bool = False,
     ) -> Draft:
         """One of the probes, changed so that the place may go that way. Either operand may be the
-        one that moves, unless it has never been seen to."""
+        one that moves, unless it has never been seen to. If it moves `alone`, no size gives way."""
         choose = self._choose
         stuck = self._tried[place, way] / (self._tried[place, way] + _PATIENCE)
         if not way & _NUMERIC or choose.chance(stuck):
@@ -308,7 +322,7 @@ class Guide:
             edge, past = (tile, _PAST[way]) if moving is left else (whole, -_PAST[way])
             return edge + past * choose.pick((1, 1, max(1, (edge & -edge) // 4)))
 
-        if (moved := self._moved(moving, probes, wanted)) is None:
+        if (moved := self._moved(moving, probes, wanted, alone)) is None:
             return self._stepped(probes)
         parent, made, exact = moved
         layouts = [(one.dtype, layout_of(one)) for one in made.inputs.values()]
@@ -325,6 +339,7 @@ class Guide:
         operand: ComparedValue,
         probes: Sequence[WatchedCase],
         wanted: Callable[[WatchedCase], int],
+        alone: bool,
     ) -> tuple[WatchedCase, Case, bool] | None:
         """A probe, a case in which the operand may be as wanted, and whether that is no guess."""
         choose = self._choose
@@ -335,6 +350,7 @@ class Guide:
                 self._operand(place, "left"),
                 [one for one in probes if place in one.decided],
                 lambda probe: dividend(choose, probe.decided[place], part, wanted(probe)),
+                alone,
             )
         if not (probes and (exact or operand.grows_with)):
             return None
@@ -344,5 +360,6 @@ class Guide:
             return None
         value = wanted(parent) if exact else operand.guess(choose, parent, key, wanted(parent))
         quantity = parent.quantities[key]
-        made = with_value(choose, self._domain, parent.case, quantity, value, parent.pinned)
+        spared = free_sizes(parent.case).keys() - quantity.names if alone else parent.pinned
+        made = with_value(choose, self._domain, parent.case, quantity, value, spared)
         return parent, made, operand.is_telling and (exact or bool(operand.slope(key)))
