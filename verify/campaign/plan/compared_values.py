@@ -38,6 +38,11 @@ class WatchedCase:
         return self.case.only_node is not None and self.case.nodes[0].family == "indexed"
 
     @cached_property
+    def family(self) -> tuple[str, int]:
+        first = next(iter(self.case.inputs.values()))
+        return first.dtype, len(first.shape)
+
+    @cached_property
     def quantities(self) -> dict[Key, Quantity]:
         return quantities(self.case) if self.is_one_op else {}
 

@@ -45,6 +45,7 @@ _MOST_DETOURS = 4
 _LEAST_WORTH = 0.2
 _MEETINGS = 4  # close a goal: the first case to meet it is often too plain to show a fault
 _UNMET, _MOST_TRIES = "?", 12
+_THRESHOLDS = f"{decisions.BRANCH}thresholds"
 _PATIENCE = 8  # after so many tries at a goal, half are steps at random
 _NARROW_BITS = (7, 8, 11, 15, 16, 16)  # what 8 and 16 bits count to, as an integer or a float
 _NUMERIC = LESS | EQUAL | GREATER | DIVISION
@@ -87,6 +88,7 @@ class Guide:
         self._made: set[str] = set()
         self._steered: set[Case] = set()
         self._shallow: set[int] = set()  # the sites that a fresh case has reached
+        self._kin: Counter[object] = Counter()  # by family
         self._tried: Counter[Goal] = Counter()
         self._threshold_elems, self._spare_elems = _THRESHOLD_ELEMS, _SPARE_ELEMS
 
@@ -110,6 +112,7 @@ class Guide:
             return
         every = (one for result in verdict.results for one in result.decisions)
         probe = WatchedCase(verdict.case, {one[0]: Decision(*one) for one in every})
+        self._kin[probe.family] += 1
         for place, decision in probe.decided.items():
             if place not in self._at:
                 goals = ((place, way) for way in decision.untaken)
@@ -126,14 +129,19 @@ class Guide:
 
     def unmet(self) -> dict[str, int]:
         """Counts for the campaign: the thresholds and deep goals that this shard did not get to."""
-        tries = {}
+        # Faults gather around thresholds, so code that has any promises more once all are met.
+        well_seen = (goal for goal in self._went if len(self._at[goal[0]]) >= GENERATION_CASES)
+        tries = {_THRESHOLDS + _UNMET: 1} if any(map(self._is_threshold, well_seen)) else {}
         for place, way in self._open:
             worth = self._worth(place, way)
-            if not way & DIVISION and (self._constant(place, way) or 0) > SMALL:
+            if self._is_threshold((place, way)):
                 tries[decisions.tag(place, way) + _UNMET] = 1
             elif site_of(place) not in self._shallow and worth > _LEAST_WORTH:
                 tries[decisions.tag(place, way) + _UNMET] = _MOST_TRIES // (4 if worth > 1 else 2)
         return tries
+
+    def _is_threshold(self, goal: Goal) -> bool:
+        return not goal[1] & DIVISION and (self._constant(*goal) or 0) > SMALL
 
     def _note_detour(self, probe: WatchedCase, parent: WatchedCase, place: int) -> None:
         """A change may turn an earlier decision too, so that the place is not reached."""
@@ -260,13 +268,15 @@ class Guide:
         return (first, self._choose.weighted(odds)) if odds else None
 
     def _cheap(self, probes: Sequence[WatchedCase]) -> WatchedCase:
-        """All small cases cost the same, and an empty one leads nowhere."""
+        """All small cases cost the same, and an empty one leads nowhere. Among equals, one with
+        few kin wins, or else one parent's dtype and ranks would soon be in every case."""
 
-        def cost(probe: WatchedCase) -> int:
+        def cost(probe: WatchedCase) -> tuple[int, int]:
             is_empty = any(0 in one.shape for one in probe.case.types.values())
-            return _MOST_ELEMS if is_empty else max(probe.case.elements, _SMALL_ELEMS)
+            elements = _MOST_ELEMS if is_empty else max(probe.case.elements, _SMALL_ELEMS)
+            return elements.bit_length(), self._kin[probe.family]
 
-        return min((self._choose.pick(probes) for _ in range(3)), key=cost)
+        return min((self._choose.pick(probes) for _ in range(4)), key=cost)
 
     def _stepped(self, probes: Sequence[WatchedCase], place: int = 0, far: bool = False) -> Draft:
         """A step at random, or a `far` one to other ranks. It should still reach the `place`."""
