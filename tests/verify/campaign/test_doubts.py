@@ -69,7 +69,7 @@ def test_a_folder_that_lost_its_state_is_not_started_afresh():
 def test_our_gaps_leave_a_run_undecided_and_a_users_declines_only_warn():
     Path("odd.py").write_text(ODD)
     ours, theirs = (
-        cli("fuzz", "--target", f"odd.py:{name}", *SMALL, "--cases", 10, "--out", name)
+        cli("fuzz", "--target", f"odd.py:{name}", *SMALL, "--cases", 80, "--out", name)
         for name in ("our_gap", "own_decline")
     )
     assert ours.status == 3 and "could not check" in ours.err and "No findings" not in ours.out

@@ -8,7 +8,7 @@ from math import prod
 from strideproof.models.ir.case import Case
 from strideproof.models.ir.outcome import Finding, Run
 from strideproof.strategies.choose import Choose
-from strideproof.verify.campaign.plan.call_form import CallForm
+from strideproof.verify.campaign.plan.probe_form import ProbeForm
 from strideproof.verify.targets.folder_options import FolderOptions
 from strideproof.verify.targets.reach import KEY, TILE
 from strideproof.verify.targets.single_values import without_single
@@ -29,14 +29,14 @@ class Probe:
     paths: tuple[Hashable, ...]
     # Growth; a view or an empty tensor, which the layer above may filter out; growth by more work.
     drawbacks: tuple[bool, bool, bool]
-    form: CallForm
+    form: ProbeForm
     keys: tuple[str, ...]
     signs: Sequence[int]
 
     @classmethod
     def of(cls, case: Case, run: Run, chip: FolderOptions) -> "Probe":
         """Half of a huge number may well look negative, so a grown probe is never suspect."""
-        form, tags = CallForm.of(case, chip), sorted(run.reached)
+        form, tags = ProbeForm.of(case, chip), sorted(run.reached)
         outcomes = ((place, had < other) for place, had, other in run.compared if place != TILE)
         suspect = (sign for sign in run.signs if sign < 0 and not form.grown)
         paths = (*tags, *outcomes, *suspect) if run.signs else ()

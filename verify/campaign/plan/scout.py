@@ -22,7 +22,7 @@ from strideproof.strategies.choose import Choose
 from strideproof.strategies.domain import Domain
 from strideproof.strategies.draw.refill import refill
 from strideproof.verify.campaign.plan import edges
-from strideproof.verify.campaign.plan.call_form import CallForm
+from strideproof.verify.campaign.plan.probe_form import ProbeForm
 from strideproof.verify.campaign.plan.probe_variants import ProbeVariants, plain
 from strideproof.verify.campaign.plan.probes import Probe, Probes, Takers, Tiling, largest
 from strideproof.verify.campaign.plan.switches import Switches
@@ -107,12 +107,12 @@ class Scout:
 
     def _filled(self, choose: Choose, case: Case) -> Case:
         """With negative indices just if the probe had them, where the tiling is told of those."""
-        domain, negative = self._domain, CallForm.of(case, self._chip).negative
+        domain, negative = self._domain, ProbeForm.of(case, self._chip).negative
         if self._chip.minds_signs and not negative:
             domain = replace(domain, negative_indices=False)
         for _ in range(_SIGN_TRIES):
             made = refill(choose, domain, case)
-            if CallForm.of(made, self._chip).negative == negative:
+            if ProbeForm.of(made, self._chip).negative == negative:
                 break
         return made
 

@@ -16,7 +16,7 @@ from strideproof.verify.targets.single_values import has_single, with_single
 _MINUS_ONES = Fill(0, -1, 0)
 
 
-class CallForm(NamedTuple):
+class ProbeForm(NamedTuple):
     """What resizing a case loses. `single` passes one value where the operator takes one.
 
     `negative` has an index with such entries, where the binding tells the operator so.
@@ -29,7 +29,7 @@ class CallForm(NamedTuple):
     grown: str | None = None
 
     @classmethod
-    def of(cls, case: Case, chip: FolderOptions) -> "CallForm":
+    def of(cls, case: Case, chip: FolderOptions) -> "ProbeForm":
         negative = chip.minds_signs and any(has_negatives(case.inputs[n]) for n in _wrapping(case))
         return cls(case.machine, has_single(case, chip.singles), negative, planned_way(case))
 
