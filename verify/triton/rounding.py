@@ -11,7 +11,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from strideproof.models.ir.dtypes import Array
+from strideproof.models.ir.dtypes import NAMES, Array, round_to
 from strideproof.verify.triton.values import unsigned
 
 
@@ -35,8 +35,7 @@ def converted(dtype: np.dtype[Any], data: Array) -> Array:
         return data.astype(np.float32, copy=False).astype(dtype)
     if data.dtype.kind in "iu":
         data = _odd_sum((data >> 16 << 16).astype(np.float64), (data & 0xFFFF).astype(np.float64))
-    single = data.astype(np.float32)
-    return _to_odd(single, data - single).astype(dtype)
+    return round_to(data, NAMES[dtype])
 
 
 def narrowed(dtype: np.dtype[Any], towards_zero: bool, data: Array) -> Array:
